@@ -1,0 +1,73 @@
+"""Frozen values that cross between the parts. Nothing here does I/O."""
+
+from omp_lsp.model.assumption import (
+    AMENABLE,
+    NO_EXTERNAL_CALLER,
+    NO_OPENMP,
+    NO_PARALLELISM,
+    NOESCAPE,
+    AssumptionRecord,
+    Proof,
+    Spelling,
+)
+from omp_lsp.model.build import Binary, BuildReport, Checkup, Listing, Resources
+from omp_lsp.model.control import Cancelled, Control, Progress, UserError
+from omp_lsp.model.finding import Edit, Finding, Fix, Related, Safety, Severity, Span
+from omp_lsp.model.kernel import (
+    Certainty,
+    Dispatch,
+    Kernel,
+    Mode,
+    Placement,
+    Query,
+    Region,
+    StateMachine,
+    Variable,
+)
+from omp_lsp.model.project import FailOn, Language, Program, Project, Settings, Snapshot, Unit
+from omp_lsp.model.report import DeviceFunction, Report
+
+__all__ = [
+    "AMENABLE",
+    "NOESCAPE",
+    "NO_EXTERNAL_CALLER",
+    "NO_OPENMP",
+    "NO_PARALLELISM",
+    "AssumptionRecord",
+    "Binary",
+    "BuildReport",
+    "Cancelled",
+    "Certainty",
+    "Checkup",
+    "Control",
+    "DeviceFunction",
+    "Dispatch",
+    "Edit",
+    "FailOn",
+    "Finding",
+    "Fix",
+    "Kernel",
+    "Language",
+    "Listing",
+    "Mode",
+    "Placement",
+    "Program",
+    "Progress",
+    "Project",
+    "Proof",
+    "Query",
+    "Region",
+    "Related",
+    "Report",
+    "Resources",
+    "Safety",
+    "Settings",
+    "Severity",
+    "Snapshot",
+    "Span",
+    "Spelling",
+    "StateMachine",
+    "Unit",
+    "UserError",
+    "Variable",
+]

@@ -1,0 +1,62 @@
+"""GPU binaries, and the state of the tools that make them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from omp_lsp.model.finding import Finding
+
+
+@dataclass(frozen=True, slots=True)
+class Resources:
+    """What one kernel of a binary uses. None where the tools do not say."""
+
+    registers: int | None = None
+    shared_bytes: int | None = None
+    stack_bytes: int | None = None
+    spills: int | None = None
+    """Bytes of spill stores on NVIDIA; spilled registers on AMD."""
+
+
+@dataclass(frozen=True, slots=True)
+class Binary:
+    program: str
+    arch: str
+    path: Path | None
+    """The linked cubin or hsaco; None when there is none, new or old."""
+    assembly: Path | None
+    fresh: bool
+    """False when this build failed and `path`, if any, is the last good one."""
+    resources: Mapping[str, Resources] = field(default_factory=dict)
+    """By `Kernel.symbol`."""
+
+
+@dataclass(frozen=True, slots=True)
+class BuildReport:
+    binaries: tuple[Binary, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """Why a build failed: `undefined-symbol`, `compile-error`, `toolchain` or `no-kernels`."""
+    notes: tuple[str, ...] = ()
+    failed: bool = False
+
+
+class Listing(StrEnum):
+    """The forms in which a kernel's code can be shown."""
+
+    IR_BEFORE = "ir-before"
+    IR_AFTER = "ir-after"
+    ASSEMBLY = "assembly"
+
+
+@dataclass(frozen=True, slots=True)
+class Checkup:
+    """One line of `doctor`."""
+
+    section: str
+    ok: bool
+    detail: str
+    remedy: str = ""
+    """The command that adds what is missing."""
+    essential: bool = False
+    """`check` cannot work until this is ok."""

@@ -1,0 +1,50 @@
+"""How a caller steers long work, and how that work ends early."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from omp_lsp.model.finding import Span
+from omp_lsp.model.report import Report
+
+
+class UserError(Exception):
+    """Bad input or a missing tool. The message names the cause and the next step."""
+
+    def __init__(self, message: str, span: Span | None = None, code: str = "toolchain") -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.code = code
+
+
+class Cancelled(Exception):
+    """The caller no longer wants the result."""
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    message: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """The callbacks run on the engine's threads."""
+
+    cancel: threading.Event = field(default_factory=threading.Event)
+    """Setting it kills the run's processes, and the run raises `Cancelled`."""
+    on_progress: Callable[[Progress], None] | None = None
+    on_provisional: Callable[[Report], None] | None = None
+    """Gets our own verdict before a link confirms it. Not called when no link has to run."""
+    background: bool = False
+    """Run processes at a low priority, so that they never hold up diagnostics."""
+
+    def check(self) -> None:
+        if self.cancel.is_set():
+            raise Cancelled
+
+    def progress(self, message: str, done: int = 0, total: int = 0) -> None:
+        if self.on_progress:
+            self.on_progress(Progress(message, done, total))

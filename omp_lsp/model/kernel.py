@@ -1,0 +1,101 @@
+"""The record of one kernel."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from omp_lsp.model.finding import Span
+
+
+class Mode(StrEnum):
+    SPMD = "spmd"
+    SPMDIZED = "spmdized"
+    GENERIC = "generic"
+
+
+class StateMachine(StrEnum):
+    """From the cheapest to the dearest."""
+
+    NONE = "none"
+    CUSTOM = "custom"
+    FALLBACK = "fallback"
+    RUNTIME = "runtime"
+
+
+class Certainty(StrEnum):
+    COMPILED = "compiled"
+    """LLVM gave this verdict."""
+    PREDICTED = "predicted"
+    """Ours, and final: the compiler lacks the device runtime or the tools to link with."""
+    PROVISIONAL = "provisional"
+    """Ours, while the link that confirms it runs. Only the server shows these."""
+
+
+class Dispatch(StrEnum):
+    """How a kernel's threads come to run a parallel region."""
+
+    DIRECT = "direct"
+    """An SPMD kernel calls it."""
+    ID = "id"
+    """The state machine compares an ID, and the region's address is never taken."""
+    ADDRESS = "address"
+    """The state machine compares the region's address, then calls it directly."""
+    INDIRECT = "indirect"
+    """The runtime's own state machine calls it through a pointer."""
+
+
+class Placement(StrEnum):
+    """Where a variable that clang globalized ends up."""
+
+    STACK = "stack"
+    SHARED = "shared"
+    GLOBALIZED = "globalized"
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    span: Span
+    function: str
+    dispatch: Dispatch
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    name: str
+    span: Span
+    size: int | None
+    """In bytes; None when it is known only at run time."""
+    placement: Placement
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """A call that asks the runtime about the execution mode."""
+
+    name: str
+    span: Span
+    value: int | None
+    """The constant that it folds to; None when the call is kept."""
+    prevented_by: tuple[str, ...] = ()
+    """The kernels of the other mode that reach it too, or an unknown caller."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """One instantiation of a `target` directive, for one architecture of one program."""
+
+    span: Span
+    function: str
+    """The function that holds the directive: demangled, with no parameters, lines or paths."""
+    symbol: str
+    """Holds the file's inode and the line, so it is no stable key."""
+    arch: str
+    program: str
+    mode: Mode
+    state_machine: StateMachine | None
+    certainty: Certainty = Certainty.COMPILED
+    regions: tuple[Region, ...] = ()
+    guarded_writes: tuple[Span, ...] = ()
+    variables: tuple[Variable, ...] = ()
+    queries: tuple[Query, ...] = ()
+    signature: str = ""
+    """`function` with its parameter types, which tells overloads apart."""

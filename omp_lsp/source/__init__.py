@@ -1,0 +1,1 @@
+"""Declarations and positions in C and C++ text, and edits to it."""

@@ -1,0 +1,60 @@
+"""The programs that tests need, and small helpers that most of them share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+OMP_LSP = [sys.executable, "-m", "omp_lsp"]
+
+
+def missing(what):
+    """Skip on a developer's machine. In CI a missing tool is a failure."""
+    message = f"{what} is not installed; `make test` installs it"
+    if os.environ.get("CI"):
+        pytest.fail(message)
+    pytest.skip(message)
+
+
+def need(program):
+    """The path of a program, on PATH or among those that `make test` keeps in .tools/."""
+    folders = [*map(str, sorted(REPOSITORY.glob(".tools/*/bin"))), os.environ["PATH"]]
+    return shutil.which(program, path=os.pathsep.join(folders)) or missing(program)
+
+
+def write(folder, files):
+    """Write {name: text or bytes}. Text is dedented, and loses its first line if that is empty."""
+    for name, content in files.items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            content = textwrap.dedent(content).removeprefix("\n").encode()
+        path.write_bytes(content)
+    return Path(folder)
+
+
+def omp_lsp(folder, *arguments, env=None):
+    """Run the real command. No run may end in a traceback."""
+    done = subprocess.run(
+        [*OMP_LSP, *map(str, arguments)],
+        cwd=folder,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
+        check=False,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def check_json(folder, *arguments, status=(0, 1)):
+    done = omp_lsp(folder, "check", "--format", "json", *arguments)
+    assert done.returncode in status, done.stdout + done.stderr
+    return json.loads(done.stdout)
