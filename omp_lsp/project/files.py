@@ -1,0 +1,96 @@
+"""Reading files within limits, and telling cheaply that they have not changed.
+
+Paths are plain strings here, since `pathlib` would be most of the cost of a repeated load.
+"""
+
+import codecs
+import os
+import stat
+import time
+from pathlib import Path
+
+from omp_lsp.model import Span, UserError
+
+MIB = 1 << 20
+SOURCE_LIMIT = 32 * MIB
+DATABASE_LIMIT = 512 * MIB
+TEXT_LIMIT = 4 * MIB
+"""For settings, response files and `compile_flags.txt`."""
+
+_TICK_NS = 20_000_000
+
+Stamp = tuple[int, int, int, int, int]
+"""Mode, size, inode, and the times of the last write and the last change."""
+
+
+class Unreadable(UserError):
+    """A file that is missing, special, forbidden or too large."""
+
+    def __init__(self, path: str | Path, cause: str) -> None:
+        super().__init__(f"cannot read `{path}`: {cause}", Span.point(Path(path)))
+
+
+def stamp(path: str | Path) -> Stamp | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_mode, status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def settled(mark: Stamp | None) -> bool:
+    """Whether the next write must change the stamp. One in the same clock tick might not."""
+    if mark is None:
+        return True
+    coarse = mark[4] % 1_000_000_000 == 0
+    return abs(time.time_ns() - mark[4]) > (2_000_000_000 if coarse else _TICK_NS)
+
+
+def is_regular(mark: Stamp | None) -> bool:
+    return mark is not None and stat.S_ISREG(mark[0])
+
+
+def is_folder(mark: Stamp | None) -> bool:
+    return mark is not None and stat.S_ISDIR(mark[0])
+
+
+def too_large(path: str | Path, limit: int) -> Unreadable:
+    return Unreadable(path, f"it is over the limit of {limit // MIB} MiB; split it or leave it out")
+
+
+def read_bytes(path: str | Path, limit: int) -> bytes:
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable(path, "it is not a regular file; put one in its place")
+        if status.st_size > limit:
+            raise too_large(path, limit)
+        with open(path, "rb") as file:
+            return file.read(status.st_size + 1)
+    except OSError as error:
+        raise Unreadable(path, (error.strerror or str(error)).lower()) from None
+
+
+def read_text(path: str | Path, limit: int) -> str:
+    """Bytes that are not UTF-8 survive as they do in file names."""
+    data = read_bytes(path, limit)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    return data.decode("utf-8-sig", "surrogateescape")
+
+
+def absolute(path: str, folder: str | Path) -> str:
+    """Resolved as the system would: `link/..` is the parent of the link's target."""
+    return os.path.realpath(os.path.join(folder, path))
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def is_argument(text: str) -> bool:
+    """Whether the system can take it as a path or an argument of a process."""
+    try:
+        return b"\0" not in os.fsencode(text)
+    except UnicodeEncodeError:
+        return False
