@@ -1,0 +1,176 @@
+"""What is code in a file's bytes, and what is comment, string or directive.
+
+Each view has the length of the original, so an offset means the same in all of them.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from omp_lsp.source.text import BOM
+
+Range = tuple[int, int]
+
+WORD = rb"[\w$\x80-\xff]"
+IDENTIFIER = rb"[A-Za-z_$\x80-\xff]" + WORD + rb"*+"
+# Clang allows blanks between the backslash and the line's end.
+_SPLICE = rb"\\[ \t]*(?:\r\n|\n|\r)"
+_NOT_CODE = re.compile(
+    rb"(?=[/\"'\\R0-9])(?:"
+    rb"(?P<comment>//(?:%(splice)s|[^\r\n])*+|/\*.*?(?:\*/|\Z))"
+    rb'|(?P<raw>R"(?P<tag>[^\s()\\"]{0,16})\(.*?\)(?P=tag)")'
+    rb"|(?P<string>\"(?:%(splice)s|\\.|[^\"\\\r\n])*+\"|'(?:%(splice)s|\\.|[^'\\\r\n])*+')"
+    rb"|(?P<splice>%(splice)s)"
+    rb"|(?<!\w)[0-9][\w.]*+(?:'[\w.]++)+"
+    rb")" % {b"splice": _SPLICE},
+    re.DOTALL,
+)
+_DIRECTIVE = re.compile(rb"(?<![^\r\n])[ \t\f\v]*+(#[ \t]*(\w*)[^\r\n]*)")
+_PRAGMA_OPERATOR = re.compile(rb'\b_Pragma\s*\(\s*L?"( *)"\s*\)')
+_BRACKET = re.compile(rb"[][(){}]")
+_BLANKS = b" \t\r\n\f\v"
+
+
+@dataclass(frozen=True, slots=True)
+class Directive:
+    """A preprocessor line, from its `#` to its last token."""
+
+    keyword: bytes
+    start: int
+    rest: int
+    """Where the keyword ends."""
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pragma:
+    """A `#pragma` line or a `_Pragma` operator."""
+
+    start: int
+    end: int
+    words: bytes
+    words_start: int
+    in_macro: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Lexed:
+    code: bytes
+    """Comments, line splices and the insides of literals are spaces, so lines are logical ones."""
+    comments: tuple[Range, ...]
+    directives: tuple[Directive, ...]
+
+    def directive_at(self, offset: int) -> Directive | None:
+        return next((each for each in self.directives if each.start <= offset < each.end), None)
+
+
+@lru_cache(maxsize=64)
+def lex(data: bytes) -> Lexed:
+    buffer = bytearray(data)
+    comments = []
+    if data.startswith(BOM):
+        blank(buffer, 0, len(BOM))
+    for match in _NOT_CODE.finditer(data):
+        start, end = match.span()
+        if match.lastgroup == "comment":
+            comments.append((start, end))
+            blank(buffer, start, end)
+        elif match.lastgroup == "splice":
+            blank(buffer, start, end)
+        elif match.lastgroup:
+            blank(buffer, start + (2 if match.lastgroup == "raw" else 1), end - 1)
+    code = bytes(buffer)
+    directives = (
+        Directive(match[2], match.start(1), match.end(2), match.start(1) + len(match[1].rstrip()))
+        for match in _DIRECTIVE.finditer(code)
+    )
+    return Lexed(code, tuple(comments), tuple(directives))
+
+
+def pragmas(data: bytes) -> list[Pragma]:
+    """In the order of the text."""
+    lexed = lex(data)
+    found = [
+        Pragma(each.start, each.end, lexed.code[each.rest : each.end], each.rest, in_macro=False)
+        for each in lexed.directives
+        if each.keyword == b"pragma"
+    ]
+    if b"_Pragma" in data:
+        for match in _PRAGMA_OPERATOR.finditer(lexed.code):
+            start, end = match.span(1)
+            in_macro = lexed.directive_at(start) is not None
+            found.append(Pragma(*match.span(), data[start:end], start, in_macro))
+    return sorted(found, key=lambda pragma: pragma.start)
+
+
+def blank(buffer: bytearray, start: int, end: int) -> None:
+    buffer[start:end] = b" " * (end - start)
+
+
+def closing(code: bytes, opening: int) -> int:
+    """The offset just past the bracket that closes the one at `opening`; else the text's end."""
+    depth = 0
+    for match in _BRACKET.finditer(code, opening):
+        depth += 1 if match[0] in b"([{" else -1
+        if depth <= 0:
+            return match.end()
+    return len(code)
+
+
+def trimmed(code: bytes, start: int, end: int) -> Range:
+    start = skip_blanks(code, start, end)
+    return start, skip_blanks_back(code, end, start)
+
+
+def skip_blanks(code: bytes, offset: int, limit: int | None = None) -> int:
+    limit = len(code) if limit is None else limit
+    while offset < limit and code[offset] in _BLANKS:
+        offset += 1
+    return offset
+
+
+def skip_blanks_back(code: bytes, offset: int, limit: int = 0) -> int:
+    while offset > limit and code[offset - 1] in _BLANKS:
+        offset -= 1
+    return offset
+
+
+def comma_separated(code: bytes, start: int, end: int) -> Iterator[Range]:
+    """The trimmed items of a list, but for empty ones. Commas in brackets do not count."""
+    offset = start
+    while start < end:
+        if offset >= end or code[offset] == ord(","):
+            first, last = trimmed(code, start, min(offset, end))
+            if first < last:
+                yield first, last
+            start = offset + 1
+        offset = closing(code, offset) if code[offset : offset + 1] in b"([{" else offset + 1
+
+
+def line_start(data: bytes, offset: int) -> int:
+    """Of a physical line in the file's bytes, and of a logical one in `Lexed.code`."""
+    feed = data.rfind(b"\n", 0, offset)
+    start = max(feed, data.rfind(b"\r", feed + 1, offset)) + 1
+    return len(BOM) if start == 0 and offset >= len(BOM) and data.startswith(BOM) else start
+
+
+def line_end(data: bytes, offset: int) -> int:
+    feed = data.find(b"\n", offset)
+    end = len(data) if feed < 0 else feed
+    carriage = data.find(b"\r", offset, end)
+    return end if carriage < 0 else carriage
+
+
+def newline_near(data: bytes, offset: int) -> bytes:
+    """The end of the offset's line, else of the line before, since files can mix them."""
+    end = line_end(data, offset)
+    if end < len(data):
+        return b"\r\n" if data.startswith(b"\r\n", end) else data[end : end + 1]
+    before = data[: line_start(data, offset)]
+    return next((each for each in (b"\r\n", b"\r") if before.endswith(each)), b"\n")
+
+
+def indentation(data: bytes, offset: int) -> bytes:
+    line = data[line_start(data, offset) : line_end(data, offset)]
+    return line[: len(line) - len(line.lstrip(b" \t"))]
