@@ -1,0 +1,21 @@
+"""Usage: conda_install.py FOLDER SPEC...
+
+Installs conda-forge packages into FOLDER, so that nobody needs conda to run the tests.
+"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import rattler
+
+
+async def install(folder: Path, specs: list[str]) -> None:
+    records = await rattler.solve(
+        ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(records, folder, execute_link_scripts=False, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(install(Path(sys.argv[1]).resolve(), sys.argv[2:]))

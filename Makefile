@@ -1,0 +1,78 @@
+# Each command installs what it needs on Debian 12, and skips what is already there.
+# System packages come through apt (with sudo unless you are root); the rest stays in this folder.
+
+PYTHON ?= python3
+
+EXAMPLE := docs/examples/spmd
+BIN := .venv/bin
+NODE_MODULES := vscode-extension/node_modules/.package-lock.json
+NPM := PATH="$$PWD/.tools/node/bin:$$PATH" npm --prefix vscode-extension
+
+llvm = clang-$(1) clang-tools-$(1) lld-$(1) llvm-$(1)
+RUN_PACKAGES := python3-venv $(call llvm,19) libomp-19-dev libstdc++-12-dev
+TEST_PACKAGES := $(RUN_PACKAGES) $(call llvm,16) $(call llvm,22) \
+	gcc g++ cmake bear git patch chromium fonts-dejavu-core
+
+# Debian's Neovim and Node are too old, and it has no VS Code: these come from conda-forge.
+conda.nvim := nvim=0.12
+conda.code-server := code-server=4.114.0
+conda.node := nodejs=22
+
+.PHONY: run test lint vsix bench run-packages test-packages
+# apt and pip each take one caller at a time.
+.NOTPARALLEL:
+
+# The example has a finding to show, so exit status 1 is what `check` should give.
+run: run-packages .venv/.run
+	$(BIN)/omp-lsp check $(EXAMPLE) || test $$? -eq 1
+	$(BIN)/omp-lsp build $(EXAMPLE)
+
+test: test-packages .venv/.dev $(NODE_MODULES) \
+		.tools/nvim/.conda .tools/code-server/.conda .tools/libomp-16/.deb .tools/libomp-22/.deb
+	$(BIN)/pytest -n 2 $(PYTEST_FLAGS)
+
+lint: .venv/.dev $(NODE_MODULES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(NPM) run lint
+
+vsix: $(NODE_MODULES)
+	$(NPM) run package
+
+bench: run-packages .venv/.dev
+	$(BIN)/python -m tests.benchmarks
+
+run-packages:
+	@.ci/apt-install $(RUN_PACKAGES)
+
+test-packages:
+	@.ci/apt-install $(TEST_PACKAGES)
+
+$(BIN)/pip:
+	@.ci/apt-install python3-venv
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[nvidia]'
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev,nvidia]'
+	@touch $@ .venv/.run
+
+.venv/.rattler: | $(BIN)/pip
+	$(BIN)/pip install --quiet 'py-rattler>=0.28,<0.31'
+	@touch $@
+
+.tools/%/.conda: Makefile | .venv/.rattler
+	$(BIN)/python .ci/conda_install.py $(@D) '$(conda.$*)'
+	@touch $@
+
+# Every libomp-N-dev conflicts with the others, so the tests' extra ones are only unpacked.
+.tools/libomp-%/.deb:
+	.ci/apt-unpack libomp-$*-dev $(@D)
+	@touch $@
+
+$(NODE_MODULES): vscode-extension/package-lock.json .tools/node/.conda
+	$(NPM) ci --ignore-scripts
