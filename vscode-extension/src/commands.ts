@@ -1,0 +1,37 @@
+// The palette's commands. The language client registers the server's own ids, `omp-lsp.*`.
+
+import { commands, Disposable, window } from "vscode";
+
+import { KernelAddress } from "./protocol";
+import { Server } from "./server";
+import { KernelItem } from "./tree";
+
+const KERNEL_COMMANDS = ["showKernel", "showIRBefore", "showIRAfter", "showAssembly"];
+
+export function registerCommands(server: Server): Disposable[] {
+  return [
+    commands.registerCommand("ompLsp.build", () => server.execute("omp-lsp.build")),
+    commands.registerCommand("ompLsp.restart", () => server.restart()),
+    commands.registerCommand("ompLsp.showLog", () => server.log.show(true)),
+    ...KERNEL_COMMANDS.map((name) =>
+      commands.registerCommand(`ompLsp.${name}`, async (clicked: unknown) => {
+        const address = addressOf(clicked);
+        if (address) {
+          await server.execute(`omp-lsp.${name}`, address);
+        } else {
+          void window.showInformationMessage("Put the cursor in a target region first.");
+        }
+      }),
+    ),
+  ];
+}
+
+/** The kernel that was clicked in the tree, else the one at the cursor. */
+function addressOf(clicked: unknown): KernelAddress | undefined {
+  if (clicked instanceof KernelItem) {
+    const { uri, range, arch, symbol } = clicked.kernel;
+    return { uri, line: range.start.line, arch, symbol };
+  }
+  const editor = window.activeTextEditor;
+  return editor && { uri: editor.document.uri.toString(), line: editor.selection.active.line };
+}

@@ -1,0 +1,36 @@
+// What the server offers beyond standard LSP. docs/server.md describes it.
+
+import { NotificationType, Range, RequestType } from "vscode-languageclient/node";
+
+export type Mode = "generic" | "spmdized" | "spmd";
+
+export interface Kernel {
+  uri: string;
+  range: Range;
+  function: string;
+  symbol: string;
+  arch: string;
+  program: string;
+  mode: Mode;
+  stateMachine: "none" | "custom" | "fallback" | "runtime" | null;
+  certainty: "compiled" | "predicted" | "provisional";
+  label: string;
+}
+
+export interface Status {
+  state: "idle" | "analyzing" | "building" | "failed";
+  kernels: number;
+  generic: number;
+  message: string;
+}
+
+/** Names the kernel whose directive is on `line`, or the nearest above it. */
+export interface KernelAddress {
+  uri: string;
+  line: number;
+  arch?: string;
+  symbol?: string;
+}
+
+export const kernelsRequest = new RequestType<object, Kernel[], void>("omp-lsp/kernels");
+export const statusNotification = new NotificationType<Status>("omp-lsp/status");

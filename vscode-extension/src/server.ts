@@ -1,0 +1,118 @@
+// The server's process: starts it, replaces it, and keeps its settings current.
+
+import { EventEmitter, window, workspace } from "vscode";
+import {
+  CodeLensRequest,
+  DidChangeConfigurationNotification,
+  ExecuteCommandRequest,
+  InlayHintRequest,
+  LanguageClient,
+  RevealOutputChannelOn,
+  State,
+} from "vscode-languageclient/node";
+
+import { explainMissingServer, locateServer } from "./locate";
+import { middleware } from "./middleware";
+import { Kernel, kernelsRequest, Status, statusNotification } from "./protocol";
+import { SECTION, serverSettings } from "./settings";
+
+/** One process serves every folder of the workspace. */
+export class Server {
+  readonly log = window.createOutputChannel("omp-lsp", { log: true });
+  private readonly statuses = new EventEmitter<Status>();
+  readonly onStatus = this.statuses.event;
+  private client: LanguageClient | undefined;
+  private transition = Promise.resolve();
+
+  /** Starts the server, stopping the one before it. Overlapping calls take turns. */
+  restart(): Promise<void> {
+    this.transition = this.stop().then(() => this.start());
+    return this.transition;
+  }
+
+  stop(): Promise<void> {
+    this.transition = this.transition.then(async () => {
+      const client = this.client;
+      this.client = undefined;
+      // A server that does not answer in time is killed, and the promise is rejected.
+      await client?.dispose().catch((error) => this.log.warn(reason(error)));
+    });
+    return this.transition;
+  }
+
+  async kernels(): Promise<Kernel[]> {
+    return this.client?.isRunning() ? this.client.sendRequest(kernelsRequest, {}) : [];
+  }
+
+  /** Runs one of the server's commands, and shows the user why if it fails. */
+  async execute(command: string, ...args: unknown[]): Promise<void> {
+    await this.transition;
+    try {
+      if (!this.client?.isRunning()) {
+        throw new Error('The server is not running. Run "OpenMP: Restart Server".');
+      }
+      await this.client.sendRequest(ExecuteCommandRequest.type, { command, arguments: args });
+    } catch (error) {
+      void window.showErrorMessage(reason(error));
+    }
+  }
+
+  async sendSettings(): Promise<void> {
+    await this.transition;
+    if (this.client?.isRunning()) {
+      await this.client.sendNotification(DidChangeConfigurationNotification.type, {
+        settings: { "omp-lsp": serverSettings() },
+      });
+    }
+  }
+
+  refreshLabels(): void {
+    const lenses = this.client?.getFeature(CodeLensRequest.method);
+    const hints = this.client?.getFeature(InlayHintRequest.method);
+    for (const document of workspace.textDocuments) {
+      lenses?.getProvider(document)?.onDidChangeCodeLensEmitter.fire();
+      hints?.getProvider(document)?.onDidChangeInlayHints.fire();
+    }
+  }
+
+  private async start(): Promise<void> {
+    const command = locateServer();
+    if (command === undefined) {
+      this.fail(explainMissingServer());
+      return;
+    }
+    this.log.info(`Starting ${command} serve`);
+    const client = new LanguageClient(
+      SECTION,
+      "omp-lsp",
+      { command, args: ["serve"] },
+      {
+        documentSelector: ["c", "cpp"].map((language) => ({ scheme: "file", language })),
+        diagnosticCollectionName: "omp-lsp",
+        initializationOptions: serverSettings,
+        outputChannel: this.log,
+        revealOutputChannelOn: RevealOutputChannelOn.Never,
+        middleware,
+      },
+    );
+    this.client = client;
+    client.onNotification(statusNotification, (status) => this.statuses.fire(status));
+    client.onDidChangeState(({ newState }) => {
+      if (newState === State.Starting) {
+        this.statuses.fire({ state: "idle", kernels: 0, generic: 0, message: "" });
+      } else if (newState === State.Stopped && this.client === client) {
+        this.fail("The server has stopped.");
+      }
+    });
+    await client.start().catch((error) => this.fail(`${command} did not start: ${reason(error)}`));
+  }
+
+  private fail(message: string): void {
+    this.log.error(message);
+    this.statuses.fire({ state: "failed", kernels: 0, generic: 0, message });
+  }
+}
+
+export function reason(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
