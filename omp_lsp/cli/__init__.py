@@ -1,0 +1,5 @@
+"""The `omp-lsp` command."""
+
+from omp_lsp.cli.entry import main
+
+__all__ = ["main"]

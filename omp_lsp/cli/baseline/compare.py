@@ -1,0 +1,134 @@
+"""What a report holds that is new or worse than in the baseline."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import PurePath
+
+from omp_lsp.cli import wording
+from omp_lsp.cli.baseline.entries import Baseline, FindingKey, KernelKey, Keys
+from omp_lsp.cli.baseline.pairing import Regression, regressions
+from omp_lsp.cli.places import Places
+from omp_lsp.model import Certainty, Finding, Kernel, Report, Severity, Span, StateMachine
+
+REGRESSED = "kernel-regressed"
+
+
+def compare(
+    baseline: Baseline, report: Report, places: Places, ignore: Collection[str] = ()
+) -> tuple[Report, int]:
+    """The report without the known findings but with the worse kernels, and how many were known."""
+    keys = Keys(baseline.path.parent, places)
+    findings = [(keys.finding(finding), finding) for finding in report.findings]
+    kernels = [(keys.kernel(kernel), kernel) for kernel in report.kernels]
+    files = {key.file for key, _ in findings} | {key.file for key, _ in kernels}
+    former = _former_names(baseline, files, places)
+
+    groups: dict[FindingKey, list[Finding]] = defaultdict(list)
+    new, notes = [], []
+    for key, finding in findings:
+        if report.failed and finding.severity is Severity.ERROR:
+            new.append(finding)
+        else:
+            groups[key._replace(file=former[key.file])].append(finding)
+    for key, group in groups.items():
+        known = baseline.findings[key]
+        new += group[known:]
+        if 0 < known < len(group):
+            lines = ", ".join(str(finding.span.line) for finding in group)
+            notes.append(
+                f"{places.name(group[0].span.path)} has the same {key.code} on lines {lines}, and "
+                f"the baseline allows {known}. Any of them may be new; the last are shown."
+            )
+    known = len(report.findings) - len(new)
+
+    if REGRESSED not in ignore:
+        suspects = {span for finding in new for span in finding.kernels}
+        kernels = [(key._replace(file=former[key.file]), kernel) for key, kernel in kernels]
+        new += _as_findings(list(_worse(baseline, kernels, suspects)), report)
+    new.sort(key=lambda finding: finding.span)
+    return replace(report, findings=tuple(new), notes=(*report.notes, *notes)), known
+
+
+def _former_names(baseline: Baseline, files: set[str], places: Places) -> Mapping[str, str]:
+    """The baseline's name for each file.
+
+    A file that it lacks takes the place of one of the same name that is gone. That covers a moved
+    file, a system header, and a baseline kept outside a checkout that is now somewhere else.
+    """
+    folder = baseline.path.parent
+    stored = {key.file for key in baseline.findings} | {key.file for key in baseline.kernels}
+    outside = not folder.is_relative_to(places.root)
+    gone: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(stored - files):
+        if outside or not os.path.exists(folder / name):
+            gone[PurePath(name).name].append(name)
+    likeness = [
+        (_shared_tail(old, new), new, old)
+        for new in files - stored
+        for old in gone[PurePath(new).name]
+    ]
+    former, taken = {name: name for name in files}, set()
+    for _, new, old in sorted(likeness, reverse=True):
+        if former[new] == new and old not in taken:
+            former[new] = old
+            taken.add(old)
+    return former
+
+
+def _shared_tail(one: str, other: str) -> int:
+    pairs = zip(reversed(one.split(os.sep)), reversed(other.split(os.sep)), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
+def _worse(
+    baseline: Baseline, kernels: Sequence[tuple[KernelKey, Kernel]], suspects: set[Span]
+) -> Iterator[Regression]:
+    before: dict[tuple[str, ...], dict[str, list[KernelKey]]] = defaultdict(dict)
+    for key in baseline.kernels.elements():
+        before[key.file, key.function, key.arch].setdefault(key.program, []).append(key)
+    now: dict[tuple[str, ...], list[tuple[KernelKey, Kernel]]] = defaultdict(list)
+    # Among kernels that look alike, those with a new finding are the last to be excused.
+    for key, kernel in sorted(kernels, key=lambda pair: (pair[1].span in suspects, pair[1].span)):
+        now[key.file, key.function, key.arch, key.program].append((key, kernel))
+    for (*place, program), group in now.items():
+        programs = before[tuple(place)]
+        # A program that is new or renamed is held to what the kernel was in the others.
+        choices = [programs[program]] if program in programs else [*programs.values()] or [[]]
+        yield from min((regressions(old, group) for old in choices), key=len)
+
+
+def _as_findings(worse: Sequence[Regression], report: Report) -> Iterator[Finding]:
+    """One for each directive and change, however many instantiations and builds share it."""
+    archs = {kernel.arch for kernel in report.kernels}
+    several = len({kernel.program for kernel in report.kernels}) > 1
+    merged: dict[tuple[Span, str], list[Kernel]] = defaultdict(list)
+    for kernel, old in worse:
+        merged[kernel.span, _change(kernel, old)].append(kernel)
+    for (span, change), kernels in merged.items():
+        function, hit = kernels[0].function, {kernel.arch for kernel in kernels}
+        programs = ", ".join(sorted({f"`{kernel.program}`" for kernel in kernels}))
+        yield Finding(
+            REGRESSED,
+            Severity.ERROR,
+            f"the kernel in `{function}`{f' of {programs}' if several else ''} {change}; "
+            "remove the cause, or accept it with `--write-baseline`",
+            span,
+            subject=function,
+            function=function,
+            archs=() if hit == archs else tuple(sorted(hit)),
+            kernels=(span,),
+            predicted=all(kernel.certainty is not Certainty.COMPILED for kernel in kernels),
+        )
+
+
+def _change(kernel: Kernel, old: KernelKey | None) -> str:
+    machine = wording.MACHINES[kernel.state_machine or StateMachine.RUNTIME]
+    if old is None:
+        return f"is generic, with {machine}, and is not in the baseline"
+    if not old.state_machine:
+        return f"was SPMD in the baseline and is now generic, with {machine}"
+    former = wording.MACHINES[StateMachine(old.state_machine)]
+    return f"had {former} in the baseline and now has {machine}"

@@ -1,0 +1,97 @@
+"""Findings and kernels, by what stays the same when lines move and on another machine."""
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from omp_lsp.cli.places import Places
+from omp_lsp.model import Finding, Kernel, Mode, Report, StateMachine
+from omp_lsp.source.text import decode
+
+# Compilers number lambdas and unnamed types in order, so a new one renames those after it.
+_NUMBERED = re.compile(r"(?<=\$_)\d+|(?<=#)\d+(?=\})|(?<='lambda)\d+|(?<='unnamed)\d+")
+_LONGEST_DIRECTIVE = 160
+
+
+class FindingKey(NamedTuple):
+    file: str
+    function: str
+    code: str
+    subject: str
+
+
+class KernelKey(NamedTuple):
+    file: str
+    function: str
+    directive: str
+    program: str
+    arch: str
+    mode: str
+    """`spmd`, as written or converted, or `generic`."""
+    state_machine: str
+    """Empty unless generic."""
+
+    @property
+    def cost(self) -> int:
+        return (
+            1 + list(StateMachine).index(StateMachine(self.state_machine))
+            if self.state_machine
+            else 0
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    path: Path
+    """The entries' files are relative to its folder."""
+    findings: Counter[FindingKey]
+    kernels: Counter[KernelKey]
+
+
+class Keys:
+    """Makes the keys of one report, for a baseline in the given folder."""
+
+    def __init__(self, folder: Path, places: Places) -> None:
+        self._folder = folder
+        self._places = places
+
+    def finding(self, finding: Finding) -> FindingKey:
+        function, subject = _NUMBERED.sub("", finding.function), _NUMBERED.sub("", finding.subject)
+        return FindingKey(self._file(finding.span.path), function, finding.code, subject)
+
+    def kernel(self, kernel: Kernel) -> KernelKey:
+        generic = kernel.mode is Mode.GENERIC
+        return KernelKey(
+            self._file(kernel.span.path),
+            _NUMBERED.sub("", kernel.signature or kernel.function),
+            self._directive(kernel),
+            kernel.program,
+            kernel.arch,
+            Mode.GENERIC if generic else Mode.SPMD,
+            (kernel.state_machine or StateMachine.RUNTIME) if generic else "",
+        )
+
+    def _file(self, path: Path) -> str:
+        return "." if os.path.isdir(path) else os.path.relpath(path, self._folder)
+
+    def _directive(self, kernel: Kernel) -> str:
+        """Its words, free of layout and comments. They tell one function's kernels apart."""
+        from omp_lsp.source.lexical import lex, line_end, line_start
+
+        text = self._places.text(kernel.span.path)
+        code, offset = lex(text.data).code, text.offset(kernel.span.line, kernel.span.column)
+        words = " ".join(decode(code[line_start(code, offset) : line_end(code, offset)]).split())
+        words = re.sub(r" (?=[^\w\s])|(?<=[^\w\s)]) ", "", words)
+        return re.sub(r"\)(?=\w)", ") ", words).removeprefix("#pragma omp ")[:_LONGEST_DIRECTIVE]
+
+
+def record(path: Path, report: Report, places: Places) -> Baseline:
+    keys = Keys(path.parent, places)
+    kernels = [keys.kernel(kernel) for kernel in report.kernels]
+    # A lone program can be named after the checkout's folder.
+    if len({key.program for key in kernels}) == 1:
+        kernels = [key._replace(program="") for key in kernels]
+    return Baseline(path, Counter(map(keys.finding, report.findings)), Counter(kernels))

@@ -1,0 +1,182 @@
+"""The baseline on disk: JSON with one sorted entry on each line."""
+
+import json
+import os
+import re
+import stat
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from omp_lsp.cli.baseline.entries import Baseline, FindingKey, KernelKey
+from omp_lsp.model import Mode, Span, StateMachine, UserError
+
+Key = TypeVar("Key", FindingKey, KernelKey)
+
+VERSION = 1
+_MOST_BYTES = 64 * 2**20
+_MOST_COUNT = 10**5
+_OPTIONAL = ("function", "subject", "directive", "program", "state_machine")
+_BRACE_OR_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\n]')
+_CONFLICT = re.compile(r"^<{7}( |\r?$)", re.MULTILINE)
+
+
+class _Broken(Exception):
+    def __init__(self, cause: str, line: int = 1) -> None:
+        super().__init__(cause)
+        self.line = line
+
+
+class _Object(dict[str, Any]):
+    line = 1
+
+
+def write(baseline: Baseline, inputs: Collection[Path]) -> None:
+    """Replaces the file in one step. It never replaces one of `inputs`."""
+    path = baseline.path
+    findings, kernels = _listed(baseline.findings), _listed(baseline.kernels)
+    text = f'{{\n  "version": {VERSION},\n  "findings": {findings},\n  "kernels": {kernels}\n}}\n'
+    staged = path.parent / f".omp-lsp-{os.urandom(6).hex()}.tmp"
+    try:
+        if path.exists() and (path in inputs or not _replaceable(path)):
+            raise UserError(
+                f"`{path.name}` is not a baseline, so it was left alone. "
+                "Give `--write-baseline` a file of its own, such as `omp-lsp-baseline.json`.",
+                Span.point(path),
+            )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with staged.open("xb") as file:
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            if path.exists():
+                staged.chmod(stat.S_IMODE(path.stat().st_mode))
+            staged.replace(path)
+        finally:
+            staged.unlink(missing_ok=True)
+    except OSError as error:
+        cause = f"The baseline `{path}` cannot be written: {error.strerror}."
+        raise UserError(f"{cause} Check its folder, or name another file.") from error
+
+
+def _replaceable(path: Path) -> bool:
+    """`--write-baseline main.c` is an easy slip, and must not cost the source."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".json" or file.read(64).lstrip()[:1] in (b"", b"{")
+
+
+def _listed(entries: Mapping[Key, int]) -> str:
+    lines = [
+        json.dumps(
+            {name: value for name, value in key._asdict().items() if value}
+            | ({"count": count} if count > 1 else {})
+        )
+        for key, count in sorted(entries.items())
+    ]
+    return "[\n    " + ",\n    ".join(lines) + "\n  ]" if lines else "[]"
+
+
+def read(path: Path) -> Baseline:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        cause = f"The baseline `{path.name}` cannot be read: {error.strerror}."
+        step = "Check the path, or make one with `omp-lsp check --write-baseline FILE`."
+        raise UserError(f"{cause} {step}", Span.point(path)) from error
+    try:
+        document = _parse(data)
+        findings = _entries(document, "findings", FindingKey)
+        return Baseline(path, findings, _entries(document, "kernels", KernelKey))
+    except _Broken as broken:
+        cause = f"The baseline `{path.name}` cannot be used: at line {broken.line}, {broken}."
+        newer = isinstance(broken, _Newer)
+        step = "Upgrade omp-lsp" if newer else "Mend it"
+        raise UserError(
+            f"{cause} {step}, or write it again with `--write-baseline`.",
+            Span.point(path, broken.line),
+        ) from None
+
+
+class _Newer(_Broken):
+    pass
+
+
+def _parse(data: bytes) -> _Object:
+    if len(data) > _MOST_BYTES:
+        raise _Broken(f"it is larger than the limit of {_MOST_BYTES // 2**20} MiB")
+    text = data.decode(json.detect_encoding(data), "replace")
+    if not text.strip():
+        raise _Broken("it is empty")
+    if conflict := _CONFLICT.search(text):
+        raise _Broken("it holds a merge conflict", _line(text, conflict.start()))
+    lines = _object_lines(text)
+
+    def located(pairs: list[tuple[str, Any]]) -> _Object:
+        found = _Object(pairs)
+        found.line = next(lines)
+        return found
+
+    try:
+        document = json.loads(text, object_pairs_hook=located)
+    except json.JSONDecodeError as error:
+        raise _Broken(f"it is not JSON ({error.msg})", error.lineno) from None
+    except (RecursionError, ValueError):
+        raise _Broken("it nests too deeply, or holds too long a number") from None
+    if not isinstance(document, _Object) or "version" not in document:
+        raise _Broken('it must be an object with a "version"')
+    version, line = document["version"], _line(text, max(text.find('"version"'), 0))
+    if type(version) is not int or version < 1:
+        raise _Broken('"version" must be a whole number from 1', line)
+    if version > VERSION:
+        raise _Newer(f"it has format version {version}, and this omp-lsp reads {VERSION}", line)
+    return document
+
+
+def _line(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def _object_lines(text: str) -> Iterator[int]:
+    """The line on which each object opens, in the order in which a parser completes them."""
+    line, opened = 1, []
+    for token in _BRACE_OR_STRING.finditer(text):
+        if token[0] == "\n":
+            line += 1
+        elif token[0] == "{":
+            opened.append(line)
+        elif token[0] == "}":
+            yield opened.pop()
+
+
+def _entries(document: _Object, section: str, kind: type[Key]) -> Counter[Key]:
+    listed = document.get(section)
+    if not isinstance(listed, list) or not all(isinstance(entry, _Object) for entry in listed):
+        raise _Broken(f'"{section}" must be a list of objects', document.line)
+    entries: Counter[Key] = Counter()
+    for entry in listed:
+        values = [entry.get(name, "" if name in _OPTIONAL else None) for name in kind._fields]
+        for name, value in zip(kind._fields, values, strict=True):
+            if not isinstance(value, str):
+                raise _Broken(f'an entry of "{section}" needs a string for "{name}"', entry.line)
+        count = entry.get("count", 1)
+        if type(count) is not int or not 1 <= count <= _MOST_COUNT:
+            raise _Broken(f'"count" must be a whole number from 1 to {_MOST_COUNT}', entry.line)
+        key = kind._make(values)
+        if isinstance(key, KernelKey):
+            _check_verdict(key, entry.line)
+        entries[key] += count
+    return entries
+
+
+def _check_verdict(key: KernelKey, line: int) -> None:
+    if key.mode not in (Mode.SPMD, Mode.GENERIC):
+        raise _Broken('"mode" must be "spmd" or "generic"', line)
+    if key.mode == Mode.SPMD and key.state_machine:
+        raise _Broken('an SPMD kernel has no "state_machine"', line)
+    if key.mode == Mode.GENERIC and key.state_machine not in list(StateMachine):
+        raise _Broken(f'"state_machine" must be one of {", ".join(StateMachine)}', line)

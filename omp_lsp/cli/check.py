@@ -1,0 +1,144 @@
+"""`omp-lsp check`."""
+
+import sys
+from argparse import Namespace
+from dataclasses import dataclass, replace
+
+from omp_lsp.cli import baseline, diff, fixing, formats, request, terminal, wording
+from omp_lsp.cli.formats import Outcome, concise
+from omp_lsp.cli.places import Places
+from omp_lsp.cli.session import with_engine
+from omp_lsp.cli.status import Status
+from omp_lsp.cli.terminal import Style
+from omp_lsp.engine import Analysis, Engine
+from omp_lsp.model import Control, FailOn, Report, Severity, Snapshot, UserError
+
+_FAILING = {
+    FailOn.ERROR: {Severity.ERROR},
+    FailOn.WARNING: {Severity.ERROR, Severity.WARNING},
+    FailOn.NEVER: set(),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Result:
+    outcome: Outcome
+    patch: bytes | None = None
+    """Under `--diff`, it takes the report's place."""
+
+
+def run(arguments: Namespace) -> Status:
+    name, fail_on = arguments.format or "text", FailOn.WARNING
+    messages: list[str] = []
+    try:
+        snapshot = request.snapshot(arguments)
+        name, fail_on = snapshot.settings.format, snapshot.settings.fail_on
+        known = _baseline(arguments, snapshot)
+        check = _Check(arguments, snapshot, known, messages)
+        result = with_engine(check.run, arguments.color)
+    except UserError as error:
+        places = Places(request.working_folder())
+        report = Report(findings=(request.as_finding(error, places.root),), failed=True)
+        result = _Result(Outcome(report, places), b"" if arguments.diff else None)
+
+    outcome, report = result.outcome, result.outcome.report
+    if result.patch is None:
+        _print_report(name, outcome, arguments)
+    else:
+        _print_patch(result.patch, outcome, arguments)
+    for message in messages:
+        terminal.say(message)
+
+    if report.failed:
+        return Status.FAILED
+    if result.patch is not None:
+        return Status.FINDINGS if result.patch else Status.CLEAN
+    if arguments.write_baseline and not arguments.baseline:
+        return Status.CLEAN
+    failing = any(finding.severity in _FAILING[fail_on] for finding in report.findings)
+    return Status.FINDINGS if failing else Status.CLEAN
+
+
+def _baseline(arguments: Namespace, snapshot: Snapshot) -> baseline.Baseline | None:
+    """The one in the settings does not apply while it is written, since it may not exist yet."""
+    path = snapshot.settings.baseline
+    if path is None or arguments.diff or (arguments.write_baseline and not arguments.baseline):
+        return None
+    return baseline.read(path)
+
+
+@dataclass(frozen=True, slots=True)
+class _Check:
+    arguments: Namespace
+    snapshot: Snapshot
+    known: baseline.Baseline | None
+    messages: list[str]
+    """What was done to the user's files. It is said even if a later step fails."""
+
+    def run(self, engine: Engine, control: Control) -> _Result:
+        arguments, settings = self.arguments, self.snapshot.settings
+        analysis = engine.analyze(self.snapshot, control=control)
+        places = Places(self.snapshot.root, analysis.text)
+        if (arguments.fix or arguments.diff) and analysis.report.failed:
+            # A proof needs every definition, and some could not be read.
+            self.messages.append("Nothing was fixed, because the analysis failed.")
+        elif arguments.fix or arguments.diff:
+            plan = engine.fix_all(analysis, settings.unsafe_fixes, control)
+            if arguments.diff:
+                self.messages.extend(fixing.summary(plan, places, written=False))
+                return _Result(Outcome(analysis.report, places), diff.patch(plan.texts, places))
+            control.check()
+            engine.write(analysis, plan)
+            self.messages.extend(fixing.summary(plan, places, written=True))
+            analysis = plan.analysis
+            places = Places(self.snapshot.root, analysis.text)
+        if arguments.diff:
+            return _Result(Outcome(analysis.report, places), b"")
+
+        report, known = analysis.report, None
+        if self.known:
+            report, known = baseline.compare(self.known, report, places, settings.ignore)
+        if settings.format in ("json", "sarif") and not arguments.no_fixes:
+            report = fixing.with_fixes(report, engine, analysis, control)
+        if arguments.write_baseline:
+            control.check()
+            self._write_baseline(analysis, places)
+        hint = "" if arguments.fix else fixing.hint(report)
+        return _Result(Outcome(report, places, known, hint=hint))
+
+    def _write_baseline(self, analysis: Analysis, places: Places) -> None:
+        path, report = request.resolve(places.root, self.arguments.write_baseline), analysis.report
+        if report.failed:
+            self.messages.append("No baseline was written, because the analysis failed.")
+            return
+        baseline.write(baseline.record(path, report, places), analysis.files)
+        findings = wording.count(len(report.findings), "finding")
+        kernels = wording.count(len(report.kernels), "kernel")
+        self.messages.append(f"Wrote {findings} and {kernels} to {places.name(path)}.")
+
+
+def _print_report(name: str, outcome: Outcome, arguments: Namespace) -> None:
+    style = Style.of(sys.stdout, arguments.color)
+    terminal.out(formats.render(name, replace(outcome, style=style, verbose=arguments.verbose)))
+    report = outcome.report
+    if report.failed and not (name in ("text", "concise") and terminal.shares_output()):
+        terminal.err(concise.errors(report.findings, outcome.places))
+    if name in ("concise", "github", "gitlab"):
+        _say_notes(report)
+        terminal.say(wording.finding_totals(report.findings, outcome.known, report.failed))
+        if report.kernels or not report.failed:
+            terminal.say(wording.kernel_totals(report.kernels))
+
+
+def _print_patch(patch: bytes, outcome: Outcome, arguments: Namespace) -> None:
+    style = Style.of(sys.stdout, arguments.color)
+    for_eyes = terminal.is_terminal(sys.stdout) or style.color
+    terminal.out(diff.to_read(patch, style) if for_eyes else patch)
+    if outcome.report.failed:
+        terminal.err(concise.errors(outcome.report.findings, outcome.places))
+    _say_notes(outcome.report)
+
+
+def _say_notes(report: Report) -> None:
+    for note in report.notes:
+        terminal.say(f"note: {note}")

@@ -1,0 +1,45 @@
+"""Runs one command, and turns every way it can end into an exit status."""
+
+import os
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from importlib import import_module
+
+from omp_lsp.cli import terminal
+from omp_lsp.cli.arguments import parse
+from omp_lsp.cli.status import Interrupted, Status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return int(_run(parse(sys.argv[1:] if argv is None else argv)))
+    except SystemExit as stop:  # from argparse, which has said why
+        terminal.out("")
+        return Status.FAILED if stop.code else Status.CLEAN
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except Interrupted as stop:
+        return 128 + stop.signal
+    except terminal.OutputError as error:
+        terminal.say(f"error: could not write the output: {error}")
+        return Status.FAILED
+    except Exception as error:
+        if os.environ.get("OMP_LSP_DEBUG") == "1":
+            import traceback
+
+            traceback.print_exc()
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        terminal.say(f"omp-lsp: internal error: {cause} (OMP_LSP_DEBUG=1 shows where)")
+        return Status.FAILED
+
+
+def _run(arguments: Namespace) -> int:
+    # Each command pays only for its own imports.
+    if arguments.command == "serve":
+        from omp_lsp.server import serve
+
+        return serve()
+    status: int = import_module(f"omp_lsp.cli.{arguments.command}").run(arguments)
+    return status

@@ -1,0 +1,123 @@
+"""The JSON report. Fields are only ever added within one version."""
+
+import json
+from collections import Counter
+
+from omp_lsp.cli.formats import Outcome
+from omp_lsp.cli.places import Places
+from omp_lsp.model import Finding, Fix, Kernel, Mode, Severity, Span, StateMachine
+
+_Object = dict[str, object]
+
+
+def render(outcome: Outcome) -> str:
+    report, places = outcome.report, outcome.places
+    document = {
+        "version": 1,
+        "failed": report.failed,
+        "notes": report.notes,
+        "kernels": [_kernel(kernel, places) for kernel in report.kernels],
+        "diagnostics": [_diagnostic(finding, places) for finding in report.findings],
+        "assumptions": [
+            {
+                "name": assumption.name,
+                **_range(assumption.span, places),
+                "function": assumption.function,
+                "proof": assumption.proof,
+                "reason": assumption.reason,
+            }
+            for assumption in report.assumptions
+        ],
+        "functions": [
+            {
+                "name": function.name,
+                "definition": _point(function.span, places) if function.span else None,
+                "kernels": [_point(span, places) for span in function.kernels],
+            }
+            for function in report.functions
+        ],
+        "totals": _totals(outcome),
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _point(span: Span, places: Places) -> _Object:
+    line, column = places.start(span)
+    return {"file": places.name(span.path), "line": line, "column": column}
+
+
+def _range(span: Span, places: Places) -> _Object:
+    line, column = places.end(span)
+    return {**_point(span, places), "end_line": line, "end_column": column}
+
+
+def _kernel(kernel: Kernel, places: Places) -> _Object:
+    return {
+        **_point(kernel.span, places),
+        "function": kernel.function,
+        "signature": kernel.signature,
+        "symbol": kernel.symbol,
+        "program": kernel.program,
+        "arch": kernel.arch,
+        "mode": kernel.mode,
+        "state_machine": kernel.state_machine,
+        "certainty": kernel.certainty,
+        "regions": [
+            {**_point(r.span, places), "function": r.function, "dispatch": r.dispatch}
+            for r in kernel.regions
+        ],
+        "guarded_writes": [_point(span, places) for span in kernel.guarded_writes],
+        "variables": [
+            {**_point(v.span, places), "name": v.name, "size": v.size, "placement": v.placement}
+            for v in kernel.variables
+        ],
+        "queries": [
+            {
+                **_point(query.span, places),
+                "name": query.name,
+                "folded": query.value is not None,
+                "value": query.value,
+                "prevented_by": query.prevented_by,
+            }
+            for query in kernel.queries
+        ],
+    }
+
+
+def _diagnostic(finding: Finding, places: Places) -> _Object:
+    return {
+        "code": finding.code,
+        "severity": finding.severity,
+        "message": finding.message,
+        **_range(finding.span, places),
+        "function": finding.function,
+        "subject": finding.subject,
+        "archs": finding.archs,
+        "predicted": finding.predicted,
+        "kernels": [_point(span, places) for span in finding.kernels],
+        "related": [{**_point(r.span, places), "message": r.message} for r in finding.related],
+        "fixes": [_fix(fix, places) for fix in finding.fixes],
+    }
+
+
+def _fix(fix: Fix, places: Places) -> _Object:
+    return {
+        "title": fix.title,
+        "safety": fix.safety,
+        "automatic": fix.automatic,
+        "edits": [{**_range(edit.span, places), "text": edit.text} for edit in fix.edits],
+    }
+
+
+def _totals(outcome: Outcome) -> _Object:
+    kernels = outcome.report.kernels
+    modes = Counter(kernel.mode for kernel in kernels)
+    machines = Counter(kernel.state_machine for kernel in kernels)
+    severities = Counter(finding.severity for finding in outcome.report.findings)
+    return {
+        "kernels": len(kernels),
+        "modes": {mode: modes[mode] for mode in Mode},
+        "state_machines": {machine: machines[machine] for machine in StateMachine},
+        "diagnostics": {severity: severities[severity] for severity in Severity},
+        "baselined": outcome.known or 0,
+    }

@@ -1,0 +1,97 @@
+"""Kernels as text: the table, and the record of each."""
+
+from collections.abc import Iterator, Sequence
+
+from omp_lsp.cli import wording
+from omp_lsp.cli.places import Places
+from omp_lsp.cli.terminal import Style
+from omp_lsp.model import Certainty, Dispatch, Kernel, Mode, Placement, Span
+
+_DISPATCH = {
+    Dispatch.DIRECT: "called directly",
+    Dispatch.ID: "dispatched by ID",
+    Dispatch.ADDRESS: "dispatched by address",
+    Dispatch.INDIRECT: "called through a pointer",
+}
+_PLACEMENT = {
+    Placement.STACK: "moved to the stack",
+    Placement.SHARED: "moved to shared memory",
+    Placement.GLOBALIZED: "stays globalized",
+}
+
+
+def table(kernels: Sequence[Kernel], places: Places, style: Style) -> str:
+    """The function comes last, since the name of a template instantiation can be very long."""
+    rows = [[(title, "bold") for title in ("Kernel", "Program", "Arch", "Mode")]]
+    rows[0] += [("State machine", "bold"), ("Function", "bold")]
+    for kernel in kernels:
+        mode, machine = wording.MODES[kernel.mode], str(kernel.state_machine or "-")
+        if kernel.certainty is not Certainty.COMPILED:
+            if kernel.state_machine:
+                machine += f" ({kernel.certainty})"
+            else:
+                mode = f"{mode.replace(' (converted)', '')} ({kernel.certainty})"
+        rows.append(
+            [
+                (places.line_label(kernel.span), "cyan"),
+                (kernel.program, ""),
+                (kernel.arch, ""),
+                (mode, _look(kernel)),
+                (machine, _look(kernel) if kernel.state_machine else "dim"),
+                (kernel.function, ""),
+            ]
+        )
+    if len({kernel.program for kernel in kernels}) == 1:
+        rows = [[row[0], *row[2:]] for row in rows]
+    return "\n".join(wording.table(rows, style))
+
+
+def record(kernel: Kernel, places: Places, style: Style) -> str:
+    name = kernel.signature or kernel.function
+    title = f"Kernel at {places.line_label(kernel.span)} in `{name}`"
+    verdict = wording.MODES[kernel.mode]
+    if kernel.state_machine:
+        verdict += f", with {wording.MACHINES[kernel.state_machine]}"
+    if kernel.certainty is not Certainty.COMPILED:
+        verdict += f" ({kernel.certainty})"
+    rows = [
+        [("mode", "dim"), (verdict, _look(kernel))],
+        [("built for", "dim"), (f"{kernel.arch}, in the program {kernel.program}", "")],
+        [("symbol", "dim"), (kernel.symbol, "")],
+    ]
+    rows += [
+        [(kind, "dim"), (places.label(span) + (f": {detail}" if detail else ""), "")]
+        for kind, span, detail in _details(kernel)
+    ]
+    if not kernel.regions:
+        rows.insert(3, [("parallel region", "dim"), ("none known", "")])
+    return "\n".join([style.paint(style.plain(title), "bold"), *wording.table(rows, style, "  ")])
+
+
+def _details(kernel: Kernel) -> Iterator[tuple[str, Span, str]]:
+    for region in kernel.regions:
+        yield (
+            "parallel region",
+            region.span,
+            f"in `{region.function}`, {_DISPATCH[region.dispatch]}",
+        )
+    for span in kernel.guarded_writes:
+        yield "guarded write", span, ""
+    for variable in kernel.variables:
+        size = (
+            "sized at run time" if variable.size is None else wording.count(variable.size, "byte")
+        )
+        yield (
+            "variable",
+            variable.span,
+            f"`{variable.name}` ({size}) {_PLACEMENT[variable.placement]}",
+        )
+    for query in kernel.queries:
+        fate = "kept" if query.value is None else f"folded to {query.value}"
+        if query.prevented_by:
+            fate += f"; the fold is prevented by {', '.join(query.prevented_by)}"
+        yield "runtime query", query.span, f"`{query.name}` {fate}"
+
+
+def _look(kernel: Kernel) -> str:
+    return "yellow" if kernel.mode is Mode.GENERIC else "green"

@@ -1,0 +1,23 @@
+"""The report for people: findings, kernels, notes, then totals."""
+
+from omp_lsp.cli import wording
+from omp_lsp.cli.formats import Outcome, findings, kernels
+
+
+def render(outcome: Outcome) -> str:
+    report, places, style = outcome.report, outcome.places, outcome.style
+    sections = findings.blocks(report.findings, places, style, outcome.verbose)
+    if outcome.verbose:
+        sections += [kernels.record(kernel, places, style) for kernel in report.kernels]
+    if report.kernels:
+        sections.append(kernels.table(report.kernels, places, style))
+    remarks = [line for n in report.notes for line in findings.paragraph("note", "info", n, style)]
+    if outcome.hint:
+        remarks += findings.paragraph("help", "hint", outcome.hint, style)
+    if remarks:
+        sections.append("\n".join(remarks))
+    found = wording.finding_totals(report.findings, outcome.known, report.failed)
+    totals = [style.paint(found, "error" if report.failed else "bold")]
+    if report.kernels or not report.failed:
+        totals.append(style.paint(wording.kernel_totals(report.kernels), "bold"))
+    return "\n\n".join([*sections, "\n".join(totals)]) + "\n"

@@ -1,0 +1,54 @@
+"""Turns parsed arguments into what the engine takes, and a refusal into a finding."""
+
+import os
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from omp_lsp.cli.codes import known_codes
+from omp_lsp.model import Finding, Settings, Severity, Snapshot, Span, UserError
+from omp_lsp.project import load_settings
+
+_SETTINGS = (
+    *("compiler", "arch", "flags", "jobs", "no_cache", "timeout", "database", "trust_project"),
+    *("out", "format", "fail_on", "select", "ignore", "baseline", "unsafe_fixes"),
+)
+
+
+def working_folder() -> Path:
+    """The top of the disk stands in for a folder that is gone, which `snapshot` refuses."""
+    try:
+        return Path.cwd()
+    except OSError:
+        return Path(os.sep)
+
+
+def snapshot(arguments: Namespace) -> Snapshot:
+    try:
+        root = Path.cwd()
+    except OSError as error:
+        raise UserError("The working folder no longer exists. Change to one that does.") from error
+    paths = tuple(dict.fromkeys(resolve(root, name) for name in getattr(arguments, "paths", ())))
+    return Snapshot(paths or (root,), root, _settings(arguments, root, paths))
+
+
+def resolve(root: Path, name: str) -> Path:
+    return Path(os.path.realpath(root / name))
+
+
+def _settings(arguments: Namespace, root: Path, paths: tuple[Path, ...]) -> Settings:
+    overrides = {name: getattr(arguments, name, None) for name in _SETTINGS}
+    # The settings are those of the project that is checked, wherever the command is run.
+    start = Path(os.path.commonpath(paths)) if paths else root
+    while not os.path.isdir(start):
+        start = start.parent
+    settings = load_settings(start, overrides, "the command line", base=root)
+    return replace(
+        settings,
+        select=known_codes(settings.select, "select"),
+        ignore=known_codes(settings.ignore, "ignore"),
+    )
+
+
+def as_finding(error: UserError, root: Path) -> Finding:
+    return Finding(error.code, Severity.ERROR, error.message, error.span or Span.point(root))

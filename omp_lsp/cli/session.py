@@ -1,0 +1,62 @@
+"""Runs a command's work on an engine, with progress, until it ends or a signal comes."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import TypeVar
+
+from omp_lsp.cli.progress import Meter
+from omp_lsp.cli.status import Interrupted
+from omp_lsp.engine import Engine
+from omp_lsp.model import Control
+
+T = TypeVar("T")
+
+_TICK = 0.1
+_GRACE = 2.0
+"""Seconds that cancelled work has to unwind before the engine is closed under it."""
+
+
+def with_engine(work: Callable[[Engine, Control], T], color: str) -> T:
+    """The work has its own thread, so no signal breaks into a write or into the clean-up."""
+    results: list[T] = []
+    errors: list[BaseException] = []
+    meter = Meter(color)
+    control = Control(on_progress=meter.update)
+
+    def attempt(engine: Engine) -> None:
+        try:
+            results.append(work(engine, control))
+        except BaseException as error:
+            errors.append(error)
+
+    with _noting_signals() as received, closing(meter), Engine() as engine:
+        worker = threading.Thread(target=attempt, args=(engine,), daemon=True)
+        worker.start()
+        while worker.is_alive() and not received:
+            meter.tick()
+            worker.join(_TICK)
+        if received:
+            control.cancel.set()
+            worker.join(_GRACE)
+    if received:
+        raise Interrupted(received[0])
+    if errors:
+        raise errors[0]
+    return results[0]
+
+
+@contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    received: list[int] = []
+    before = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
+                before[number] = signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

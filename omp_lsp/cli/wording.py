@@ -1,0 +1,74 @@
+"""Words and tables that several outputs share."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from omp_lsp.cli.terminal import Style, width
+from omp_lsp.model import Finding, Kernel, Mode, Severity, StateMachine
+
+Cell = tuple[str, str]
+"""Text, and its look."""
+
+_WIDEST_COLUMN = 60
+MODES = {Mode.SPMD: "SPMD", Mode.SPMDIZED: "SPMD (converted)", Mode.GENERIC: "generic"}
+MACHINES = {
+    StateMachine.NONE: "no state machine",
+    StateMachine.CUSTOM: "a custom state machine",
+    StateMachine.FALLBACK: "a state machine with a fallback",
+    StateMachine.RUNTIME: "the runtime's own state machine",
+}
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def message(finding: Finding) -> str:
+    """The message, with what limits it, for formats that have no field for that."""
+    limits = [f"only on {', '.join(finding.archs)}"] if finding.archs else []
+    limits += ["predicted"] if finding.predicted else []
+    return f"{finding.message} ({'; '.join(limits)})" if limits else finding.message
+
+
+def one_line(finding: Finding) -> str:
+    return " ".join(line.strip() for line in message(finding).split("\n"))
+
+
+def kernel_totals(kernels: Sequence[Kernel]) -> str:
+    modes = Counter(kernel.mode for kernel in kernels)
+    machines = Counter(kernel.state_machine for kernel in kernels)
+    names = {Mode.SPMD: "SPMD as written", Mode.SPMDIZED: "converted to SPMD"}
+    parts = [f"{modes[mode]} {name}" for mode, name in names.items() if modes[mode]]
+    parts.append(f"{modes[Mode.GENERIC]} generic")
+    kinds = ", ".join(f"{machines[kind]} {kind}" for kind in StateMachine if machines[kind])
+    totals = f"{count(len(kernels), 'kernel')}: {', '.join(parts)}" if kernels else "No kernels"
+    return f"{totals} (state machine: {kinds})." if kinds else f"{totals}."
+
+
+def finding_totals(findings: Iterable[Finding], known: int | None, failed: bool) -> str:
+    found = Counter(finding.severity for finding in findings)
+    parts = [
+        count(found[severity], severity, "info" if severity is Severity.INFO else "")
+        for severity in Severity
+        if found[severity]
+    ]
+    totals = ", ".join(parts) or ("No findings" if known is None else "No new findings")
+    totals += f"; {known} known from the baseline." if known else "."
+    return f"{totals} The analysis failed, so this report is incomplete." if failed else totals
+
+
+def table(rows: Sequence[Sequence[Cell]], style: Style, indent: str = "") -> list[str]:
+    """A very long cell pushes its own row out of line, and not the whole column."""
+    shown = [[(style.plain(text), look) for text, look in row] for row in rows]
+    widths = [
+        max((w for text, _ in column if (w := width(text)) <= _WIDEST_COLUMN), default=0)
+        for column in zip(*shown, strict=True)
+    ]
+    return [
+        indent
+        + "  ".join(
+            style.paint(text, look) + " " * (cells - width(text))
+            for (text, look), cells in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in shown
+    ]
