@@ -29,6 +29,7 @@ _NOT_CODE = re.compile(
 _DIRECTIVE = re.compile(rb"(?<![^\r\n])[ \t\f\v]*+(#[ \t]*(\w*)[^\r\n]*)")
 _PRAGMA_OPERATOR = re.compile(rb'\b_Pragma\s*\(\s*L?"( *)"\s*\)')
 _BRACKET = re.compile(rb"[][(){}]")
+_NESTING = re.compile(rb"\boperator\s*[-<=>]+|->|<<|<=|[<>(\[{]")
 _BLANKS = b" \t\r\n\f\v"
 
 
@@ -116,6 +117,23 @@ def closing(code: bytes, opening: int) -> int:
         if depth <= 0:
             return match.end()
     return len(code)
+
+
+def flattened(code: bytes) -> bytes:
+    """A declaration with the insides of its brackets blanked, template arguments included."""
+    buffer = bytearray(code)
+    angles: list[int] = []
+    offset = 0
+    while match := _NESTING.search(code, offset):
+        offset = match.end()
+        if match[0] in (b"(", b"[", b"{"):
+            offset = closing(code, match.start())
+            blank(buffer, match.end(), max(offset - 1, match.end()))
+        elif match[0] == b"<":
+            angles.append(offset)
+        elif match[0] == b">" and angles:
+            blank(buffer, angles.pop(), match.start())
+    return bytes(buffer)
 
 
 def trimmed(code: bytes, start: int, end: int) -> Range:

@@ -1,0 +1,148 @@
+"""The assumptions that a file's text makes, in every spelling."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from omp_lsp.model import NOESCAPE, Language, Span, Spelling
+from omp_lsp.source.blocks import Block, blocks, clause_meaning
+from omp_lsp.source.declarations import Declaration, declarations
+from omp_lsp.source.lexical import Range, closing, comma_separated, lex, trimmed
+from omp_lsp.source.masking import attribute_ranges, mask
+from omp_lsp.source.text import Text, decode
+
+_MENTION = re.compile(
+    rb"noescape|assume(?:s\b|_{0,2}(?:\s|/\*.*?\*/|\\)*\((?:\s|/\*.*?\*/|\\)*[\"#\w])"
+)
+_STANDARD_LIST = re.compile(rb"\[\s*\[\s*(?:using\s+(\w+)\s*:)?(.*)\]\s*\]", re.DOTALL)
+_GNU_LIST = re.compile(rb"__attribute(?:__)?\s*\(\s*\(()(.*)\)\s*\)", re.DOTALL)
+_ITEM = re.compile(rb'(?:(\w+)\s*::\s*)?(\w+)\s*(?:\(\s*((?:" *"\s*)*)\))?')
+_ASSUME_NAMESPACES = (b"omp", b"clang", b"_Clang")
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """Where an assumption is written, as lists within lists: a name, an attribute, brackets."""
+
+    levels: tuple[tuple[Range, ...], ...]
+    """The items of each list, innermost first. One item of each holds `words`."""
+    words: Range
+    whole: Range
+    block: Block | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    name: str
+    """As the IR would carry it."""
+    written: str
+    spelling: Spelling
+    span: Span
+    """The attribute with its brackets, or the pragma's clause."""
+    declarations: tuple[Declaration, ...]
+    """Those of this file that it covers."""
+    language: Language
+    site: Site
+    in_macro: bool = False
+    parameter: int | None = None
+    """For `noescape`, the index among the written parameters."""
+    guarded: bool = False
+    """An `#if` holds it and not its declarations, so a given compile may never see it."""
+
+
+def mentions_assumption(data: bytes) -> bool:
+    """False only when `written_assumptions` would find nothing."""
+    return (b"assume" in data or b"noescape" in data) and _MENTION.search(data) is not None
+
+
+def written_assumptions(text: Text, path: Path, language: Language) -> tuple[Written, ...]:
+    """One for each name, in the order of the text."""
+    return _written(text.data, path, language) if mentions_assumption(text.data) else ()
+
+
+@lru_cache(maxsize=64)
+def _written(data: bytes, path: Path, language: Language) -> tuple[Written, ...]:
+    text = Text(data)
+    found = []
+    for name, spelling, site in [*_in_attributes(data), *_in_pragmas(data)]:
+        directive = lex(data).directive_at(site.whole[0])
+        in_macro = directive is not None and directive.keyword == b"define"
+        candidates = () if in_macro else declarations(text, path, language)
+        covered = tuple(each for each in candidates if _covers(text, site, each))
+        parameter = None
+        if name == NOESCAPE and not in_macro:
+            parameter = _parameter(text, site, covered[0]) if covered else None
+            if parameter is None:
+                continue
+        conditionals = mask(data).around(site.whole[0])
+        guarded = bool(covered and conditionals) and conditionals[0] not in mask(data).around(
+            text.offsets(covered[0].name_span)[0]
+        )
+        span = text.span(path, *(site.words if site.block else site.whole))
+        words = decode(data[slice(*site.words)])
+        found.append(
+            Written(
+                name, words, spelling, span, covered, language, site, in_macro, parameter, guarded
+            )
+        )
+    return tuple(sorted(found, key=lambda each: each.site.words))
+
+
+def _covers(text: Text, site: Site, declaration: Declaration) -> bool:
+    start, end = site.whole
+    if site.block:
+        return site.block.holds(text.offsets(declaration.name_span)[0])
+    layout = declaration.layout
+    if start > layout.declarator[1]:
+        return False
+    if layout.declarator[0] <= start and end <= layout.declarator[1]:
+        return True
+    return start < layout.specifiers[1] and text.offsets(declaration.span)[0] <= start
+
+
+def _parameter(text: Text, site: Site, declaration: Declaration) -> int | None:
+    for index, parameter in enumerate(declaration.parameters):
+        start, end = text.offsets(parameter.span)
+        before = mask(text.data).plain[start : site.whole[0]]
+        # Deeper in, it belongs to a parameter of a pointer to a function.
+        if start <= site.whole[0] < end and before.count(b"(") == before.count(b")"):
+            return index
+    return None
+
+
+def _in_pragmas(data: bytes) -> Iterator[tuple[str, Spelling, Site]]:
+    for block in blocks(data):
+        for clause in block.clauses:
+            if name := clause_meaning(decode(data[slice(*clause)])):
+                whole = block.begin.start, block.begin.end
+                yield name, Spelling.PRAGMA, Site((block.clauses,), clause, whole, block)
+
+
+def _in_attributes(data: bytes) -> Iterator[tuple[str, Spelling, Site]]:
+    code = mask(data).live
+    for whole in attribute_ranges(code):
+        standard = _STANDARD_LIST.fullmatch(code, *whole)
+        brackets = standard or _GNU_LIST.fullmatch(code, *whole)
+        if not brackets:
+            continue
+        spelling = Spelling.STANDARD if standard else Spelling.GNU
+        items = tuple(comma_separated(code, *brackets.span(2)))
+        for item in filter(None, (_ITEM.fullmatch(code, *each) for each in items)):
+            namespace = (item[1] or brackets[1] or b"").removeprefix(b"__").removesuffix(b"__")
+            if standard and namespace not in _ASSUME_NAMESPACES:
+                continue
+            if item[2].strip(b"_") == b"noescape":
+                yield NOESCAPE, spelling, Site((items,), item.span(2), whole)
+            elif item[2].strip(b"_") == b"assume" and item[3]:
+                names = _names(data, item.start(3), closing(code, item.start()) - 1)
+                for words in names:
+                    # Clang keeps blanks around a name, and LLVM then does not know it.
+                    name = re.sub(r'"\s*"', "", decode(data[slice(*words)]))
+                    yield name, spelling, Site((names, items), words, whole)
+
+
+def _names(data: bytes, start: int, end: int) -> tuple[Range, ...]:
+    start, end = trimmed(lex(data).code, start, end)
+    return tuple(each.span() for each in re.compile(rb"[^,]+").finditer(data, start + 1, end - 1))

@@ -1,0 +1,101 @@
+"""A view of a file that a parser can read without the preprocessor."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from omp_lsp.source.lexical import Directive, Range, blank, closing, lex, pragmas
+
+_ATTRIBUTE = re.compile(rb"\[\s*\[|\b(?:__attribute__|__attribute|__declspec)\s*\(")
+_OPENS = (b"if", b"ifdef", b"ifndef")
+_CONTINUES = (b"elif", b"elifdef", b"elifndef", b"else")
+
+
+@dataclass(frozen=True, slots=True)
+class Conditional:
+    lines: tuple[Directive, ...]
+    """The `#if`, each `#elif` or `#else`, and the `#endif`."""
+
+    @property
+    def branches(self) -> list[Range]:
+        return [(a.end, b.start) for a, b in zip(self.lines, self.lines[1:], strict=False)]
+
+
+@dataclass(frozen=True, slots=True)
+class Masked:
+    live: bytes
+    """`Lexed.code` without what `#if 0` hides."""
+    attributed: bytes
+    """`live` without directives, and without branches that repeat half a declaration."""
+    plain: bytes
+    """`attributed` without attributes."""
+    conditionals: tuple[Conditional, ...]
+    """Inner ones first."""
+
+    def around(self, offset: int) -> list[tuple[Conditional, int]]:
+        """The conditionals that hold an offset, innermost first, each with its branch's index."""
+        return [
+            (conditional, index)
+            for conditional in self.conditionals
+            if conditional.lines[0].start < offset < conditional.lines[-1].end
+            for index, (start, end) in enumerate(conditional.branches)
+            if start <= offset <= end
+        ]
+
+
+@lru_cache(maxsize=32)
+def mask(data: bytes) -> Masked:
+    lexed = lex(data)
+    conditionals = _conditionals(lexed.directives)
+    live = bytearray(lexed.code)
+    for conditional in conditionals:
+        opening = conditional.lines[0]
+        if live[opening.rest : opening.end].strip() == b"0":
+            blank(live, *conditional.branches[0])
+    attributed = live.copy()
+    for directive in lexed.directives:
+        blank(attributed, directive.start, directive.end)
+    for pragma in pragmas(data):
+        blank(attributed, pragma.start, pragma.end)
+    plain = attributed.copy()
+    for start, end in attribute_ranges(bytes(attributed)):
+        blank(plain, start, end)
+    for conditional in conditionals:
+        filled = [(start, end) for start, end in conditional.branches if plain[start:end].strip()]
+        if not all(_stands_alone(plain[start:end]) for start, end in filled):
+            for start, end in filled[1:]:
+                blank(plain, start, end)
+                blank(attributed, start, end)
+    return Masked(bytes(live), bytes(attributed), bytes(plain), conditionals)
+
+
+def attribute_ranges(code: bytes) -> list[Range]:
+    found = []
+    offset = 0
+    while match := _ATTRIBUTE.search(code, offset):
+        end = closing(code, match.start())
+        offset = match.end()
+        # One that is still being typed must not swallow the rest of the file.
+        if code[end - 1 : end] in (b"]", b")") and b";" not in code[offset:end]:
+            found.append((match.start(), end))
+            offset = end
+    return found
+
+
+def _conditionals(directives: tuple[Directive, ...]) -> tuple[Conditional, ...]:
+    found = []
+    unclosed: list[list[Directive]] = []
+    for directive in directives:
+        if directive.keyword in _OPENS:
+            unclosed.append([directive])
+        elif unclosed and directive.keyword in _CONTINUES:
+            unclosed[-1].append(directive)
+        elif unclosed and directive.keyword == b"endif":
+            found.append(Conditional((*unclosed.pop(), directive)))
+    return tuple(found)
+
+
+def _stands_alone(branch: bytearray) -> bool:
+    """Whether a branch holds whole declarations, so that another can follow it."""
+    balanced = all(branch.count(a) == branch.count(b) for a, b in (b"{}", b"()"))
+    return balanced and (b";" in branch or branch.rstrip().endswith(b"}"))
