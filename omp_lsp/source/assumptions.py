@@ -13,9 +13,7 @@ from omp_lsp.source.lexical import Range, closing, comma_separated, lex, trimmed
 from omp_lsp.source.masking import attribute_ranges, mask
 from omp_lsp.source.text import Text, decode
 
-_MENTION = re.compile(
-    rb"noescape|assume(?:s\b|_{0,2}(?:\s|/\*.*?\*/|\\)*\((?:\s|/\*.*?\*/|\\)*[\"#\w])"
-)
+_MENTION = re.compile(rb"noescape|assume(?:s\b|_*[\s\\]*(?:/[*/]|\([\s\\]*[\"/]))")
 _STANDARD_LIST = re.compile(rb"\[\s*\[\s*(?:using\s+(\w+)\s*:)?(.*)\]\s*\]", re.DOTALL)
 _GNU_LIST = re.compile(rb"__attribute(?:__)?\s*\(\s*\(()(.*)\)\s*\)", re.DOTALL)
 _ITEM = re.compile(rb'(?:(\w+)\s*::\s*)?(\w+)\s*(?:\(\s*((?:" *"\s*)*)\))?')

@@ -137,6 +137,8 @@ class _Reader:
         self.path = path
         self.language = language
         self.masked = mask(text.data)
+        namespaces = re.findall(rb"\bnamespace\s([^{;=]*)", self.masked.plain)
+        self.namespaces = frozenset(re.findall(IDENTIFIER, b" ".join(namespaces)))
 
     def read(self, statement: Statement) -> Iterator[Declaration]:
         head = self.masked.plain[statement.start : statement.head_end]
@@ -151,8 +153,9 @@ class _Reader:
             in_class=place is Place.CLASS,
             repair=not local or b"extern" in head,
         )
-        for function in parsed.functions if parsed else ():
-            assert parsed is not None
+        if parsed is None:
+            return
+        for function in parsed.functions:
             declaration = self._declaration(statement, head, parsed, function)
             if not (local and b"extern" not in head and _is_construction(declaration)):
                 yield declaration
@@ -187,7 +190,8 @@ class _Reader:
             parameters=self._parameters(*(base + offset for offset in function.parameters)),
             is_definition=has_body or bool(re.search(rb"=\s*(?:default|delete)\s*\Z", head)),
             is_static=b"static" in words,
-            is_member=is_member or self._names_class(qualifiers),
+            # A qualifier's class may be in a header, so only a namespace of this file says no.
+            is_member=is_member or not self.namespaces.issuperset(qualifiers[-1:]),
             is_template=b"template" in words
             or bool(re.search(rb"\bauto\b", head[slice(*function.parameters)])),
             is_inline=bool(words & {b"inline", b"__inline", b"__inline__", b"constexpr"})
@@ -227,12 +231,6 @@ class _Reader:
             span = self._span(start + first, start + last)
             found.append(Parameter(written, decode(declared[a:b]), span))
         return () if [each.type for each in found] == ["void"] else tuple(found)
-
-    def _names_class(self, qualifiers: list[bytes]) -> bool:
-        """A guess: the class may be in a header, so only a namespace of this file says no."""
-        return bool(qualifiers) and not re.search(
-            rb"namespace\s[\w\s:]*\b%s\b" % re.escape(qualifiers[-1]), self.masked.plain
-        )
 
     def _span(self, start: int, end: int) -> Span:
         return self.text.span(self.path, start, end)

@@ -21,7 +21,7 @@ BUILTIN_TYPES = frozenset(
 _KEYWORDS = BUILTIN_TYPES | frozenset(
     b"auto const volatile restrict __restrict __restrict__ static extern inline struct union enum "
     b"typedef return sizeof decltype noexcept throw requires typename template operator "
-    b"friend virtual".split()
+    b"friend virtual catch if for while switch".split()
 )
 _MACRO_CANDIDATE = re.compile(rb"(?<![\w:~])(%s)(?!\s*(?:::|<))(\s*\( *\))?" % IDENTIFIER)
 _PARAMETER_LIST = re.compile(rb"(?<=\w)\s*\(( +)\)(?!\s*\()")
@@ -67,8 +67,11 @@ def parse(
         if body is None or body.named_child_count != 1:
             continue
         parsed = _declaration(body.named_children[0], attempt, len(before))
-        if parsed and not any(head[slice(*each.name)] in _KEYWORDS for each in parsed.functions):
-            return parsed if parsed.functions else None
+        names = {head[slice(*each.name)] for each in parsed.functions} if parsed else set()
+        if names and not names & _KEYWORDS:
+            return parsed
+        if not names and attempt == head:
+            break
     return None
 
 
@@ -103,8 +106,11 @@ def _grammar(language: Language) -> "tree_sitter.Language":
 def _tree(code: bytes, language: Language) -> "Node":
     from tree_sitter import Parser
 
-    # A parser is cheap, and threads cannot share one. Names may hold bytes that are not UTF-8.
-    return Parser(_grammar(language)).parse(re.sub(rb"[\x80-\xff]", b"x", code)).root_node
+    # Names may hold bytes that are not UTF-8, and neither grammar knows `_Complex`.
+    code = re.sub(rb"[\x80-\xff]", b"x", code)
+    code = re.sub(rb"\b(?:_Complex|__complex__)\b", lambda word: b" " * len(word[0]), code)
+    # A parser is cheap, and threads cannot share one.
+    return Parser(_grammar(language)).parse(code).root_node
 
 
 def _attempts(head: bytes) -> Iterator[bytes]:
@@ -117,7 +123,7 @@ def _attempts(head: bytes) -> Iterator[bytes]:
             # Parameters are parsed one by one later, so their macros need not matter here.
             hollow[slice(*group.span(1))] = b"_".ljust(len(group[1]))
     words = [each for each in _MACRO_CANDIDATE.finditer(flat) if each[1] not in _KEYWORDS]
-    words.sort(key=lambda each: (not each[1].isupper(), -each.start() if each[2] else each.start()))
+    words.sort(key=_likeliest_macro_first)
     for count in range(_MOST_MACROS):
         for macros in combinations(words[:_MOST_MACROS], count):
             attempt = hollow.copy()
@@ -127,6 +133,12 @@ def _attempts(head: bytes) -> Iterator[bytes]:
                 yield bytes(attempt)
 
 
+def _likeliest_macro_first(word: re.Match[bytes]) -> tuple[bool, bool, int]:
+    looks_like_one = word[1].isupper() or word[1].startswith(b"__")
+    # Of `F(int) NONNULL(1)` the first is the function.
+    return not looks_like_one, bool(word[2]), -word.start() if word[2] else word.start()
+
+
 def _declaration(node: "Node", code: bytes, shift: int) -> Parsed | None:
     start = None
     while node.type in _WRAPPERS and node.named_child_count:
@@ -134,7 +146,7 @@ def _declaration(node: "Node", code: bytes, shift: int) -> Parsed | None:
             start = node.start_byte
         node = node.named_children[-1]
     if node.type not in _DECLARATIONS:
-        return Parsed((), (), 0, has_type=False)
+        return None
     declarators = node.children_by_field_name("declarator")
     functions = (_function(declarator, shift) for declarator in declarators)
     return Parsed(

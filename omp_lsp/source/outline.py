@@ -21,15 +21,18 @@ _NAMESPACE = re.compile(
 )
 _LINKAGE = re.compile(rb'\bextern\s*"( *)"\s*\Z')
 _CLASS = re.compile(
-    rb"\b(?:class|struct|union)\b(?:\s*%(name)s\s*(?:\( *\))?)*?\s*"
-    rb"((?:%(name)s\s*(?:< *>\s*)?::\s*)*%(name)s)?\s*(?:< *>\s*)?(?:final\s*)?(?::(?!:).*)?\Z"
-    % {b"name": IDENTIFIER},
+    rb"\b(?:class|struct|union)\b(?:"
+    rb"(?:\s*(?:(?:[A-Z0-9_]+|alignas)\s*\( *\)|%(name)s))*?\s*"
+    rb"((?:%(name)s\s*(?:< *>\s*)?::\s*)*%(name)s)\s*(?:< *>\s*)?(?:final)?"
+    rb")?\s*(?::(?!:).*)?\Z" % {b"name": IDENTIFIER},
     re.DOTALL,
 )
 _ASSIGNMENT = re.compile(rb"\boperator\s*[^\s\w(]+|(=)")
 _MEMBER_INITIALIZER = re.compile(rb"\)[^:]*:(?!:).*[\w>]\s*\Z", re.DOTALL)
 _MACRO = re.compile(rb"_*[A-Z][A-Z0-9_]+\b")
-_SCOPE_MACRO = re.compile(rb"BEGIN|END|PUSH|POP|NAMESPACE|DECLS|PRAGMA|OBJECT")
+_SCOPE_MACRO = re.compile(
+    rb"(?<![A-Z])(?:BEGIN|END|PUSH|POP|NAMESPACE|DECLS|PRAGMA|Q_OBJECT)(?![A-Z])"
+)
 _LINE_BREAK = re.compile(rb"[ \t]*(?:\r\n|\n|\r)(?P<gap>[ \t]*[\r\n])?")
 _DEEPEST = 100
 
@@ -143,7 +146,8 @@ class _Outline:
 def _is_initializer(head: bytes) -> bool:
     """Whether a brace after this text leaves the statement unfinished."""
     assigns = any(match[1] for match in _ASSIGNMENT.finditer(head))
-    return assigns or head.split()[-1:] == [b"requires"] or bool(_MEMBER_INITIALIZER.search(head))
+    in_constructor = bool(_MEMBER_INITIALIZER.search(head)) and not _CLASS.search(head)
+    return assigns or in_constructor or head.split()[-1:] == [b"requires"]
 
 
 def _names(qualified: bytes) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from omp_lsp.source.grammar import BUILTIN_TYPES
 from omp_lsp.source.lexical import IDENTIFIER, flattened
@@ -20,6 +20,8 @@ class _Type:
     is_const: bool
     """Of what the innermost pointer or reference refers to."""
     indirections: bytes
+    """With `&` for both kinds of reference, since `T&&` can be either."""
+    is_rvalue: bool
     is_simple: bool
     """It is no function and no array of arrays, and no macro stands among its pointers."""
 
@@ -58,7 +60,7 @@ def _doubt(written_text: str, actual_text: str) -> int | None:
     # A typedef or a template's parameter can add pointers and `const`, and can take none away.
     if not actual.indirections.endswith(written.indirections):
         return None
-    same_shape = (written.indirections, written.is_const) == (actual.indirections, actual.is_const)
+    same_shape = replace(written, words=actual.words) == actual
     if written.words[-1:] != actual.words[-1:]:
         return 2 if same_shape else 3
     return int("<" in written_text) if same_shape else None
@@ -71,9 +73,12 @@ def _parse(text: str) -> _Type:
     rest = [each for each in tokens[split:] if each != b"const"]
     indirections = b"".join(rest).replace(b"[", b"*").replace(b"&&", b"&")
     is_simple = rest.count(b"[") <= 1 and not indirections.strip(b"*&")
+    if b"float" in words or b"double" in words:
+        words = [b"_Complex" if word in (b"complex", b"__complex__") else word for word in words]
     if all(word in BUILTIN_TYPES for word in words):
         words = _builtin(words)
-    return _Type(tuple(words), bool(rest) and b"const" in tokens[:split], indirections, is_simple)
+    is_const = bool(rest) and b"const" in tokens[:split]
+    return _Type(tuple(words), is_const, indirections, b"&&" in rest, is_simple)
 
 
 def _builtin(words: list[bytes]) -> list[bytes]:
