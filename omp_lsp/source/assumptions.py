@@ -1,9 +1,11 @@
 """The assumptions that a file's text makes, in every spelling."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 
 from omp_lsp.model import NOESCAPE, Language, Span, Spelling
@@ -67,8 +69,7 @@ def _written(data: bytes, path: Path, language: Language) -> tuple[Written, ...]
     for name, spelling, site in [*_in_attributes(data), *_in_pragmas(data)]:
         directive = lex(data).directive_at(site.whole[0])
         in_macro = directive is not None and directive.keyword == b"define"
-        candidates = () if in_macro else declarations(text, path, language)
-        covered = tuple(each for each in candidates if _covers(text, site, each))
+        covered = () if in_macro else _covered(text, site, declarations(text, path, language))
         parameter = None
         if name == NOESCAPE and not in_macro:
             parameter = _parameter(text, site, covered[0]) if covered else None
@@ -88,16 +89,22 @@ def _written(data: bytes, path: Path, language: Language) -> tuple[Written, ...]
     return tuple(sorted(found, key=lambda each: each.site.words))
 
 
-def _covers(text: Text, site: Site, declaration: Declaration) -> bool:
+def _covered(text: Text, site: Site, found: tuple[Declaration, ...]) -> tuple[Declaration, ...]:
+    def index(offset: int) -> int:
+        return bisect_left(found, offset, key=lambda each: each.layout.declarator[1])
+
     start, end = site.whole
-    if site.block:
-        return site.block.holds(text.offsets(declaration.name_span)[0])
-    layout = declaration.layout
-    if start > layout.declarator[1]:
-        return False
-    if layout.declarator[0] <= start and end <= layout.declarator[1]:
-        return True
-    return start < layout.specifiers[1] and text.offsets(declaration.span)[0] <= start
+    if block := site.block:
+        last = index(block.end.start) if block.end else len(found)
+        return found if block.is_global else found[index(end) : last]
+    following = found[index(end) :]
+    if not following or start < text.offsets(following[0].span)[0]:
+        return ()
+    layout = following[0].layout
+    if start < layout.specifiers[1]:
+        # Among the specifiers, it holds for every function of the declaration.
+        return tuple(takewhile(lambda each: each.span == following[0].span, following))
+    return following[:1] if layout.declarator[0] <= start else ()
 
 
 def _parameter(text: Text, site: Site, declaration: Declaration) -> int | None:

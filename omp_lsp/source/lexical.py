@@ -4,6 +4,7 @@ Each view has the length of the original, so an offset means the same in all of 
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -63,7 +64,10 @@ class Lexed:
     directives: tuple[Directive, ...]
 
     def directive_at(self, offset: int) -> Directive | None:
-        return next((each for each in self.directives if each.start <= offset < each.end), None)
+        index = bisect_right(self.directives, offset, key=lambda each: each.start) - 1
+        return (
+            self.directives[index] if index >= 0 and offset < self.directives[index].end else None
+        )
 
 
 @lru_cache(maxsize=64)
@@ -89,7 +93,8 @@ def lex(data: bytes) -> Lexed:
     return Lexed(code, tuple(comments), tuple(directives))
 
 
-def pragmas(data: bytes) -> list[Pragma]:
+@lru_cache(maxsize=64)
+def pragmas(data: bytes) -> tuple[Pragma, ...]:
     """In the order of the text."""
     lexed = lex(data)
     found = [
@@ -102,7 +107,7 @@ def pragmas(data: bytes) -> list[Pragma]:
             start, end = match.span(1)
             in_macro = lexed.directive_at(start) is not None
             found.append(Pragma(*match.span(), data[start:end], start, in_macro))
-    return sorted(found, key=lambda pragma: pragma.start)
+    return tuple(sorted(found, key=lambda pragma: pragma.start))
 
 
 def blank(buffer: bytearray, start: int, end: int) -> None:

@@ -1,6 +1,7 @@
 """A view of a file that a parser can read without the preprocessor."""
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -21,6 +22,10 @@ class Conditional:
         return [(a.end, b.start) for a, b in zip(self.lines, self.lines[1:], strict=False)]
 
 
+Nesting = tuple[tuple[Conditional, int], ...]
+"""The conditionals that hold a place, innermost first, each with its branch's index."""
+
+
 @dataclass(frozen=True, slots=True)
 class Masked:
     live: bytes
@@ -29,18 +34,12 @@ class Masked:
     """`live` without directives, and without branches that repeat half a declaration."""
     plain: bytes
     """`attributed` without attributes."""
-    conditionals: tuple[Conditional, ...]
-    """Inner ones first."""
+    nesting: tuple[tuple[int, Nesting], ...]
+    """Each offset where a branch begins or ends, with what is open from there on."""
 
-    def around(self, offset: int) -> list[tuple[Conditional, int]]:
-        """The conditionals that hold an offset, innermost first, each with its branch's index."""
-        return [
-            (conditional, index)
-            for conditional in self.conditionals
-            if conditional.lines[0].start < offset < conditional.lines[-1].end
-            for index, (start, end) in enumerate(conditional.branches)
-            if start <= offset <= end
-        ]
+    def around(self, offset: int) -> Nesting:
+        index = bisect_right(self.nesting, offset, key=lambda each: each[0])
+        return self.nesting[index - 1][1] if index else ()
 
 
 @lru_cache(maxsize=32)
@@ -66,7 +65,7 @@ def mask(data: bytes) -> Masked:
             for start, end in filled[1:]:
                 blank(plain, start, end)
                 blank(attributed, start, end)
-    return Masked(bytes(live), bytes(attributed), bytes(plain), conditionals)
+    return Masked(bytes(live), bytes(attributed), bytes(plain), _nesting(conditionals))
 
 
 def attribute_ranges(code: bytes) -> list[Range]:
@@ -83,6 +82,7 @@ def attribute_ranges(code: bytes) -> list[Range]:
 
 
 def _conditionals(directives: tuple[Directive, ...]) -> tuple[Conditional, ...]:
+    """Inner ones first."""
     found = []
     unclosed: list[list[Directive]] = []
     for directive in directives:
@@ -92,6 +92,19 @@ def _conditionals(directives: tuple[Directive, ...]) -> tuple[Conditional, ...]:
             unclosed[-1].append(directive)
         elif unclosed and directive.keyword == b"endif":
             found.append(Conditional((*unclosed.pop(), directive)))
+    return tuple(found)
+
+
+def _nesting(conditionals: tuple[Conditional, ...]) -> tuple[tuple[int, Nesting], ...]:
+    marks: list[tuple[int, tuple[Conditional, int] | None]] = []
+    for conditional in conditionals:
+        for index, (start, end) in enumerate(conditional.branches):
+            marks += [(start, (conditional, index)), (end + 1, None)]
+    found = []
+    nesting: Nesting = ()
+    for offset, opened in sorted(marks, key=lambda mark: (mark[0], mark[1] is not None)):
+        nesting = (opened, *nesting) if opened else nesting[1:]
+        found.append((offset, nesting))
     return tuple(found)
 
 
