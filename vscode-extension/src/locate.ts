@@ -1,5 +1,6 @@
 // Finds the server's program, or tells the user how to get it.
 
+import { execFile } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
 import * as path from "node:path";
@@ -9,29 +10,42 @@ import { SECTION, serverPath } from "./settings";
 
 const INSTALL = "pipx install '.[nvidia]'";
 
-export function locateServer(): string | undefined {
-  return candidates(serverPath()).find(isProgram);
+/** The path of a server that runs. Otherwise throws, with the cause and the next step. */
+export async function locateServer(): Promise<string> {
+  const configured = serverPath();
+  const program = candidates(configured).find(isProgram);
+  const advice = `To install it, run "${INSTALL}" in a checkout of omp-lsp.`;
+  if (program === undefined) {
+    const cause = configured
+      ? `There is no program at "${configured}", which ${SECTION}.serverPath names.`
+      : "The omp-lsp server was not found.";
+    const trust = workspace.isTrusted ? "" : " One inside this workspace runs once you trust it.";
+    throw new Error(`${cause} ${advice}${trust}`);
+  }
+  // Left to the language client, a broken installation gives five crashes and no cause.
+  return new Promise((resolve, reject) => {
+    execFile(program, ["--version"], { timeout: 60_000 }, (error, _output, errors) => {
+      if (error) {
+        const cause = errors.trim().split("\n").at(-1) || error.message.trim();
+        reject(new Error(`The omp-lsp server at "${program}" does not run (${cause}). ${advice}`));
+      } else {
+        resolve(program);
+      }
+    });
+  });
 }
 
-/** Says why there is no server, and offers the ways to get one. Returns what it said. */
-export function explainMissingServer(): string {
-  const configured = serverPath();
-  const cause = configured
-    ? `There is no program at "${configured}", which ${SECTION}.serverPath names.`
-    : "The omp-lsp server was not found.";
-  const trust = workspace.isTrusted ? "" : " One inside this workspace runs once you trust it.";
-  const advice = `To install it, run "${INSTALL}" in a checkout of omp-lsp.`;
+/** Shows why there is no server, with the ways to get one. */
+export function offerSetUp(message: string): void {
   const actions: Record<string, () => Thenable<unknown>> = {
     "Copy Command": () => env.clipboard.writeText(INSTALL),
     "Set Path": () =>
       commands.executeCommand("workbench.action.openSettings", `${SECTION}.serverPath`),
     Retry: () => commands.executeCommand("ompLsp.restart"),
   };
-  const message = `${cause} ${advice}${trust}`;
   void window
     .showWarningMessage(message, ...Object.keys(actions))
     .then((choice) => choice && actions[choice]?.());
-  return message;
 }
 
 function candidates(configured: string | undefined): string[] {

@@ -18,7 +18,8 @@ export interface Kernel {
 }
 
 export interface Status {
-  state: "idle" | "analyzing" | "building" | "failed";
+  /** "stopped" is the extension's own: there is no server to ask. */
+  state: "idle" | "analyzing" | "building" | "failed" | "stopped";
   kernels: number;
   generic: number;
   message: string;

@@ -11,7 +11,7 @@ import {
   State,
 } from "vscode-languageclient/node";
 
-import { explainMissingServer, locateServer } from "./locate";
+import { locateServer, offerSetUp } from "./locate";
 import { middleware } from "./middleware";
 import { Kernel, kernelsRequest, Status, statusNotification } from "./protocol";
 import { SECTION, serverSettings } from "./settings";
@@ -76,9 +76,12 @@ export class Server {
   }
 
   private async start(): Promise<void> {
-    const command = locateServer();
-    if (command === undefined) {
-      this.fail(explainMissingServer());
+    let command: string;
+    try {
+      command = await locateServer();
+    } catch (error) {
+      this.fail(reason(error));
+      offerSetUp(reason(error));
       return;
     }
     this.log.info(`Starting ${command} serve`);
@@ -109,7 +112,7 @@ export class Server {
 
   private fail(message: string): void {
     this.log.error(message);
-    this.statuses.fire({ state: "failed", kernels: 0, generic: 0, message });
+    this.statuses.fire({ state: "stopped", kernels: 0, generic: 0, message });
   }
 }
 

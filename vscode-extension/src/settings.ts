@@ -23,7 +23,8 @@ const SERVER_NAMES = {
 export function serverSettings(): Record<string, unknown> {
   const settings: Record<string, unknown> = {};
   for (const [key, name] of Object.entries(SERVER_NAMES)) {
-    settings[name] = chosen(key);
+    // Null means "not given", and takes back a value that was sent before.
+    settings[name] = chosen(key) ?? null;
   }
   if (!workspace.isTrusted) {
     settings["trust-project"] = false;

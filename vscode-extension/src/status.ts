@@ -11,17 +11,25 @@ export function createStatusItem(): StatusBarItem {
 }
 
 export function showStatus(item: StatusBarItem, status: Status): void {
-  const failed = status.state === "failed";
-  if (!failed && status.kernels === 0) {
+  item.tooltip = status.message;
+  item.backgroundColor = undefined;
+  if (status.state === "stopped") {
+    item.text = "$(error) OpenMP: no server";
+    item.command = "ompLsp.showLog";
+    item.backgroundColor = new ThemeColor("statusBarItem.warningBackground");
+  } else if (status.state === "failed") {
+    // Every half-typed line does this, so it gets no colour.
+    item.text = "$(warning) OpenMP: failed";
+    item.command = "workbench.actions.view.problems";
+  } else if (status.kernels > 0) {
+    const icon = status.state === "idle" ? "circuit-board" : "sync~spin";
+    item.text = `$(${icon}) OpenMP: ${summary(status.kernels, status.generic)}`;
+    item.command = "ompLsp.kernels.focus";
+  } else {
     // Most C and C++ has no offload code, and should not see a spinner on every keystroke.
     item.hide();
     return;
   }
-  const icon = failed ? "error" : status.state === "idle" ? "circuit-board" : "sync~spin";
-  item.text = `$(${icon}) OpenMP: ${failed ? "failed" : summary(status.kernels, status.generic)}`;
-  item.tooltip = status.message || "Show the kernels";
-  item.command = failed ? "ompLsp.showLog" : "ompLsp.kernels.focus";
-  item.backgroundColor = failed ? new ThemeColor("statusBarItem.warningBackground") : undefined;
   item.show();
 }
 

@@ -19,7 +19,7 @@ import { summary } from "./status";
 /** In the order shown: what needs work comes first. */
 const MODES: [Mode, string, ThemeIcon][] = [
   ["generic", "Generic", new ThemeIcon("warning", new ThemeColor("list.warningForeground"))],
-  ["spmdized", "SPMD, converted", new ThemeIcon("pass", new ThemeColor("testing.iconPassed"))],
+  ["spmdized", "SPMD (converted)", new ThemeIcon("pass", new ThemeColor("testing.iconPassed"))],
   ["spmd", "SPMD", new ThemeIcon("pass", new ThemeColor("testing.iconPassed"))],
 ];
 
