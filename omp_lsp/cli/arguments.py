@@ -50,6 +50,9 @@ def parse(argv: Sequence[str]) -> Namespace:
             top.error(f"the command comes first, as in `omp-lsp check {name}`.")
         top.error(f"there is no command `{name}`.{did_you_mean(name, commands)}")
     parser = commands[name]
+    # argparse would read these compiler flags as `-p` and a folder.
+    for word in {"-pthread", "-pedantic", "-pipe"}.intersection(words):
+        parser.error(_unknown(word, name, parser))
     # Paths may stand between options, which argparse's own subcommands do not allow.
     arguments, unknown = parser.parse_known_intermixed_args(words[1:])
     if unknown:

@@ -8,7 +8,7 @@ from omp_lsp.cli import baseline, diff, fixing, formats, request, terminal, word
 from omp_lsp.cli.formats import Outcome, concise
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.session import with_engine
-from omp_lsp.cli.status import Status
+from omp_lsp.cli.status import Status, internal_error
 from omp_lsp.cli.terminal import Style
 from omp_lsp.engine import Analysis, Engine
 from omp_lsp.model import Control, FailOn, Report, Severity, Snapshot, UserError
@@ -33,10 +33,15 @@ def run(arguments: Namespace) -> Status:
     try:
         snapshot = request.snapshot(arguments)
         name, fail_on = snapshot.settings.format, snapshot.settings.fail_on
+        snapshot = request.with_known_codes(snapshot)
         known = _baseline(arguments, snapshot)
         check = _Check(arguments, snapshot, known, messages)
         result = with_engine(check.run, arguments.color)
-    except UserError as error:
+    except Exception as error:
+        if not isinstance(error, UserError):
+            if name in ("text", "concise"):
+                raise
+            error = UserError(internal_error(error))  # A program waits for a document.
         places = Places(request.working_folder())
         report = Report(findings=(request.as_finding(error, places.root),), failed=True)
         result = _Result(Outcome(report, places), b"" if arguments.diff else None)

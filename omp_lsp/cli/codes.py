@@ -1,7 +1,5 @@
 """Finds the rule that a user means."""
 
-from collections.abc import Iterable
-
 from omp_lsp.cli.arguments import did_you_mean
 from omp_lsp.model import UserError
 from omp_lsp.rules.catalog import RULES, find_rule
@@ -12,7 +10,3 @@ def known_code(word: str, where: str = "") -> str:
         return rule.code
     near = did_you_mean(f"OMP{word}" if word.isdigit() else word, RULES)
     raise UserError(f"There is no code `{word}`{where}.{near} `omp-lsp explain` lists the codes.")
-
-
-def known_codes(words: Iterable[str], setting: str) -> tuple[str, ...]:
-    return tuple(known_code(word, f" to {setting}") for word in words)

@@ -1,6 +1,5 @@
 """Runs one command, and turns every way it can end into an exit status."""
 
-import os
 import signal
 import sys
 from argparse import Namespace
@@ -9,7 +8,7 @@ from importlib import import_module
 
 from omp_lsp.cli import terminal
 from omp_lsp.cli.arguments import parse
-from omp_lsp.cli.status import Interrupted, Status
+from omp_lsp.cli.status import Interrupted, Status, internal_error
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,12 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         terminal.say(f"error: could not write the output: {error}")
         return Status.FAILED
     except Exception as error:
-        if os.environ.get("OMP_LSP_DEBUG") == "1":
-            import traceback
-
-            traceback.print_exc()
-        cause = " ".join(f"{type(error).__name__}: {error}".split())
-        terminal.say(f"omp-lsp: internal error: {cause} (OMP_LSP_DEBUG=1 shows where)")
+        terminal.say(f"omp-lsp: {internal_error(error)}")
         return Status.FAILED
 
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from omp_lsp.cli.codes import known_codes
+from omp_lsp.cli.codes import known_code
 from omp_lsp.model import Finding, Settings, Severity, Snapshot, Span, UserError
 from omp_lsp.project import load_settings
 
@@ -42,12 +42,14 @@ def _settings(arguments: Namespace, root: Path, paths: tuple[Path, ...]) -> Sett
     start = Path(os.path.commonpath(paths)) if paths else root
     while not os.path.isdir(start):
         start = start.parent
-    settings = load_settings(start, overrides, "the command line", base=root)
-    return replace(
-        settings,
-        select=known_codes(settings.select, "select"),
-        ignore=known_codes(settings.ignore, "ignore"),
-    )
+    return load_settings(start, overrides, "the command line", base=root)
+
+
+def with_known_codes(asked: Snapshot) -> Snapshot:
+    """Spells each code as its rule does, and refuses one that has no rule."""
+    select = tuple(known_code(word, " to select") for word in asked.settings.select)
+    ignore = tuple(known_code(word, " to ignore") for word in asked.settings.ignore)
+    return replace(asked, settings=replace(asked.settings, select=select, ignore=ignore))
 
 
 def as_finding(error: UserError, root: Path) -> Finding:

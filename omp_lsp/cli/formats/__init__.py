@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from importlib import import_module
+from json import dumps
 
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import Style
@@ -20,6 +21,11 @@ class Outcome:
     verbose: bool = False
     hint: str = ""
     """What to run next."""
+
+
+def as_json(document: object) -> str:
+    """ASCII, with the one sequence escaped that GitHub's runner would obey in a log."""
+    return dumps(document, indent=2).replace("##[", "##\\u005b") + "\n"
 
 
 def render(name: str, outcome: Outcome) -> str:

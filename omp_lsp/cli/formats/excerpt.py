@@ -41,13 +41,13 @@ def _shown(line: str, style: Style) -> list[str]:
 
 
 def _window(shown: list[str], start: int, end: int, room: int) -> tuple[int, int]:
-    """The characters to show: a little before the span, the span, then more on either side."""
+    """The characters to show: the span's start, then the span in context, then more."""
     widths = [width(glyph) for glyph in shown]
     if sum(widths) <= room:
         return 0, len(shown)
     room -= 2 * len(_CUT)
     left = right = start
-    for lowest, highest in ((start - 8, start), (start, end + 20), (0, len(shown))):
+    for lowest, highest in ((start, start + 8), (start - 8, end + 20), (0, len(shown))):
         while left > max(lowest, 0) and widths[left - 1] <= room:
             left -= 1
             room -= widths[left]

@@ -1,9 +1,7 @@
 """GitLab's code quality report."""
 
-import json
-
 from omp_lsp.cli import wording
-from omp_lsp.cli.formats import Outcome
+from omp_lsp.cli.formats import Outcome, as_json
 from omp_lsp.cli.formats.fingerprints import fingerprinted
 from omp_lsp.cli.terminal import printable
 from omp_lsp.model import Severity
@@ -35,4 +33,4 @@ def render(outcome: Outcome) -> str:
         }
         for finding, fingerprint in fingerprinted(report.findings, places)
     ]
-    return json.dumps(issues, indent=2) + "\n"
+    return as_json(issues)

@@ -1,9 +1,8 @@
 """The JSON report. Fields are only ever added within one version."""
 
-import json
 from collections import Counter
 
-from omp_lsp.cli.formats import Outcome
+from omp_lsp.cli.formats import Outcome, as_json
 from omp_lsp.cli.places import Places
 from omp_lsp.model import Finding, Fix, Kernel, Mode, Severity, Span, StateMachine
 
@@ -38,7 +37,7 @@ def render(outcome: Outcome) -> str:
         ],
         "totals": _totals(outcome),
     }
-    return json.dumps(document, indent=2) + "\n"
+    return as_json(document)
 
 
 def _point(span: Span, places: Places) -> _Object:

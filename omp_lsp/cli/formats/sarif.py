@@ -1,6 +1,5 @@
 """SARIF 2.1.0."""
 
-import json
 import os
 import re
 from pathlib import Path
@@ -8,7 +7,7 @@ from urllib.parse import quote
 
 from omp_lsp import __version__
 from omp_lsp.cli import wording
-from omp_lsp.cli.formats import Outcome
+from omp_lsp.cli.formats import Outcome, as_json
 from omp_lsp.cli.formats.fingerprints import fingerprinted
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import printable
@@ -46,7 +45,7 @@ def render(outcome: Outcome) -> str:
             for finding, fingerprint in fingerprinted(report.findings, places)
         ],
     }
-    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return as_json({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
 def _message(text: str) -> _Object:
