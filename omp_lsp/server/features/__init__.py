@@ -1,0 +1,28 @@
+"""One file for each feature. Each has a `register` that hooks it into the server."""
+
+from omp_lsp.server.features import (
+    actions,
+    commands,
+    diagnostics,
+    hover,
+    kernels,
+    lenses,
+    lifecycle,
+    status,
+    sync,
+    watching,
+)
+
+# Listeners run in this order, so a status of "idle" follows the diagnostics that it is about.
+FEATURES = (
+    lifecycle.register,
+    sync.register,
+    diagnostics.register,
+    lenses.register,
+    status.register,
+    watching.register,
+    actions.register,
+    hover.register,
+    kernels.register,
+    commands.register,
+)

@@ -1,0 +1,92 @@
+"""Picks up changes on disk: from the client's watchers, and by polling what those miss."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from lsprotocol import types
+
+from omp_lsp.server.disk import SETUP_NAMES, Poller, shapes_a_project
+from omp_lsp.server.documents import C_SUFFIXES, real_path, spelled_path
+from omp_lsp.server.scope import Scope
+from omp_lsp.server.server import Server
+
+_POLL_SECONDS = 1.0
+# However large the tree, polling takes no more than this share of one core.
+_POLL_SHARE = 0.02
+
+
+def register(server: Server) -> None:
+    watcher = _Watcher(server)
+    server.scopes.listeners.append(watcher.follow_scopes)
+
+    @server.feature(types.INITIALIZED)
+    def initialized(_params: types.InitializedParams) -> None:
+        if server.client.capability("workspace.did_change_watched_files.dynamic_registration"):
+            server.jobs.spawn(watcher.ask_the_client())
+
+    @server.feature(types.WORKSPACE_DID_CHANGE_WATCHED_FILES)
+    def changed(params: types.DidChangeWatchedFilesParams) -> None:
+        uris = [change.uri for change in params.changes]
+        watcher.reported({p for uri in uris for p in (real_path(uri), spelled_path(uri)) if p})
+
+
+class _Watcher:
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._client_watches = False
+        self._pollers: dict[Scope, Poller] = {}
+
+    async def ask_the_client(self) -> None:
+        suffixes = ",".join(sorted(suffix[1:] for suffix in C_SUFFIXES))
+        patterns = [f"**/*.{{{suffixes}}}", *(f"**/{name}" for name in sorted(SETUP_NAMES))]
+        options = types.DidChangeWatchedFilesRegistrationOptions(
+            [types.FileSystemWatcher(pattern) for pattern in patterns]
+        )
+        watch = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
+        self._client_watches = await self._server.client.agrees(
+            types.CLIENT_REGISTER_CAPABILITY, types.RegistrationParams([watch])
+        )
+
+    def reported(self, paths: set[Path]) -> None:
+        paths = {path for path in paths if not self._server.documents.at(path)}
+        for scope, poller in list(self._pollers.items()):
+            concerning = {path for path in paths if _concerns(scope, path)}
+            poller.accept(concerning)
+            self._server.scopes.changed_on_disk(scope, concerning)
+
+    def follow_scopes(self) -> None:
+        self._pollers = {
+            scope: self._pollers.get(scope) or self._start(scope)
+            for scope in self._server.scopes
+            if scope.focus
+        }
+
+    def _start(self, scope: Scope) -> Poller:
+        poller = Poller(scope.root, depth=None if scope.target == scope.root else 0)
+        self._server.jobs.spawn(self._poll(scope, poller))
+        return poller
+
+    async def _poll(self, scope: Scope, poller: Poller) -> None:
+        since, pause = time.time_ns(), 0.0
+        while self._pollers.get(scope) is poller:
+            # The client watches only its folders, and may leave out those that git ignores.
+            walk = not self._client_watches or scope.target != scope.root
+            began = time.monotonic()
+            changed = await asyncio.to_thread(
+                poller.changes, scope.files, max(since, scope.started), walk
+            )
+            cost = time.monotonic() - began
+            self._server.scopes.changed_on_disk(scope, changed)
+            await asyncio.sleep(pause)
+            # Only a finished run says what it read. The first one's files are stamped at once.
+            await scope.settled()
+            pause = max(_POLL_SECONDS, cost / _POLL_SHARE)
+
+
+def _concerns(scope: Scope, path: Path) -> bool:
+    if path in scope.files or (path.name in SETUP_NAMES and path.parent in scope.root.parents):
+        return True
+    if not (shapes_a_project(path) and path.is_relative_to(scope.root)):
+        return False
+    return not any(name.startswith(".") for name in path.relative_to(scope.root).parent.parts)

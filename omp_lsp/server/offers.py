@@ -1,0 +1,52 @@
+"""Asks the engine for the fixes of some findings, and orders them for a menu."""
+
+from dataclasses import dataclass, replace
+
+from omp_lsp.engine import Analysis, Engine
+from omp_lsp.model import Control, Edit, Finding, Fix, Safety
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    findings: tuple[Finding, ...]
+    fix_all: bool
+    fix_all_if_safe: bool
+    """Fix-all compiles the whole program, so unasked it runs only when it is sure to do good."""
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    fix: Fix
+    findings: tuple[Finding, ...]
+    """Those that it answers. Empty for fix-all."""
+    preferred: bool = False
+
+
+def find_offers(
+    engine: Engine, analysis: Analysis, wish: Wish, control: Control
+) -> tuple[Offer, ...]:
+    fixes: dict[tuple[Edit, ...], Offer] = {}
+    suppressions: dict[tuple[Edit, ...], Offer] = {}
+    for finding in wish.findings:
+        verified = engine.fixes(analysis, finding, control)
+        best = next((fix for fix in verified if fix.safety is Safety.SAFE and fix.automatic), None)
+        for fix in verified:
+            _add(fixes, Offer(fix, (finding,), preferred=fix is best))
+        if suppression := engine.suppression(analysis, finding):
+            _add(suppressions, Offer(suppression, (finding,)))
+    offers = [*fixes.values(), *suppressions.values()]
+    if wish.fix_all or (wish.fix_all_if_safe and any(offer.preferred for offer in offers)):
+        plan = engine.fix_all(analysis, False, control)
+        if plan.edits:
+            title = "Apply all safe omp-lsp fixes"
+            offers.append(Offer(Fix(title, Safety.SAFE, plan.edits), ()))
+    return tuple(offers)
+
+
+def _add(offers: dict[tuple[Edit, ...], Offer], offer: Offer) -> None:
+    """One edit can answer two findings, and is listed once for both."""
+    key = tuple(sorted(offer.fix.edits))
+    if known := offers.get(key):
+        findings = tuple(dict.fromkeys((*known.findings, *offer.findings)))
+        offer = replace(known, findings=findings, preferred=known.preferred or offer.preferred)
+    offers[key] = offer

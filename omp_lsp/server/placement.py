@@ -1,0 +1,143 @@
+"""Decides where in the editor each finding of a scope shows."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from omp_lsp.model import Finding, Related, Severity, Span
+from omp_lsp.server.builder import Build
+from omp_lsp.server.documents import C_SUFFIXES, Document, text_of
+from omp_lsp.server.view import View
+from omp_lsp.source.text import Text, encode
+
+_COMPILE_ERROR = "compile-error"
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    finding: Finding
+    text: bytes
+    """The text that the finding's span refers to."""
+    texts: Callable[[Path], bytes]
+    """The same for its related places."""
+    provisional: bool = False
+
+
+def place_report(view: View, documents: Sequence[Document]) -> Iterator[Placed]:
+    findings = _one_error_a_file(view.report.findings)
+    everywhere = [finding for finding in findings if _concerns_all(finding, documents)]
+    for finding in findings:
+        if not finding.span.path.is_dir():
+            text = view.text(finding.span.path)
+            yield Placed(_visible(finding, text), text, view.text, view.report.provisional)
+    for document in documents:
+        echoes = [_echo(finding, document, _top(document)) for finding in everywhere]
+        own = [finding for finding in findings if finding.span.path == document.path]
+        if view.report.failed and not any(f.code == _COMPILE_ERROR for f in own):
+            errors = [f for f in findings if f.severity is Severity.ERROR and f not in own]
+            echoes += _failure_elsewhere(view, document, errors, explained=bool(everywhere))
+        for echo in echoes:
+            yield Placed(echo, document.data, view.text, view.report.provisional)
+
+
+def place_build(
+    build: Build, current: bool, view: View, documents: Sequence[Document]
+) -> Iterator[Placed]:
+    """What only a build can find. The analysis has the last word on the rest."""
+
+    def texts(path: Path) -> bytes:
+        return build.texts.get(path, b"")
+
+    if view.report.failed:
+        return
+    known = {(finding.code, finding.message) for finding in view.report.findings}
+    for finding in _one_error_a_file(build.report.findings):
+        if (finding.code, finding.message) in known or finding.code == "no-kernels":
+            continue
+        if not current:
+            if finding.code == _COMPILE_ERROR:
+                continue
+            finding = replace(finding, message=f"{finding.message} (from an older build)")
+        if not _concerns_all(finding, documents):
+            text = texts(finding.span.path)
+            yield Placed(_visible(finding, text), text, texts)
+            continue
+        for document in documents:
+            if document.path in view.directives:
+                yield Placed(_echo(finding, document, _top(document)), document.data, texts)
+
+
+def _one_error_a_file(findings: Iterable[Finding]) -> list[Finding]:
+    """clangd lists every error already."""
+    kept, broken = [], set()
+    for finding in findings:
+        if finding.code == _COMPILE_ERROR:
+            if finding.span.path in broken:
+                continue
+            broken.add(finding.span.path)
+        kept.append(finding)
+    return kept
+
+
+def _concerns_all(finding: Finding, documents: Sequence[Document]) -> bool:
+    """It stands on a folder, a database or a settings file, where nobody is looking."""
+    path = finding.span.path
+    in_code = path.suffix in C_SUFFIXES or any(path == d.path for d in documents)
+    about_setup = finding.code in ("toolchain", "no-kernels", "unoptimized")
+    return path.is_dir() or (about_setup and not in_code)
+
+
+def _failure_elsewhere(
+    view: View, document: Document, errors: Sequence[Finding], explained: bool
+) -> list[Finding]:
+    """A file that could not be analyzed must not look clean."""
+    errors = [error for error in errors if error.code in (_COMPILE_ERROR, "toolchain")]
+    for error in errors:
+        if line := _including_line(error, document):
+            return [_echo(error, document, line, "In")]
+    line = document.first_offload_line
+    if errors and line and not explained and document.path not in view.directives:
+        return [_echo(errors[0], document, line, "Not analyzed. In")]
+    return []
+
+
+def _including_line(error: Finding, document: Document) -> int | None:
+    for step in error.related:
+        if step.span.path == document.path:
+            return step.span.line
+    name = re.escape(encode(error.span.path.name))
+    found = re.search(rb'#[ \t]*include[ \t]*["<](?:[^">\n]*/)?' + name + rb'[">]', document.data)
+    return document.text.position(found.start())[0] if found else None
+
+
+def _top(document: Document) -> int:
+    return document.first_offload_line or 1
+
+
+def _echo(finding: Finding, document: Document, line: int, lead: str = "") -> Finding:
+    """A copy on an open document, which links to the original."""
+    origin = finding.span
+    message = finding.message
+    if lead:
+        message = f"{lead} `{origin.path.name}`, line {origin.line}: {message}"
+    related = () if origin.path.is_dir() else (Related(origin, finding.message),)
+    span = _rest_of_line(document.text, Span.point(document.path, line))
+    return replace(finding, span=span, message=message, related=related)
+
+
+def _visible(finding: Finding, text: bytes) -> Finding:
+    return replace(finding, span=visible_span(finding.span, text))
+
+
+def visible_span(span: Span, text: bytes) -> Span:
+    """Editors draw an empty range as one faint character, or not at all."""
+    if (span.line, span.column) != (span.end_line, span.end_column):
+        return span
+    return _rest_of_line(text_of(text), span)
+
+
+def _rest_of_line(text: Text, start: Span) -> Span:
+    line = text.line(start.line)
+    column = max(start.column, len(line) - len(line.lstrip()) + 1)
+    return replace(start, column=column, end_column=max(len(line.rstrip()) + 1, column))

@@ -1,0 +1,46 @@
+"""What the features share: the client, the documents and the workspace."""
+
+import asyncio
+from contextlib import ExitStack
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from omp_lsp import __version__
+from omp_lsp.engine import Engine
+from omp_lsp.server.client import Client
+from omp_lsp.server.convert import Converter
+from omp_lsp.server.documents import Documents
+from omp_lsp.server.jobs import Jobs
+from omp_lsp.server.rpc import Protocol
+from omp_lsp.server.workspace import Workspace
+
+
+class Server(LanguageServer):
+    """All of its state belongs to the event loop. Other threads get frozen values."""
+
+    def __init__(self, engine: Engine, ended: asyncio.Event) -> None:
+        # Full sync: pygls splits lines at form feeds, which corrupts incremental edits.
+        super().__init__(
+            "omp-lsp", __version__, types.TextDocumentSyncKind.Full, protocol_cls=Protocol
+        )
+        self.engine = engine
+        self.ended = ended
+        self.shut_down = False
+        self.cleanup = ExitStack()
+        """Closed when the process ends."""
+        self.client = Client(self.protocol)
+        self.documents = Documents()
+        self.convert = Converter(self.documents, engine.page)
+        self.jobs = Jobs(self.client)
+        self.scopes = Workspace(engine, self.documents, self.jobs)
+
+    def report_server_error(self, error: Exception, source: object) -> None:
+        if not isinstance(error, JsonRpcException):
+            self.jobs.log_fault(error)
+        elif error.code == types.ErrorCodes.InternalError:
+            frames = error.data.get("traceback", ()) if isinstance(error.data, dict) else ()
+            self.client.log_error("".join([f"Internal error: {error.message}\n", *frames]))
+        elif error.code == types.ErrorCodes.InvalidParams:
+            self.client.log_error(error.message)

@@ -1,0 +1,109 @@
+"""One report, with the texts that its positions refer to, indexed for quick answers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from omp_lsp.engine import Analysis
+from omp_lsp.model import (
+    DeviceFunction,
+    Finding,
+    Kernel,
+    Report,
+    Severity,
+    Snapshot,
+    Span,
+    UserError,
+)
+from omp_lsp.server.documents import read
+
+_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+
+
+@dataclass(frozen=True, slots=True)
+class Directive:
+    """A `target` directive, with its kernel for each instantiation and architecture."""
+
+    span: Span
+    text: bytes
+    """The text of its file when it was analyzed."""
+    kernels: tuple[Kernel, ...]
+    findings: tuple[Finding, ...]
+    outdated: bool = False
+    """It comes from before the file stopped compiling."""
+
+
+class View:
+    """Built on the thread that ran the analysis."""
+
+    def __init__(
+        self, snapshot: Snapshot, report: Report, analysis: Analysis | None = None
+    ) -> None:
+        self.snapshot = snapshot
+        self.report = report
+        self.analysis = analysis
+        """None for a provisional report, and when the engine never ran."""
+        self._texts: dict[Path, bytes] = {}
+        self.directives = self._directives()
+        self.functions: dict[str, list[DeviceFunction]] = {}
+        """By the name that a call spells."""
+        for function in report.functions:
+            self.functions.setdefault(_plain_name(function.name), []).append(function)
+
+    @classmethod
+    def failure(cls, snapshot: Snapshot, finding: Finding) -> "View":
+        return cls(snapshot, Report(findings=(finding,), failed=True))
+
+    def text(self, path: Path) -> bytes:
+        if path not in self._texts:
+            if self.analysis:
+                self._texts[path] = self.analysis.text(path)
+            else:
+                buffers = self.snapshot.buffers
+                self._texts[path] = buffers[path] if path in buffers else read(path)
+        return self._texts[path]
+
+    def directives_after(
+        self, older: Mapping[Path, tuple[Directive, ...]]
+    ) -> dict[Path, tuple[Directive, ...]]:
+        """Half-typed code seldom compiles, and lenses that came and went would shake the page."""
+        if not self.report.failed:
+            return self.directives
+        kept = {
+            path: tuple(replace(directive, outdated=True) for directive in directives)
+            for path, directives in older.items()
+        }
+        return kept | self.directives
+
+    def _directives(self) -> dict[Path, tuple[Directive, ...]]:
+        kernels, findings, by_path = defaultdict(list), defaultdict(list), defaultdict(list)
+        for kernel in self.report.kernels:
+            kernels[kernel.span.path, kernel.span.line].append(kernel)
+        for finding in self.report.findings:
+            for place in {(span.path, span.line) for span in finding.kernels}:
+                findings[place].append(finding)
+        for place, group in sorted(kernels.items()):
+            span = group[0].span
+            by_path[span.path].append(
+                Directive(span, self.text(span.path), tuple(group), tuple(findings[place]))
+            )
+        return {path: tuple(directives) for path, directives in by_path.items()}
+
+
+def finding_for(error: Exception, root: Path) -> Finding:
+    """The diagnostic for whatever stopped a run."""
+    if isinstance(error, UserError):
+        return Finding(error.code, Severity.ERROR, error.message, error.span or Span.point(root))
+    message = (
+        f"omp-lsp failed with `{type(error).__name__}: {error}`, so this code is not checked. "
+        "The server's log has the details, and the next edit tries again"
+    )
+    return Finding("toolchain", Severity.ERROR, message, Span.point(root))
+
+
+def _plain_name(name: str) -> str:
+    while (shorter := _TEMPLATE_ARGUMENTS.sub("", name)) != name:
+        name = shorter
+    return name.rpartition("::")[2]
