@@ -7,6 +7,7 @@ import codecs
 import os
 import stat
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from omp_lsp.model import Span, UserError
@@ -46,27 +47,27 @@ def settled(mark: Stamp | None) -> bool:
     return abs(time.time_ns() - mark[4]) > (2_000_000_000 if coarse else _TICK_NS)
 
 
-def is_regular(mark: Stamp | None) -> bool:
-    return mark is not None and stat.S_ISREG(mark[0])
-
-
-def is_folder(mark: Stamp | None) -> bool:
-    return mark is not None and stat.S_ISDIR(mark[0])
-
-
 def too_large(path: str | Path, limit: int) -> Unreadable:
     return Unreadable(path, f"it is over the limit of {limit // MIB} MiB; split it or leave it out")
 
 
+def obstacle(path: str | Path, mark: Stamp | None, limit: int) -> Unreadable | None:
+    """What forbids opening a file. Opening a FIFO or a device might never return."""
+    if mark is None:
+        return Unreadable(path, "there is no such file; check the path")
+    if not stat.S_ISREG(mark[0]):
+        return Unreadable(path, "it is not a regular file; put one in its place")
+    return too_large(path, limit) if mark[1] > limit else None
+
+
 def read_bytes(path: str | Path, limit: int) -> bytes:
+    mark = stamp(path)
+    if problem := obstacle(path, mark, limit):
+        raise problem
     try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            raise Unreadable(path, "it is not a regular file; put one in its place")
-        if status.st_size > limit:
-            raise too_large(path, limit)
         with open(path, "rb") as file:
-            return file.read(status.st_size + 1)
+            # Files under /proc claim to be empty, and some of them never end.
+            return file.read(mark[1] if mark else 0)
     except OSError as error:
         raise Unreadable(path, (error.strerror or str(error)).lower()) from None
 
@@ -94,3 +95,21 @@ def is_argument(text: str) -> bool:
         return b"\0" not in os.fsencode(text)
     except UnicodeEncodeError:
         return False
+
+
+def ancestors(folder: str) -> Iterator[str]:
+    """The folder itself, then each one above it."""
+    while True:
+        yield folder
+        folder, name = os.path.split(folder)
+        if not name:
+            return
+
+
+def shared_depth(path: str, other: str) -> int:
+    """How many leading folders two paths have in common."""
+    return len(os.path.commonprefix([path.split("/")[:-1], other.split("/")[:-1]]))  # noqa: RUF071
+
+
+def shown_path(path: str, root: str) -> str:
+    return os.path.relpath(path, root) if within(path, root) and path != root else path

@@ -1,53 +1,32 @@
-"""From a snapshot to the programs that it holds."""
+"""From a snapshot to its programs, at little cost when little has changed."""
 
 import os
-import re
-from pathlib import Path
+import threading
 
-from omp_lsp.model import Language, Program, Project, Snapshot, Unit, UserError
-
-_LANGUAGES = {".c": Language.C, ".cc": Language.CXX, ".cpp": Language.CXX, ".cxx": Language.CXX}
-_MAIN = re.compile(rb"\bint\s+main\s*\(")
+from omp_lsp.model import Project, Snapshot
+from omp_lsp.project.context import Context
+from omp_lsp.project.selection import select
+from omp_lsp.project.view import Memory, View
 
 
 class ProjectLoader:
+    """Safe to call from several threads. Keep one for as long as files are being edited."""
+
+    def __init__(self) -> None:
+        self._memory = Memory()
+        self._lock = threading.Lock()
+
     def load(self, snapshot: Snapshot) -> Project:
-        found = set()
-        for path in snapshot.paths:
-            if not path.exists() and path not in snapshot.buffers:
-                raise UserError(f"`{path}` does not exist; check the path")
-            found |= {path, *(file for file in snapshot.buffers if file.is_relative_to(path))}
-            for folder, folders, names in os.walk(path):
-                folders[:] = [name for name in folders if not name.startswith(".")]
-                found |= {Path(folder, name) for name in names}
-        sources = sorted(path for path in found if path.suffix in _LANGUAGES)
-        if not sources:
-            raise UserError("found no C or C++ sources; name some", code="no-kernels")
-        settings = snapshot.settings
-        flags = ("-O2", *(flag for flag in settings.flags if "offload-lto" not in flag))
-        units = [
-            Unit(
-                source,
-                source.parent,
-                _LANGUAGES[source.suffix],
-                flags,
-                settings.arch or ("sm_80",),
-                "-fno-offload-lto" not in settings.flags,
-                settings.compiler,
-                settings.compiler is not None,
-            )
-            for source in sources
-        ]
-        mains = [
-            unit
-            for unit in units
-            if _MAIN.search(
-                snapshot.buffers[unit.source]
-                if unit.source in snapshot.buffers
-                else unit.source.read_bytes()
-            )
-        ]
-        rest = tuple(unit for unit in units if unit not in mains)
-        programs = tuple(Program(main.source.stem, (main, *rest)) for main in mains)
-        notes = () if settings.arch else ("No architecture is named, so this is for `sm_80`.",)
-        return Project(snapshot.root, programs or (Program(snapshot.root.name, rest),), notes=notes)
+        """Raises `UserError` when there is nothing to analyze, or the database is broken."""
+        buffers = {str(path): data for path, data in snapshot.buffers.items()}
+        key = (
+            snapshot.paths,
+            snapshot.root,
+            snapshot.settings,
+            snapshot.focus,
+            frozenset(buffers),
+            os.environ.get("PATH"),
+        )
+        with self._lock:
+            view = View(self._memory, buffers)
+            return view.remember(key, lambda view: select(Context(snapshot, view)))

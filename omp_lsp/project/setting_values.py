@@ -4,12 +4,13 @@ import difflib
 import glob
 import os
 import re
-import shlex
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from omp_lsp.model import FailOn
-from omp_lsp.project.files import absolute, is_argument
+from omp_lsp.project.files import absolute, is_argument, read_text
+from omp_lsp.project.options import anchor, parse
+from omp_lsp.project.words import expand, split_command
 
 FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab")
 ARCH = re.compile(r"sm_\d{2,3}[a-z]?|gfx(\d[0-9a-f]{2,3}|\d+(-\d+)?-generic)(:[a-z]+[+-])*", re.A)
@@ -65,13 +66,20 @@ def _archs(value: object, base: Path) -> tuple[str, ...]:
     return archs
 
 
-def _flags(value: object, _base: Path) -> tuple[str, ...]:
-    if not isinstance(value, str):
-        return strings(value)
+def _flags(value: object, base: Path) -> tuple[str, ...]:
+    """With response files read and paths made absolute: a unit compiles in another folder."""
     try:
-        return tuple(shlex.split(_text(value)))
+        words = split_command(_text(value)) if isinstance(value, str) else strings(value)
     except ValueError:
         raise BadValue("has a quote that is never closed; write it as a list") from None
+    options = parse(expand(words, str(base), read_text))
+    for option in options:
+        if option.joint == " " and not option.value:
+            raise BadValue(f"has `{option.name}` without its value; add one")
+        if option.name.startswith("-") and " " in option.name:
+            raise BadValue(f"has several flags in `{option}`; give each its own string")
+    anchored = (anchor(option, str(base), os.path.exists) for option in options)
+    return tuple(word for option in anchored for word in option.words)
 
 
 def _switch(value: object, _base: Path) -> bool:

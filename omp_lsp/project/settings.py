@@ -2,14 +2,19 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from omp_lsp.model import Settings, UserError
-from omp_lsp.project.files import within
+from omp_lsp.project.compilers import is_clang, runs_as_clang
+from omp_lsp.project.files import ancestors, within
+from omp_lsp.project.flags import translate
+from omp_lsp.project.options import parse
 from omp_lsp.project.setting_values import READERS, BadValue, nearest, strings
 from omp_lsp.project.toml_file import TomlFile, read_toml
+from omp_lsp.project.trust import HOW_TO_TRUST, Boundary
 
 SETTINGS_NAME = ".omp-lsp.toml"
 
@@ -27,13 +32,19 @@ def load_settings(
     given = _read(overrides, base, origin, lambda _key, message: UserError(message))
     path = find_settings(folder)
     trusted = given.get("trust_project") or _user_trusts(path.parent if path else folder)
-    stored = _read_file(read_toml(path)) if path else {}
+    stored: dict[str, Any] = {}
+    if path:
+        file = read_toml(path)
+        stored = _read(file.values, path.parent, f"`{SETTINGS_NAME}`", file.error)
+        in_force = {key: stored[key] for key in stored if key == "flags" or key not in given}
+        boundary = Boundary.around([str(path.parent), str(folder)], str(base))
+        _vet(file, in_force, boundary, trusted)
     flags = stored.get("flags", ()) + given.get("flags", ())
     return Settings(**{**stored, **given, "flags": flags, "trust_project": trusted})
 
 
-def find_settings(folder: Path) -> Path | None:
-    candidates = (parent / SETTINGS_NAME for parent in (folder, *folder.parents))
+def find_settings(folder: str | Path) -> Path | None:
+    candidates = (Path(parent, SETTINGS_NAME) for parent in ancestors(str(folder)))
     return next(filter(os.path.exists, candidates), None)
 
 
@@ -61,8 +72,33 @@ def _read(
     return fields
 
 
-def _read_file(file: TomlFile) -> dict[str, Any]:
-    return _read(file.values, file.path.parent, f"`{SETTINGS_NAME}`", file.error)
+def _vet(file: TomlFile, values: Mapping[str, Any], boundary: Boundary, trusted: bool) -> None:
+    """Refuse what a project's file may not ask for. Going on without it could change a verdict."""
+
+    def refuse(name: str, cause: str, remedy: str = HOW_TO_TRUST) -> NoReturn:
+        key = next(key for key in file.values if _name(key) == name)
+        raise file.error(key, f"`{key}` in `{SETTINGS_NAME}` {cause}; {remedy}")
+
+    if any(_name(key) == "trust-project" for key in file.values):
+        refuse(
+            "trust-project", "would let a project trust itself", f"remove it, and {HOW_TO_TRUST}"
+        )
+    folder = str(file.path.parent)
+    if compiler := values.get("compiler"):
+        found = compiler if os.path.isabs(compiler) else shutil.which(compiler)
+        inside = bool(found) and boundary.holds(os.path.abspath(found))
+        if inside and not trusted:
+            refuse("compiler", f"names `{found}`, a program inside the project")
+        exists = bool(found) and os.path.exists(found)
+        if not inside and not (is_clang(compiler) and (not exists or runs_as_clang(found))):
+            refuse("compiler", f"names `{compiler}`, which is no clang", "name one, as `clang-19`")
+    if trusted:
+        return
+    if "out" in values and not within(str(values["out"]), folder):
+        refuse("out", f"points to `{values['out']}`, outside the project")
+    recipe = translate(parse(values.get("flags", ())), folder, os.path.exists, boundary=boundary)
+    if recipe.refused:
+        refuse("flags", f"holds `{recipe.refused[0]}`, which could load or run the project's code")
 
 
 def _user_trusts(project: Path) -> bool:

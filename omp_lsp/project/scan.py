@@ -1,0 +1,157 @@
+"""What a source's text tells without a preprocessor. In doubt, a file holds offload code."""
+
+import codecs
+import re
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from os import fsdecode
+
+Condition = tuple[tuple[str, bool], ...]
+"""Macros, each with whether it must be defined."""
+
+_NOISE = re.compile(
+    rb"""//[^\n]*|/\*.*?(?:\*/|\Z)"""
+    rb"""|"(?<=R")([^\s()\\"]{0,16})\(.*?(?:\)\1"|\Z)"""
+    rb"""|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\[^\n]{1,9}?)'""",
+    re.S,
+)
+_STRING = re.compile(rb""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)'""")
+_DIRECTIVE = re.compile(rb"\n[ \t\f]*+(?:#|%:)[ \t]*(\w*)[ \t]*([^\n]*)")
+_HEADER = re.compile(rb'"([^"\0]+)"|<([^>\0]+)>')
+_TEST = re.compile(rb"(!?)\s*+(?:defined\b\s*+\(?\s*+)?([A-Za-z]\w*+)\s*+\)?\s*+")
+_HOST_PRAGMA = re.compile(
+    rb"omp\s+(parallel|for|simd|sections?|single|master|masked|critical|barrier|atomic|flush"
+    rb"|ordered|task\w*|threadprivate|cancel\w*|scan|loop|teams|distribute|tile|unroll|assumes?"
+    rb"|(begin|end)\s+assumes|declare\s+(simd|reduction))\b"
+)
+_KERNEL = re.compile(rb"omp\s+target\b(?!\s+(?:data|enter|exit|update)\b)")
+_OPERATOR = re.compile(rb'_Pragma\b(?!\s*\(\s*"\s*(?:GCC|clang|STDC|once|pack|message|unroll))')
+_ATTRIBUTE = re.compile(rb"omp(?:__)?\s*::\s*(?:__)?(?:directive|sequence|decl)|using\s+omp\s*:")
+_MAIN = re.compile(rb"main(?<![\w:.>]main)\s*\((?:[^(){};]|\([^(){};]*\))*+\)(?!\s*[;,)=])")
+_NAMESPACE = re.compile(rb"namespace[\w\s:]{0,200}\{")
+_BRACE_OR_END = re.compile(rb"[{};]")
+_FUNCTION = re.compile(rb"(.*?[\s*&])([\w:]++)\s*+\(([^()]*+)\)\s*+(?:const\s*+)?", re.S)
+_NOT_UNIQUE = re.compile(rb"\b(?:static|inline|template|constexpr|[A-Z_]{2}\w*)\b|[=\[(]")
+_MAX_HEAD = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    includes: tuple[tuple[str, bool], ...]
+    """Each header's name, and whether it is in quotes."""
+    offloads: bool
+    """It holds an offload directive, or a macro or computed include that may give one."""
+    kernels: bool
+    """It plainly holds a `target` construct."""
+    mains: tuple[Condition, ...]
+
+    def defines_main(self, macros: Set[str]) -> bool:
+        """A library often keeps a `main` for its own tests under `#ifdef`."""
+        return any(all((name in macros) == on for name, on in main) for main in self.mains)
+
+
+def _without_comments(data: bytes) -> bytes:
+    text = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+    def replace(noise: re.Match[bytes]) -> bytes:
+        return b" " if noise[0].startswith(b"/") or noise[1] is not None else noise[0]
+
+    return b"\n" + _NOISE.sub(replace, re.sub(rb"\\[ \t]*\n", b"", text))
+
+
+def _test(directive: bytes, rest: bytes) -> tuple[str, bool]:
+    """A macro and the state it must have. The macro `0` is never defined; "" is any test."""
+    if rest.strip() == b"0":
+        return "0", True
+    simple = _TEST.fullmatch(rest)
+    if not simple:
+        return "", True
+    return simple[2].decode(), not simple[1] and not directive.endswith(b"ndef")
+
+
+def _pieces(text: bytes) -> Iterator[tuple[bytes, bytes, bytes, Condition]]:
+    """Code, the directive that follows it, the rest of that line, and the `#if`s around them."""
+    stack: list[tuple[str, bool]] = []
+    parts = [*_DIRECTIVE.split(text), b"", b""]
+    for code, name, rest in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        around = tuple(stack[-64:])
+        if ("0", True) not in around:
+            yield code, name, rest, around
+        if name in (b"if", b"ifdef", b"ifndef"):
+            stack.append(_test(name, rest))
+        elif stack and name == b"else":
+            stack[-1] = (stack[-1][0], not stack[-1][1])
+        elif stack and name.startswith(b"elif"):
+            stack[-1] = _test(name, rest)
+        elif stack and name == b"endif":
+            stack.pop()
+
+
+def read_facts(data: bytes) -> Facts:
+    text = _without_comments(data)
+    includes: dict[tuple[str, bool], None] = {}
+    offloads = bool(_OPERATOR.search(text) or _ATTRIBUTE.search(text))
+    kernels = False
+    mains: list[Condition] = []
+    own = {""}
+    depth, namespaces, mentions_main = 0, False, b"main" in text
+    for code, name, rest, around in _pieces(text):
+        if mentions_main:
+            code = _STRING.sub(b"", code)
+            namespaces = namespaces or bool(_NAMESPACE.search(code))
+            if _holds_main(code, depth, namespaces):
+                mains.append(tuple(test for test in around if test[0] not in own))
+            depth += code.count(b"{") - code.count(b"}")
+        if name in (b"include", b"include_next", b"import"):
+            if header := _HEADER.match(rest):
+                includes[fsdecode(header[1] or header[2]), bool(header[1])] = None
+            else:
+                offloads = True
+        elif name == b"pragma" and rest.startswith(b"omp") and not _HOST_PRAGMA.match(rest):
+            offloads = True
+            kernels = kernels or bool(_KERNEL.match(rest))
+        elif name == b"define" and rest.strip():
+            own.add(fsdecode(rest.split()[0]))
+    return Facts(tuple(includes), offloads, kernels, tuple(mains))
+
+
+def _holds_main(code: bytes, depth: int, namespaces: bool) -> bool:
+    position = 0
+    for found in _MAIN.finditer(code):
+        start = found.start()
+        depth += code.count(b"{", position, start) - code.count(b"}", position, start)
+        position = start
+        # Both arms of an `#if` may open a brace, so an unindented `int main` counts too.
+        if depth <= 0 or (not namespaces and code.endswith(b"\nint ", 0, start)):
+            return True
+    return False
+
+
+def read_definitions(data: bytes) -> frozenset[tuple[str, str]]:
+    """The name and parameters of each function that surely has a strong, external definition.
+
+    Two files that share one cannot be in the same link. Whatever is in doubt is left out.
+    """
+    text = _without_comments(data)
+    if re.search(rb"pragma\s+(?:weak|omp\s+begin\s+declare\s+variant)|__attribute.*weak", text):
+        return frozenset()
+    found = set()
+    internal = set()
+    depth = 0
+    for code, _name, _rest, around in _pieces(text):
+        code = _STRING.sub(b"", code)
+        start = 0
+        for mark in _BRACE_OR_END.finditer(code):
+            head = code[start : mark.start()].strip() if depth == 0 else b""
+            function = _FUNCTION.fullmatch(head) if 0 < len(head) < _MAX_HEAD else None
+            if function and _NOT_UNIQUE.search(function[1]):
+                internal.add(function[2])
+            elif function and mark[0] == b"{" and not around:
+                found.add((function[2], b"".join(function[3].split())))
+            depth += (mark[0] == b"{") - (mark[0] == b"}")
+            start = mark.end()
+    return frozenset(
+        (fsdecode(name), fsdecode(parameters))
+        for name, parameters in found
+        if name not in internal and name != b"main" and not name.isupper()
+    )

@@ -1,0 +1,184 @@
+"""The files as one load sees them, with a record of all that it looked at.
+
+A result stays good for as long as everything in its record looks the same. That is how a
+keystroke costs one scan of a buffer and one `stat` for each file.
+"""
+
+import os
+import stat
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from omp_lsp.project import files
+from omp_lsp.project.files import SOURCE_LIMIT, Stamp, Unreadable
+
+T = TypeVar("T")
+Scanner = Callable[[bytes], T]
+
+_MAX_SCANS = 50_000
+_MAX_RESULTS = 16
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    mark = files.stamp(path)
+    return (mark[0], mark[2]) if mark else None
+
+
+@dataclass(slots=True)
+class _Record:
+    identities: dict[str, tuple[int, int] | None] = field(default_factory=dict)
+    stamps: dict[str, Stamp | None] = field(default_factory=dict)
+    answers: dict[tuple[Callable[[str], Any], str], object] = field(default_factory=dict)
+    buffers: dict[tuple[str, Scanner[Any]], object] = field(default_factory=dict)
+    settled: bool = True
+
+
+@dataclass(slots=True)
+class Memory:
+    """What outlives a load. The least recently used goes first."""
+
+    scans: OrderedDict[Hashable, tuple[object, object]] = field(default_factory=OrderedDict)
+    results: OrderedDict[Hashable, tuple[_Record, object]] = field(default_factory=OrderedDict)
+
+
+def _keep(memo: OrderedDict[Hashable, T], key: Hashable, value: T, limit: int) -> None:
+    memo[key] = value
+    memo.move_to_end(key)
+    if len(memo) > limit:
+        memo.popitem(last=False)
+
+
+class View:
+    def __init__(self, memory: Memory, buffers: Mapping[str, bytes]) -> None:
+        self.buffers = buffers
+        self._memory = memory
+        self._record = _Record()
+        self._scans: dict[tuple[str, Scanner[Any]], object] = {}
+        self._resolved: dict[str, str] = {}
+
+    def exists(self, path: str) -> bool:
+        return path in self.buffers or self._mode(path) != 0
+
+    def is_file(self, path: str) -> bool:
+        return path in self.buffers or stat.S_ISREG(self._mode(path))
+
+    def is_folder(self, path: str) -> bool:
+        return stat.S_ISDIR(self._mode(path))
+
+    def resolve(self, path: str) -> str:
+        """`realpath`, at one system call for a file in a folder that was resolved before."""
+        if path not in self._resolved:
+            folder, name = os.path.split(path)
+            if name in ("", ".", "..") or os.path.islink(path):
+                self._resolved[path] = os.path.realpath(path)
+            else:
+                self._resolved[path] = os.path.join(self.resolve_folder(folder), name)
+        return self._resolved[path]
+
+    def resolve_folder(self, folder: str) -> str:
+        if folder not in self._resolved:
+            self._resolved[folder] = os.path.realpath(folder)
+        return self._resolved[folder]
+
+    def listing(self, folder: str) -> list[os.DirEntry[str]]:
+        self._watch(folder)
+        try:
+            with os.scandir(folder) as entries:
+                return sorted(entries, key=lambda entry: entry.name)
+        except OSError:
+            return []
+
+    def ask(self, question: Callable[[str], T], path: str) -> T:
+        """For what is cheap to find again, in folders too busy to watch, such as `/tmp`."""
+        answers = self._record.answers
+        if (question, path) not in answers:
+            answers[question, path] = question(path)
+        return cast(T, answers[question, path])
+
+    def text(self, path: str, limit: int) -> str:
+        """From the disk: a build reads its own files there, whatever an editor holds."""
+        self._watch(path)
+        return files.read_text(path, limit)
+
+    def problem(self, path: str) -> Unreadable | None:
+        """Why a source cannot be compiled, if it cannot."""
+        if path in self.buffers:
+            over = self.scan(path, _oversized)
+            return files.too_large(path, SOURCE_LIMIT) if over else None
+        return files.obstacle(path, self._watch(path), SOURCE_LIMIT)
+
+    def scan(self, path: str, scanner: Scanner[T]) -> T | None:
+        """What a pure function makes of a source's bytes; None if they cannot be read."""
+        key = (path, scanner)
+        if key not in self._scans:
+            self._scans[key] = self._scan(path, scanner)
+        if path in self.buffers:
+            self._record.buffers[key] = self._scans[key]
+        return cast(T | None, self._scans[key])
+
+    def remember(self, key: Hashable, compute: Callable[["View"], T]) -> T:
+        """The result of `compute`, which must look at files only through the view it is given."""
+        known = self._memory.results.pop(key, None)
+        if known is None or not self._holds(known[0]):
+            inner = View(self._memory, self.buffers)
+            try:
+                known = (inner._record, compute(inner))
+            finally:
+                self._absorb(inner._record)
+        else:
+            self._absorb(known[0])
+        _keep(self._memory.results, key, known, _MAX_RESULTS)
+        return cast(T, known[1])
+
+    def _absorb(self, record: _Record) -> None:
+        self._record.identities.update(record.identities)
+        self._record.stamps.update(record.stamps)
+        self._record.answers.update(record.answers)
+        self._record.buffers.update(record.buffers)
+        self._record.settled &= record.settled
+
+    def _holds(self, record: _Record) -> bool:
+        return (
+            record.settled
+            and all(self._scan(*key) == value for key, value in record.buffers.items())
+            and all(ask(path) == answer for (ask, path), answer in record.answers.items())
+            and all(files.stamp(path) == mark for path, mark in record.stamps.items())
+            and all(_identity(path) == known for path, known in record.identities.items())
+        )
+
+    def _mode(self, path: str) -> int:
+        known = self._record.identities
+        if path not in known:
+            known[path] = _identity(path)
+        identity = known[path]
+        return identity[0] if identity else 0
+
+    def _watch(self, path: str) -> Stamp | None:
+        stamps = self._record.stamps
+        if path not in stamps:
+            stamps[path] = files.stamp(path)
+            self._record.settled &= files.settled(stamps[path])
+        return stamps[path]
+
+    def _scan(self, path: str, scanner: Scanner[T]) -> T | None:
+        data = self.buffers.get(path)
+        if data is not None and len(data) > SOURCE_LIMIT and scanner is not _oversized:
+            return None
+        mark = self._watch(path) if data is None else None
+        version = mark if data is None else (len(data), hash(data))
+        known = self._memory.scans.get((path, scanner))
+        if known is None or known[0] != version:
+            lasting = files.settled(mark)
+            try:
+                data = files.read_bytes(path, SOURCE_LIMIT) if data is None else data
+            except Unreadable:
+                return None
+            known = (version if lasting else object(), scanner(data))
+        _keep(self._memory.scans, (path, scanner), known, _MAX_SCANS)
+        return cast(T, known[1])
+
+
+def _oversized(data: bytes) -> bool:
+    return len(data) > SOURCE_LIMIT
