@@ -12,7 +12,7 @@ from omp_lsp.project.trust import Boundary, is_forwarder
 from omp_lsp.project.vendors import from_amd, from_foreign
 
 _STEPS = r"""-(c|S|E|P|C|CC|H|v|w|\#\#\#|pipe|emit-.*|fsyntax-only|d[DIMN]|dump.*|print-.*|R.*)
-    |--(compile|precompile|analyze.*|verbose|help.*|version|print-.*|driver-mode|pipe|)
+    |--(compile|precompile|analyze.*|verbose|help.*|version|print-.*|driver-mode|pipe|param|)
     |--(offload|cuda)-(device-only|host-only|host-device|compile-host-device|link|compress|jobs)
     |-f(no-)?(integrated-.*|openmp-simd|lto.*|fat-lto-objects|whole-program-vtables)
     |-no-integrated-.*|-Qunused-arguments|--(start|end)-no-unused-arguments|-working-directory"""
@@ -118,9 +118,7 @@ def _is_stripped(option: Option, offload: Offload) -> bool:
         inner = parse([value])[0]
         host = name == "-Xarch_host"
         return (not host and offload.take_forwarded(inner)) or _is_stripped(inner, offload)
-    # An option that has lost its value would take the next flag for it.
-    empty = not value and (option.joint == " " or name in ("-D", "-U", "-I", "-F", "-B"))
-    return empty or str(option) == "-I-" or bool(_STRIPPED.fullmatch(name))
+    return option.lacks_value or str(option) == "-I-" or bool(_STRIPPED.fullmatch(name))
 
 
 def _for_clang(option: Option, dialect: Dialect) -> list[Option] | None:

@@ -91,7 +91,7 @@ class Includes:
         for name, quoted in facts.includes:
             folders = (os.path.dirname(path), *search.quoted) if quoted else search.angled
             found = self._find(name, folders)
-            if found[:1] == (path,):
+            if found[:1] == (path,) and len(found) > 1:
                 # `#include_next`: a header that wraps another of its own name.
                 found = found[1:]
             headers.update(found[:1])

@@ -87,6 +87,11 @@ class Option(NamedTuple):
     def words(self) -> tuple[str, ...]:
         return (self.name, self.value) if self.joint == " " else (str(self),)
 
+    @property
+    def lacks_value(self) -> bool:
+        """Passed on, it would take the next flag for its value."""
+        return not self.value and (self.joint == " " or self.name in _WRITTEN_JOINED)
+
     def __str__(self) -> str:
         return self.name + self.joint + self.value
 

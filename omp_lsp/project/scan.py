@@ -133,7 +133,7 @@ def read_definitions(data: bytes) -> frozenset[tuple[str, str]]:
     Two files that share one cannot be in the same link. Whatever is in doubt is left out.
     """
     text = _without_comments(data)
-    if re.search(rb"pragma\s+(?:weak|omp\s+begin\s+declare\s+variant)|__attribute.*weak", text):
+    if re.search(rb"pragma\s+(?:weak|omp\s+begin\s+declare\s+variant)|__attribute[^;{]{0,200}weak", text):
         return frozenset()
     found = set()
     internal = set()

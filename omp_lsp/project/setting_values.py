@@ -1,6 +1,5 @@
 """The value of each setting: what it may be, and what it means."""
 
-import difflib
 import glob
 import os
 import re
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from omp_lsp.model import FailOn
 from omp_lsp.project.files import absolute, is_argument, read_text
+from omp_lsp.project.front_end import unwrap
 from omp_lsp.project.options import anchor, parse
 from omp_lsp.project.words import expand, split_command
 
@@ -23,6 +23,8 @@ class BadValue(Exception):
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
+    import difflib
+
     names = list(known)
     close = difflib.get_close_matches(word, names, n=1, cutoff=0.5)
     if close:
@@ -74,11 +76,11 @@ def _flags(value: object, base: Path) -> tuple[str, ...]:
         raise BadValue("has a quote that is never closed; write it as a list") from None
     options = parse(expand(words, str(base), read_text))
     for option in options:
-        if option.joint == " " and not option.value:
+        if option.lacks_value:
             raise BadValue(f"has `{option.name}` without its value; add one")
         if option.name.startswith("-") and " " in option.name:
             raise BadValue(f"has several flags in `{option}`; give each its own string")
-    anchored = (anchor(option, str(base), os.path.exists) for option in options)
+    anchored = (anchor(option, str(base), os.path.exists) for option in unwrap(options))
     return tuple(word for option in anchored for word in option.words)
 
 

@@ -1,0 +1,51 @@
+import pytest
+
+from tests.project.builds import bear, cmake
+from tests.project.helpers import load, members
+from tests.support.tools import need
+
+QUICK = ["fast.c", "weight.c", "step.c"]
+TARDY = ["noisy.c", "slow.c", "step.c"]
+
+
+def forget(root, *patterns):
+    for pattern in patterns:
+        for path in list(root.rglob(pattern)):
+            path.unlink()
+
+
+@pytest.mark.parametrize("generator", ["Unix Makefiles", "Ninja"])
+@pytest.mark.parametrize("library", ["STATIC", "OBJECT", "SHARED"])
+def test_each_cmake_executable_has_the_libraries_that_it_links(root, generator, library):
+    need("ninja" if generator == "Ninja" else "make")
+    cmake(root, generator, file_api=True, library=library)
+    expected = {"quick": QUICK, "tardy": TARDY}
+    if library == "SHARED":
+        # Device code does not link across a shared library.
+        expected |= {"quick": ["fast.c", "step.c"], "weights": ["weight.c"]}
+    scripts = {
+        path: path.read_bytes() for name in ("link.txt", "*.ninja") for path in root.rglob(name)
+    }
+    forget(root, "link.txt", "*.ninja")
+    assert members(load(root)) == expected
+    for path, text in scripts.items():
+        path.write_bytes(text)
+    next(root.rglob("codemodel-v2-*.json")).write_text("{")
+    assert members(load(root)) == expected
+    forget(root, "index-*.json")
+    assert members(load(root)) == expected
+
+
+def test_output_paths_alone_still_tell_cmakes_programs_apart(root):
+    cmake(root)
+    forget(root, "link.txt")
+    project = load(root)
+    assert members(project) == {"quick": QUICK, "tardy": TARDY}
+    assert not any(".pch" in flag for unit in project.programs[0].units for flag in unit.flags)
+
+
+def test_bear_over_make(root):
+    bear(root)
+    project = load(root)
+    assert (members(project), project.notes) == ({"fast": QUICK}, ())
+    assert {(unit.archs, unit.lto) for unit in project.programs[0].units} == {(("sm_80",), True)}
