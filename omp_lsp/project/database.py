@@ -91,6 +91,8 @@ def _entry(item: object, folder: str) -> Entry:
         words = split_command(values["command"])
     if not isinstance(words, list) or not words or not all(type(word) is str for word in words):
         raise ValueError("it needs a `command` string, or `arguments` as a list of strings")
+    if len(words) == 1 and len(words[0].split()) > 1:
+        raise ValueError("its whole command is one word; part the words with plain spaces")
     if not is_argument("".join([*words, values["file"], values["directory"], values["output"]])):
         raise ValueError("it holds a character that no command can have")
     directory = os.path.join(folder, values["directory"])

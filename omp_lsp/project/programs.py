@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 
 from omp_lsp.model import Language
 from omp_lsp.project.catalog import Compile
@@ -94,12 +95,13 @@ class Grouper:
         for job in jobs:
             targets[job.target].append(job)
         links = read_links([target for target in targets if target_of(f"{target}/")], self._view)
-        linked = {target for members in links.values() for target in members}
+        linked: set[Hashable] = set()
         for target, members in sorted(links.items()):
             own = [job for member in members for job in targets.get(member, ())]
             if any(job.source not in placed for job in own):
                 groups.append(Group(_target_name(target), self._join(own, (), False)))
-        rest = [job for job in jobs if job.target not in linked and job.source not in placed]
+                linked.update(map(_sameness, groups[-1].members))
+        rest = [job for job in jobs if _sameness(job) not in linked and job.source not in placed]
         return groups + self._by_main(rest)
 
     def beside(self, group: Group, others: Sequence[Compile]) -> Group:
@@ -124,7 +126,9 @@ class Grouper:
         groups = []
         for main in seeds:
             name = _target_name(main.target) if executables[main.target] == 1 else ""
-            members = self._join([main, *own.get(main.target, ())], shared, rivals)
+            # A target that is built in several configurations lists each source in all of them.
+            siblings = sorted(own.get(main.target, ()), key=partial(likeness, main), reverse=True)
+            members = self._join([main, *siblings], shared, rivals)
             groups.append(Group(name or _stem(main.source), members))
         used = {_sameness(job) for group in groups for job in group.members}
         while left := [job for job in jobs if _sameness(job) not in used]:

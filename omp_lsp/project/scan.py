@@ -32,6 +32,7 @@ _NAMESPACE = re.compile(rb"namespace[\w\s:]{0,200}\{")
 _BRACE_OR_END = re.compile(rb"[{};]")
 _FUNCTION = re.compile(rb"(.*?[\s*&])([\w:]++)\s*+\(([^()]*+)\)\s*+(?:const\s*+)?", re.S)
 _NOT_UNIQUE = re.compile(rb"\b(?:static|inline|template|constexpr|[A-Z_]{2}\w*)\b|[=\[(]")
+_WEAK = re.compile(rb"pragma\s+(?:weak|omp\s+begin\s+declare\s+variant)|__attr[^;{]{0,200}weak")
 _MAX_HEAD = 1000
 
 
@@ -133,7 +134,7 @@ def read_definitions(data: bytes) -> frozenset[tuple[str, str]]:
     Two files that share one cannot be in the same link. Whatever is in doubt is left out.
     """
     text = _without_comments(data)
-    if re.search(rb"pragma\s+(?:weak|omp\s+begin\s+declare\s+variant)|__attribute[^;{]{0,200}weak", text):
+    if _WEAK.search(text):
         return frozenset()
     found = set()
     internal = set()

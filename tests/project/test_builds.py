@@ -44,6 +44,18 @@ def test_output_paths_alone_still_tell_cmakes_programs_apart(root):
     assert not any(".pch" in flag for unit in project.programs[0].units for flag in unit.flags)
 
 
+@pytest.mark.parametrize("file_api", [False, True])
+def test_the_configurations_of_one_build_are_never_mixed(root, file_api):
+    need("ninja")
+    cmake(root, "Ninja Multi-Config", file_api)
+    programs = load(root).programs
+    assert len(programs) == 6
+    for program in programs:
+        assert [unit.source.name for unit in program.units] in (QUICK, TARDY)
+        flags = {flag for unit in program.units for flag in unit.flags}
+        assert len({flag for flag in flags if "CMAKE_INTDIR" in flag}) == 1
+
+
 def test_bear_over_make(root):
     bear(root)
     project = load(root)

@@ -134,6 +134,7 @@ GOOD = '{"directory": ".", "file": "a.c", "command": "cc a.c"}'
         (f"[\n{GOOD},\n\n 7]", 4, "entry 2: it is not an object"),
         (f'[{GOOD},\n{{"command": "cc"}}]', 2, "`file` is missing"),
         ('[\n{"file": "a.c", "arguments": "cc"}]', 2, "list of strings"),
+        ('[\n{"file": "a.c", "command": "cc\u00a0a.c"}]', 2, "one word"),
         ('[\n{"file": "a.c", "command": "cc \'a.c"}]', 2, "never closed"),
         ('[\n{"file": "a\\u0000.c", "command": "cc"}]', 2, "character"),
         ('[{"file": "/moved/a.c", "command": "cc"}]', 1, "/moved/a.c"),
