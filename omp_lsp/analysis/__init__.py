@@ -1,0 +1,1 @@
+"""The whole-program analysis over summaries. Pure: no files, no processes, no recursion."""

@@ -1,0 +1,105 @@
+"""What calls to the device runtime and the C library mean for a kernel.
+
+tests/analysis/test_runtime_calls.py holds these lists against the real link.
+"""
+
+import functools
+import re
+from enum import Enum, auto
+
+from omp_lsp.ir.summary import Call
+
+
+class Role(Enum):
+    PARALLEL = auto()
+    STATIC_LOOP = auto()
+    DYNAMIC_LOOP = auto()
+    TASK = auto()
+    """Makes or runs a task."""
+    SAFE = auto()
+    """A runtime call that SPMD mode allows."""
+    UNSAFE = auto()
+    """A runtime call that LLVM does not know to be safe."""
+    LOCK = auto()
+    """Ordinary code inside the runtime, whose writes are guarded."""
+    THREAD_QUERY = auto()
+    """Safe, but its answer differs between the threads of a team."""
+    MATH = auto()
+    INTRINSIC = auto()
+    ALLOCATION = auto()
+    INPUT_OUTPUT = auto()
+    ABORT = auto()
+    OTHER = auto()
+
+
+_ROLES = (
+    (Role.PARALLEL, r"__kmpc_parallel_\d+"),
+    (Role.STATIC_LOOP, r"__kmpc_(for|distribute)_static_init_\w+"),
+    (
+        Role.THREAD_QUERY,
+        r"__kmpc_get_hardware_thread_id_in_block|ompx_thread_id|omp_get_wtime"
+        r"|llvm\.nvvm\.read\.ptx\.sreg\.(tid|lane|warpid|clock|globaltimer).*"
+        r"|llvm\.amdgcn\.(workitem|mbcnt|s\.memtime|s\.memrealtime).*|llvm\.readcyclecounter",
+    ),
+    (
+        Role.SAFE,
+        r"__kmpc_(target_init|target_deinit|is_spmd_exec_mode|global_thread_num|get_warp_size"
+        r"|get_hardware_\w+|(for|distribute)_static_fini|(end_)?(single|master)|barrier|flush"
+        r"|error|nvptx_(parallel|teams)_reduce_nowait_v2|nvptx_end_reduce(_nowait)?"
+        r"|(gpu_)?xteam_reduce\w*"
+        # The runtime defines the rest of these to write nothing, which LLVM then sees.
+        r"|reduction_get_fixed_buffer|cancel|cancellationpoint|push_num_teams|push_proc_bind"
+        r"|(end_)?ordered|end_masked|omp_wait_deps|(end_)?taskgroup|omp_taskyield|omp_taskwait"
+        r"|dispatch_fini_\w+|get_dynamic_shared)"
+        r"|omp_(get_(?!mapped_ptr|default_allocator|affinity)\w+|in_parallel|in_final"
+        r"|is_initial_device|set_(dynamic|nested|default_device))"
+        r"|ompx_\w+|llvm_omp_\w*dynamic_shared\w*|__llvm_omp_indirect_call_lookup",
+    ),
+    (Role.DYNAMIC_LOOP, r"__kmpc_(dist_)?dispatch_\w+"),
+    (Role.TASK, r"__kmpc_(omp_task\w*|taskloop\w*|omp_target_task_alloc)"),
+    (Role.UNSAFE, r"__kmpc_\w+|omp_set_(num_threads|schedule|max_active_levels)"),
+    (Role.LOCK, r"omp_(init|destroy|set|unset|test)_lock"),
+    (Role.MATH, r"__nv_\w+|__ocml_\w+|__nvvm_reflect|memcmp"),
+    (Role.INTRINSIC, r"llvm\..*"),
+    (
+        Role.ALLOCATION,
+        r"malloc|calloc|realloc|aligned_alloc|posix_memalign|free|_Zn[wa]\w+|_Zd[la]Pv\w*"
+        r"|omp_(target_)?(aligned_)?(c?alloc|realloc|free)",
+    ),
+    (
+        Role.INPUT_OUTPUT,
+        r"__llvm_omp_vprintf|(__)?v?f?printf(_chk)?|f?puts|putchar|f?putc|fwrite|fread|fflush"
+        r"|fopen|fclose|f?scanf|perror|_ZNSo\w+|_ZSt16__ostream_insert\w+",
+    ),
+    (Role.ABORT, r"__assert_fail\w*|__assertfail|abort|exit|_Exit"),
+)
+_PATTERNS = tuple((role, re.compile(pattern)) for role, pattern in _ROLES)
+_STATIC_SCHEDULES = {33, 34, 91, 92}
+"""Static and distribute, each chunked and not, with no modifier."""
+_FOLLOWER = re.compile(
+    r"__kmpc_(end_\w+|dispatch_(next|deinit)\w*|omp_task_(alloc|complete_if0)"
+    r"|warp_active_thread_mask|syncwarp)"
+)
+MODE_QUERY = "__kmpc_is_spmd_exec_mode"
+RUNS_TASK = "__kmpc_omp_task"
+"""The one call that LLVM takes for an unknown parallel region."""
+OUTLINED, WRAPPER = 5, 6
+"""The arguments of a parallel call that name the region."""
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def role_of(symbol: str) -> Role:
+    return next((role for role, pattern in _PATTERNS if pattern.fullmatch(symbol)), Role.OTHER)
+
+
+def is_static(call: Call) -> bool:
+    return call.schedule in _STATIC_SCHEDULES
+
+
+def follows_another(symbol: str) -> bool:
+    """Whether the call only ever comes with another, which stands for the same construct."""
+    return _FOLLOWER.fullmatch(symbol) is not None
+
+
+def is_openmp(symbol: str) -> bool:
+    return symbol.startswith(("__kmpc_", "omp_", "ompx_")) and role_of(symbol) is not Role.OTHER

@@ -1,0 +1,48 @@
+"""The result of one analysis: the report, and what fixes and listings need besides."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from omp_lsp.engine.component import Component
+from omp_lsp.engine.examine import Examination
+from omp_lsp.engine.programs import Image
+from omp_lsp.engine.run import Texts
+from omp_lsp.model import Finding, Report, Snapshot, Span
+from omp_lsp.rules.scope import Diagnosis
+
+
+@dataclass(frozen=True, slots=True)
+class Examined:
+    image: Image
+    component: Component
+    examination: Examination
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """Only `snapshot`, `report`, `files` and `text` are for use outside the engine."""
+
+    snapshot: Snapshot
+    report: Report
+    texts: Texts
+    inputs: tuple[Path, ...] = ()
+    images: Sequence[Image] = ()
+    examined: Sequence[Examined] = ()
+    diagnoses: Mapping[tuple[str, Span], Diagnosis] = field(default_factory=dict)
+    """All of them, before any filter."""
+    failures: tuple[Finding, ...] = ()
+    verified: dict[object, object] = field(default_factory=dict)
+
+    def text(self, path: Path) -> bytes:
+        return self.texts.text(path).data
+
+    @cached_property
+    def files(self) -> frozenset[Path]:
+        """The user's sources and headers that it depends on, and the files that name them."""
+        found = {*self.inputs, *(failure.span.path for failure in self.failures)}
+        for image in self.images:
+            found.update(unit.source for unit in image.program.units)
+            found.update(path for member in image.members for path in member.compiled.files)
+        return frozenset(found - {self.snapshot.root})

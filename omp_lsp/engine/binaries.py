@@ -1,0 +1,239 @@
+"""Builds one linked GPU binary for each program and architecture."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from omp_lsp.analysis.prover import Claim, canonical
+from omp_lsp.engine import compiles, links, variants
+from omp_lsp.engine.analysis import Analysis
+from omp_lsp.engine.component import Member
+from omp_lsp.engine.programs import Image
+from omp_lsp.engine.report import failure_finding
+from omp_lsp.engine.run import Run
+from omp_lsp.ir import names
+from omp_lsp.ir.summary import Linkage
+from omp_lsp.model import (
+    NO_EXTERNAL_CALLER,
+    Binary,
+    BuildReport,
+    Finding,
+    Proof,
+    Severity,
+    Span,
+    UserError,
+)
+from omp_lsp.rules import undefined_symbol
+from omp_lsp.toolchain import frontend, gpu
+from omp_lsp.toolchain.binary import NoAssembler, Part, link_binary
+from omp_lsp.toolchain.cache import write_atomically
+from omp_lsp.toolchain.plan import Plan
+
+_OWN_FOLDER = ".omp-lsp"
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """Finished IR that is turned into code by itself."""
+
+    plan: Plan
+    bitcode: bytes
+    members: tuple[Member, ...]
+
+
+@dataclass
+class _Built:
+    binary: Binary
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def build(run: Run, analysis: Analysis) -> BuildReport:
+    findings = list(analysis.failures)
+    images = [
+        i
+        for i in analysis.images
+        if i.failures or any(m.compiled.module.kernels for m in i.members)
+    ]
+    if not images and not findings and not run.snapshot.focus:
+        findings.append(_nothing_to_build(run, analysis))
+    built: list[_Built] = []
+    try:
+        folder = _output_folder(run)
+        for result in run.each("Building", images, lambda i: _build(run, analysis, i, folder)):
+            if isinstance(result, UserError):
+                raise result
+            built.append(result)
+    except UserError as error:
+        findings.append(failure_finding(run, error))
+    merged = {
+        (f.code, f.span, f.message): f for f in (*findings, *(f for b in built for f in b.findings))
+    }
+    return BuildReport(
+        tuple(each.binary for each in built),
+        tuple(sorted(merged.values(), key=lambda finding: finding.span)),
+        tuple(dict.fromkeys((*analysis.report.notes, *(n for b in built for n in b.notes)))),
+        bool(merged),
+    )
+
+
+def _nothing_to_build(run: Run, analysis: Analysis) -> Finding:
+    for (code, _), diagnosis in analysis.diagnoses.items():
+        if code == "no-kernels":
+            return replace(diagnosis.finding, severity=Severity.ERROR)
+    message = "the sources have no `target` region, so there is no GPU binary to build"
+    return Finding(
+        "no-kernels",
+        Severity.ERROR,
+        f"{message}; name those that do",
+        Span.point(run.snapshot.root),
+    )
+
+
+def _output_folder(run: Run) -> Path:
+    root = run.snapshot.root
+    if run.snapshot.settings.out:
+        return run.snapshot.settings.out
+    folder = root / _OWN_FOLDER / "bin"
+    # A cloned repository could aim the folder anywhere with a link.
+    if not folder.resolve().is_relative_to(root):
+        raise UserError(
+            f"`{_OWN_FOLDER}` leads out of the project; remove it, or name a folder with `--out`"
+        )
+    return folder
+
+
+def _write(run: Run, path: Path, data: bytes) -> None:
+    try:
+        write_atomically(path, data)
+        own = run.snapshot.root / _OWN_FOLDER
+        if path.is_relative_to(own) and not (own / ".gitignore").exists():
+            write_atomically(own / ".gitignore", b"*\n")
+    except OSError as error:
+        raise UserError(
+            f"cannot write {path}: {error.strerror}; name another folder with `--out`"
+        ) from None
+
+
+def _build(run: Run, analysis: Analysis, image: Image, folder: Path) -> _Built:
+    name = image.program.name
+    try:
+        vendor = gpu.vendor_of(image.arch)
+    except UserError:
+        return _Built(Binary(name, image.arch, None, None, fresh=False))
+    stem = f"{name}.{image.arch.replace(':', '_')}"
+    path = folder / f"{stem}.{vendor.binary_suffix}"
+    listing = folder / f"{stem}.{vendor.assembly_suffix}"
+    old = Binary(
+        name, image.arch, *(p if p.is_file() else None for p in (path, listing)), fresh=False
+    )
+    built = _Built(old)
+    if image.failures:
+        return built
+    try:
+        internal = _internal(analysis, image)
+        built.notes += _differences(image, internal)
+        with run.shared.processes.scratch() as scratch:
+            parts = [
+                part(run, piece, scratch / str(n))
+                for n, piece in enumerate(pieces(run, image, internal))
+            ]
+            try:
+                linked = link_binary(run.tools, parts, image.members[0].job.unit.flags)
+            except NoAssembler:
+                _write(run, listing, _assembly(parts))
+                built.binary = replace(old, assembly=listing)
+                raise
+            if linked.image is None:
+                built.findings += _undefined(run, analysis, image, linked.undefined)
+                return built
+            _write(run, listing, _assembly(parts))
+            _write(run, path, linked.image)
+        built.binary = Binary(name, image.arch, path, listing, True, linked.resources)
+    except UserError as error:
+        built.findings.append(failure_finding(run, error))
+    return built
+
+
+def _assembly(parts: Sequence[Part]) -> bytes:
+    """Without LTO each file has a module of its own, and they follow each other."""
+    return b"\n".join(each.assembly.read_bytes() for each in parts)
+
+
+def part(run: Run, piece: Piece, folder: Path) -> Part:
+    folder.mkdir()
+    ir = folder / "final.bc"
+    ir.write_bytes(piece.bitcode)
+    return Part(
+        piece.plan, ir, frontend.generate(run.tools, piece.plan, ir, "-S", folder / "final.s")
+    )
+
+
+def pieces(run: Run, image: Image, internal: dict[str, frozenset[str]]) -> list[Piece]:
+    """`internal` holds the functions to give internal linkage, by the key of their compile."""
+    members = [member for member in image.members if member.compiled.has_device_code]
+    if missing := next((m.job.plan for m in members if m.job.plan.runtime is None), None):
+        raise links.no_runtime(missing)
+
+    def finish(member: Member) -> tuple[str, bytes]:
+        if symbols := internal.get(member.compiled.key):
+            variant = variants.with_internal(run, member, symbols)
+            return variant.key, variant.bitcode
+        return member.compiled.key, compiles.optimized_bitcode(run, member.job, member.compiled)
+
+    finished = {}
+    for member, result in zip(members, run.each("Optimizing", members, finish), strict=True):
+        if isinstance(result, UserError):
+            raise result
+        finished[member.compiled.key] = result
+    found = [
+        Piece(m.job.plan, finished[m.compiled.key][1], (m,)) for m in members if not m.job.plan.lto
+    ]
+    if joined := [member for member in members if member.job.plan.lto]:
+        keys, inputs = zip(*(finished[member.compiled.key] for member in joined), strict=True)
+        data = links.linked_bitcode(run, image.link(joined, keys), inputs)
+        found.insert(0, Piece(joined[0].job.plan, data, tuple(joined)))
+    return found
+
+
+def _internal(analysis: Analysis, image: Image) -> dict[str, frozenset[str]]:
+    """The functions whose no-external-caller assumption is proven."""
+    found: dict[str, frozenset[str]] = {}
+    for each in (each for each in analysis.examined if each.image is image):
+        for index, member in enumerate(each.component.members):
+            found[member.compiled.key] = frozenset(
+                symbol
+                for symbol, function in member.compiled.module.functions.items()
+                if function.linkage is Linkage.STRONG
+                and NO_EXTERNAL_CALLER in map(canonical, function.assumptions)
+                and each.examination.scope.prove(Claim(NO_EXTERNAL_CALLER, symbol, index)).proof
+                is Proof.PROVEN
+            )
+    return found
+
+
+def _differences(image: Image, internal: dict[str, frozenset[str]]) -> Iterator[str]:
+    for member in image.members:
+        for symbol in sorted(internal.get(member.compiled.key, ())):
+            yield (
+                f"`{names.plain(member.compiled.module.functions[symbol].name)}` has internal "
+                f"linkage on the device, as its `{NO_EXTERNAL_CALLER}` allows. "
+                "No compiler does that, so this binary differs from your own build's."
+            )
+
+
+def _undefined(
+    run: Run, analysis: Analysis, image: Image, symbols: Sequence[str]
+) -> Iterator[Finding]:
+    libraries = (
+        gpu.INSTALL_ROCM if gpu.vendor_of(image.arch) is gpu.Vendor.AMD else gpu.INSTALL_NVIDIA
+    )
+    scopes = [each.examination.scope for each in analysis.examined if each.image is image]
+    for symbol in symbols:
+        found = [f for scope in scopes for f in undefined_symbol.find(scope, symbol, libraries)]
+        # The link drops what no kernel reaches, unless the files were compiled apart.
+        yield from [finding for finding in found if finding.kernels] or found
+        if not found:
+            message = undefined_symbol.message(symbol, libraries)
+            span = Span.point(image.members[0].job.unit.source)
+            yield Finding(undefined_symbol.RULE.code, Severity.ERROR, message, span, subject=symbol)

@@ -1,0 +1,77 @@
+"""Files that call each other, and the views of them that the rules need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from omp_lsp.analysis.world import Node, World
+from omp_lsp.engine.compiles import Compiled, Optimized
+from omp_lsp.engine.targets import Job
+from omp_lsp.ir.summary import Module
+from omp_lsp.model import Mode
+from omp_lsp.toolchain.gpu import Vendor
+
+if TYPE_CHECKING:
+    from omp_lsp.engine.examine import Examination
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    job: Job
+    compiled: Compiled
+
+    @property
+    def optimized(self) -> Optimized | None:
+        return next(iter(self.compiled.later.values()), None)
+
+
+class Component:
+    """Kept between runs for as long as none of its files changes."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self.members = members
+        self.plan = members[0].job.plan
+        self.in_link = [n for n, member in enumerate(members) if member.job.plan.lto]
+        self.examinations: dict[tuple[object, ...], Examination] = {}
+        self._file_worlds: dict[int, World] = {}
+
+    def _world(self, modules: Sequence[Module], linked: bool) -> World:
+        return World(modules, linked, amd=self.plan.vendor is Vendor.AMD)
+
+    @cached_property
+    def world(self) -> World:
+        """The front end's IR of all members."""
+        return self._world([member.compiled.module for member in self.members], linked=True)
+
+    def file_world(self, index: int) -> World:
+        """What `openmp-opt` sees of a member that is compiled without LTO."""
+        if index not in self._file_worlds:
+            self._file_worlds[index] = self._world([self.members[index].compiled.module], False)
+        return self._file_worlds[index]
+
+    @cached_property
+    def link_world(self) -> World:
+        """What the link starts from. The members in it must have been optimized."""
+        optimized = (self.members[index].optimized for index in self.in_link)
+        return self._world([o.module for o in optimized if o and o.module], linked=True)
+
+    @cached_property
+    def undecided(self) -> list[int]:
+        """The members whose passes must run. SPMD kernels with no globalized local need none."""
+        own = {node.module for node in _open_questions(self.world)}
+        linked = self.in_link if own.intersection(self.in_link) else []
+        return sorted(own.union(linked))
+
+    @cached_property
+    def needs_link(self) -> bool:
+        """An SPMD kernel never turns generic, so often the files' own passes leave no question."""
+        started = set(self.undecided).intersection(self.in_link)
+        return bool(started and _open_questions(self.link_world))
+
+
+def _open_questions(world: World) -> list[Node]:
+    generic = [
+        k for k in world.kernels if k.function.entry and k.function.entry.mode is Mode.GENERIC
+    ]
+    return generic + [n for n in world.nodes if n.function.variables and world.is_reached(n)]

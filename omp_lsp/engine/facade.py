@@ -1,0 +1,108 @@
+"""The engine's whole surface, which the command line and the server share."""
+
+from pathlib import Path
+from typing import Self
+
+from omp_lsp.engine import fix_all, fixes, pipeline
+from omp_lsp.engine.analysis import Analysis
+from omp_lsp.engine.fix_all import FixPlan
+from omp_lsp.engine.run import Run, Shared
+from omp_lsp.model import (
+    BuildReport,
+    Checkup,
+    Control,
+    Finding,
+    Fix,
+    Kernel,
+    Listing,
+    Safety,
+    Settings,
+    Snapshot,
+)
+from omp_lsp.rules.catalog import RULES, find_rule
+from omp_lsp.source.suppression import suppress
+from omp_lsp.toolchain.cache import write_atomically
+
+
+class Engine:
+    """Long-lived and safe to call from many threads. Every call blocks until it is done.
+
+    A call whose `Control` is cancelled raises `Cancelled`.
+    """
+
+    def __init__(self) -> None:
+        self._shared = Shared()
+        self._pages: Path | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends every process, and removes the temporary folder."""
+        self._shared.processes.close()
+
+    def analyze(self, snapshot: Snapshot, control: Control | None = None) -> Analysis:
+        """Bad input gives a failed report, never an exception."""
+        return pipeline.analyze(self._run(snapshot, control))
+
+    def fixes(
+        self, analysis: Analysis, finding: Finding, control: Control | None = None
+    ) -> tuple[Fix, ...]:
+        """Each was compiled on an overlay and ended the finding. The best comes first."""
+        return fixes.fixes_for(self._run(analysis.snapshot, control), analysis, finding)
+
+    def suppression(self, analysis: Analysis, finding: Finding) -> Fix | None:
+        """None for a failure, which nothing may hide."""
+        if (finding.code, finding.span) not in analysis.diagnoses:
+            return None
+        span = finding.span
+        edit = suppress(analysis.texts.text(span.path), span.path, span.line, finding.code)
+        return Fix(f"Suppress {finding.code} on this line", Safety.SAFE, (edit,), automatic=False)
+
+    def fix_all(self, analysis: Analysis, unsafe: bool, control: Control | None = None) -> FixPlan:
+        """Writes nothing."""
+        return fix_all.fix_all(self._run(analysis.snapshot, control), analysis, unsafe)
+
+    def write(self, analysis: Analysis, plan: FixPlan) -> None:
+        """Raises `UserError`, and writes nothing, if a file changed since it was analyzed."""
+        from omp_lsp.source.files import write_sources
+
+        write_sources({path: (analysis.text(path), new) for path, new in plan.texts.items()})
+
+    def build(self, snapshot: Snapshot, control: Control | None = None) -> BuildReport:
+        from omp_lsp.engine import binaries
+
+        run = self._run(snapshot, control)
+        return binaries.build(run, pipeline.analyze(run))
+
+    def listing(
+        self, analysis: Analysis, kernel: Kernel, form: Listing, control: Control | None = None
+    ) -> str:
+        from omp_lsp.engine import listings
+
+        return listings.listing(self._run(analysis.snapshot, control), analysis, kernel, form)
+
+    def doctor(self, settings: Settings) -> tuple[Checkup, ...]:
+        from omp_lsp.engine import doctor
+
+        return tuple(doctor.checkups(self._run(Snapshot((), Path.cwd(), settings), None)))
+
+    def page(self, code: str) -> Path | None:
+        """A file that explains a code, for an editor to link to."""
+        if (rule := find_rule(code)) is None:
+            return None
+        try:
+            if self._pages is None or not self._pages.exists():
+                folder = self._shared.cache(private=False).folder / "rules"
+                for each in RULES.values():
+                    write_atomically(folder / f"{each.code}.md", each.page.encode())
+                self._pages = folder
+        except OSError:
+            return None
+        return self._pages / f"{rule.code}.md"
+
+    def _run(self, snapshot: Snapshot, control: Control | None) -> Run:
+        return Run(self._shared, snapshot, control or Control())

@@ -1,0 +1,107 @@
+"""The device link of some of a program's files, and what LLVM decided in it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from omp_lsp.engine.run import Run
+from omp_lsp.ir import bitcode
+from omp_lsp.ir.summary import Entry, Module, Remark
+from omp_lsp.model import UserError
+from omp_lsp.toolchain import link
+from omp_lsp.toolchain.cache import key
+from omp_lsp.toolchain.plan import Plan
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    entries: dict[str, Entry]
+    remarks: tuple[Remark, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    plan: Plan
+    level: int
+    keys: tuple[str, ...]
+    """Of the inputs' bitcode."""
+    modules: tuple[Module, ...]
+    wanted: frozenset[str]
+    """Symbols that files outside the link need."""
+
+    @property
+    def key(self) -> str:
+        compiler = self.plan.compiler
+        tools = [link.identity(compiler, name) for name in ("llvm-link", "opt")]
+        return key("link", self.plan.key, self.level, self.keys, sorted(self.wanted), tools)
+
+
+def known_outcome(run: Run, request: Link) -> Outcome | None:
+    outcome: Outcome | None = run.tools.cache.get(request.key)
+    return outcome
+
+
+def linked_bitcode(run: Run, request: Link, inputs: Iterable[bytes]) -> bytes:
+    data: bytes | None = run.tools.cache.get(key(request.key, "bitcode"))
+    return data or perform(run, request, inputs)[1]
+
+
+def perform(run: Run, request: Link, inputs: Iterable[bytes]) -> tuple[Outcome, bytes]:
+    plan = request.plan
+    with run.shared.processes.scratch() as folder:
+        runtime, runtime_public = _runtime(run, plan, folder)
+        first, repeats = _write_inputs(folder, request.modules, inputs)
+        joined = link.join(run.tools, plan.compiler, [*first, runtime], repeats, folder / "all.bc")
+        public = runtime_public.union(
+            request.wanted, *(module.public for module in request.modules)
+        )
+        output, record = link.link_time_passes(
+            run.tools, plan, request.level, joined, sorted(public)
+        )
+        entries = run.read_ir(plan, bitcode.read_entries, output)
+        outcome = Outcome(entries, run.in_worker(bitcode.read_remarks, record))
+        data = output.read_bytes()
+    run.tools.cache.put(key(request.key, "bitcode"), data)
+    run.tools.cache.put(request.key, outcome)
+    return outcome, data
+
+
+def _write_inputs(
+    folder: Path, modules: Sequence[Module], inputs: Iterable[bytes]
+) -> tuple[list[Path], list[Path]]:
+    """Clang's link lets the first of two strong definitions win, where `llvm-link` would stop."""
+    first: list[Path] = []
+    repeats: list[Path] = []
+    seen: set[str] = set()
+    later: set[str] = set()
+    paths = [folder / f"{number}.bc" for number in range(len(modules))]
+    for path, data in zip(paths, inputs, strict=True):
+        path.write_bytes(data)
+    for module in modules:
+        later |= seen & module.strong
+        seen |= module.strong
+    for path, module in zip(paths, modules, strict=True):
+        (repeats if module.strong & later else first).append(path)
+    return first, repeats
+
+
+def no_runtime(plan: Plan) -> UserError:
+    return UserError(
+        f"`{plan.compiler.name}` has no OpenMP device runtime for {plan.arch}, so nothing can be "
+        "linked; `omp-lsp doctor` says how to add one"
+    )
+
+
+def _runtime(run: Run, plan: Plan, folder: Path) -> tuple[Path, frozenset[str]]:
+    if plan.runtime is None:
+        raise no_runtime(plan)
+    path = plan.runtime
+    if path.suffix == ".a":
+        path = link.join(run.tools, plan.compiler, [path], [], folder / "runtime.bc")
+
+    def public() -> frozenset[str]:
+        copy = folder / "runtime-copy.bc"
+        copy.write_bytes(path.read_bytes())
+        return run.read_ir(plan, bitcode.read_public, copy)
+
+    return path, run.tools.cache.remember(key("public", plan.libraries[-1]), public)

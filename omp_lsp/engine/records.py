@@ -1,0 +1,212 @@
+"""Fills in a kernel's record: its regions, guarded writes, variables and queries."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from omp_lsp.analysis import runtime
+from omp_lsp.analysis.captures import predicted_placement
+from omp_lsp.analysis.effects import Classifier
+from omp_lsp.analysis.world import Node, Paths, World, calls_and_regions
+from omp_lsp.ir import names
+from omp_lsp.ir.summary import Allocation, Frame, Frames, Remark
+from omp_lsp.model import Dispatch, Mode, Placement, Query, Region, Span, StateMachine, Variable
+from omp_lsp.rules import chains
+from omp_lsp.rules.scope import Examined, Local
+from omp_lsp.rules.sources import Sources
+from omp_lsp.rules.visible_function import kept_addresses
+from omp_lsp.source.tokens import variable_span
+
+_FATES = {"OMP110": Placement.STACK, "OMP111": Placement.SHARED, "OMP112": Placement.GLOBALIZED}
+Place = tuple[str, int, int]
+Fates = dict[Place, Placement]
+
+
+def _place(file: str, line: int, column: int) -> Place:
+    """A remark's file name does not keep every byte."""
+    return os.path.basename(file).encode("ascii", "ignore").decode(), line, column
+
+
+def _place_of(frames: Frames) -> Place:
+    return _place(*frames[0][:3]) if frames else ("", 0, 0)
+
+
+def fates(remarks: Sequence[Remark]) -> Fates:
+    """What became of the variable at each place. The last pass has the last word."""
+    return {_place(r.file, r.line, r.column): _FATES[r.code] for r in remarks if r.code in _FATES}
+
+
+class Records:
+    def __init__(self, world: World, file_world: Callable[[int], World], sources: Sources) -> None:
+        self._world = world
+        self._file_world = file_world
+        self._sources = sources
+        self._classifier = Classifier(world, {})
+        self._holders: dict[int, dict[Node, list[Node]]] = {}
+
+    def complete(self, examined: Examined, early: Fates, final: Fates | None) -> Examined:
+        """`early` is from the files' own passes under LTO; `final` is None if no link ran."""
+        paths = self._classifier.sequential(examined.source)
+        regions = tuple(dict.fromkeys(self._regions(examined, paths)))
+        guarded = examined.kernel.mode is Mode.SPMDIZED and regions
+        locals_ = list({x.variable: x for x in self._locals(examined, early, final)}.values())
+        kernel = replace(
+            examined.kernel,
+            regions=regions,
+            guarded_writes=tuple(self._guarded_writes(examined, paths)) if guarded else (),
+            variables=tuple(sorted((x.variable for x in locals_), key=lambda v: (v.span, v.name))),
+            queries=tuple(dict.fromkeys(self._queries(examined))),
+        )
+        return replace(examined, kernel=kernel, locals=locals_, guessed_placement=final is None)
+
+    def _regions(self, examined: Examined, paths: Paths) -> Iterator[Region]:
+        generic = examined.kernel.mode is Mode.GENERIC
+        dispatches = self._dispatches(examined) if generic else {}
+        for node in paths.nodes:
+            for call in self._classifier.effects(node).regions:
+                if trail := chains.follow(self._sources, paths.chain(node), call.frames):
+                    unseen = Dispatch.INDIRECT if generic else Dispatch.DIRECT
+                    dispatch = dispatches.get(_place_of(call.frames), unseen)
+                    if dispatch is Dispatch.INDIRECT and not _calls_indirectly(examined):
+                        continue  # LLVM found it dead, or an assumption hides it.
+                    function = chains.holder(trail.frame, examined.kernel)
+                    yield Region(self._sources.directive(trail.frame), function, dispatch)
+
+    def _dispatches(self, examined: Examined) -> dict[Place, Dispatch]:
+        if examined.kernel.state_machine is StateMachine.RUNTIME:
+            return {}
+        solution, kept, found = examined.solution, kept_addresses(examined.remarks), {}
+        for node in solution.sequential(examined.node).nodes:
+            for call, region in node.regions:
+                if examined.predicted:
+                    by_id = solution.world.unique_kernel(region) is examined.node
+                else:
+                    by_id = bool(call.frames) and call.frames[0].line not in kept
+                found[_place_of(call.frames)] = Dispatch.ID if by_id else Dispatch.ADDRESS
+        return found
+
+    def _guarded_writes(self, examined: Examined, paths: Paths) -> list[Span]:
+        spans: dict[tuple[object, int], Span] = {}
+        for node in paths.nodes:
+            for frames in self._classifier.guarded_writes(node):
+                if trail := chains.follow(self._sources, paths.chain(node), frames):
+                    span = self._sources.call(trail.frame, trail.through)
+                    spans.setdefault((span.path, span.line), span)
+        # What stands on the directive is clang's own copying of the captured variables.
+        spans.pop((examined.kernel.span.path, examined.kernel.span.line), None)
+        return sorted(spans.values())
+
+    def _reached(self, world: World, kernel: Node) -> list[Node]:
+        """The functions of note that a kernel reaches: those with a variable or a query."""
+        if id(world) not in self._holders:
+            self._holders[id(world)] = holders = {}
+            for node in world.nodes:
+                function = node.function
+                if function.variables or any(
+                    c.callee == runtime.MODE_QUERY for c in function.calls
+                ):
+                    for reaching in world.reaching_kernels(node):
+                        holders.setdefault(reaching, []).append(node)
+        return self._holders[id(world)].get(kernel, [])
+
+    def _locals(self, examined: Examined, early: Fates, final: Fates | None) -> Iterator[Local]:
+        seen = examined.solution.world
+        left = {
+            _place_of(allocation.frames): (node, index)
+            for node in self._reached(seen, examined.node)
+            for index, allocation in enumerate(node.function.variables)
+        }
+        for node in self._reached(self._world, examined.source):
+            places = [_place_of(allocation.frames) for allocation in node.function.variables]
+            for index, place in enumerate(places):
+                placement = (final or {}).get(place)
+                if examined.disabled_by and not early and not final:
+                    placement = Placement.GLOBALIZED
+                elif examined.lto and place not in left:
+                    moved = early.get(place, Placement.STACK)
+                    placement = Placement.STACK if moved is Placement.GLOBALIZED else moved
+                elif final is None and place in left:
+                    placement = predicted_placement(seen, *left[place])
+                if placement is Placement.GLOBALIZED and places.count(place) > 1:
+                    # Clang 16 puts all of a function's variables at one place.
+                    placement = predicted_placement(self._world, node, index)
+                if local := self._local(examined, node, index, placement or Placement.STACK):
+                    yield local
+
+    def _local(self, examined: Examined, node: Node, index: int, where: Placement) -> Local | None:
+        allocation = node.function.variables[index]
+        if allocation.frames and self._sources.is_own(allocation.frames[0]):
+            name, span = self._variable(allocation, allocation.frames[0])
+            if not name and where is not Placement.GLOBALIZED:
+                return None
+        elif where is Placement.GLOBALIZED:
+            chain = Paths(examined.source, calls_and_regions).chain(node)
+            trail = chains.follow(self._sources, chain, allocation.frames)
+            name = allocation.name
+            span = self._sources.call(trail.frame, trail.through) if trail else examined.kernel.span
+        else:
+            return None
+        variable = Variable(name, span, allocation.size, where)
+        modules: Sequence[int] = range(len(self._world.modules))
+        if not examined.lto and where is Placement.GLOBALIZED:
+            # Without LTO, LLVM sees one file, and that view is the one which explains a capture.
+            world = self._file_world(node.module)
+            if own := world.find(node.function.symbol, 0):
+                start = examined.node if node.module == examined.source.module else own
+                return Local(variable, world, own, index, start, [node.module])
+        return Local(variable, self._world, node, index, examined.source, modules)
+
+    def _variable(self, allocation: Allocation, frame: Frame) -> tuple[str, Span]:
+        """The IR's name may have gained digits, and its place may be the function's."""
+        span = self._sources.call(frame)
+        word = self._sources.words(span)
+        if re.fullmatch(rf"{re.escape(word)}\d*", allocation.name):
+            return word, span
+        for name in (allocation.name, allocation.name.rstrip("0123456789")):
+            text = self._sources.text(span.path)
+            if name.isidentifier() and (
+                found := variable_span(text, span.path, frame.function_line, name)
+            ):
+                return name, found
+        return "", span
+
+    def _queries(self, examined: Examined) -> Iterator[Query]:
+        solution = examined.solution
+        left = {
+            _place_of(call.frames): node
+            for node in self._reached(solution.world, examined.node)
+            for call in node.function.calls
+            if call.callee == runtime.MODE_QUERY
+        }
+        for node in self._reached(self._world, examined.source):
+            for call in node.function.calls:
+                if call.callee != runtime.MODE_QUERY or not call.frames:
+                    continue
+                span, place = (
+                    self._sources.call(call.frames[0], call.callee),
+                    _place_of(call.frames),
+                )
+                if examined.disabled_by:
+                    yield Query(call.callee, span, None, (examined.disabled_by,))
+                elif place not in left and examined.lto:
+                    yield Query(call.callee, span, int(examined.kernel.mode is not Mode.GENERIC))
+                else:
+                    yield Query(call.callee, span, *self._fold(examined, left.get(place)))
+
+    def _fold(self, examined: Examined, node: Node | None) -> tuple[int | None, tuple[str, ...]]:
+        solution = examined.solution
+        fold = solution.fold(node) if node else None
+        if fold and fold.value is not None:
+            return fold.value, ()
+        generic = examined.kernel.mode is Mode.GENERIC
+        others = [
+            names.plain(kernel.function.name)
+            for kernel in (fold.dissenters if fold else ())
+            if (solution.verdict(kernel).mode is Mode.GENERIC) != generic
+        ]
+        return None, tuple(dict.fromkeys(others)) or ("an unknown caller",)
+
+
+def _calls_indirectly(examined: Examined) -> bool:
+    return examined.kernel.state_machine in (StateMachine.FALLBACK, StateMachine.RUNTIME)

@@ -1,0 +1,137 @@
+"""What lives as long as the engine, and what lives for one piece of work."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from omp_lsp.ir import bitcode
+from omp_lsp.model import Control, Snapshot, UserError
+from omp_lsp.project import ProjectLoader
+from omp_lsp.source.text import Text
+from omp_lsp.toolchain import cache
+from omp_lsp.toolchain.cache import Cache, Memo
+from omp_lsp.toolchain.files import Disk, Files
+from omp_lsp.toolchain.frontend import generate
+from omp_lsp.toolchain.plan import Plan
+from omp_lsp.toolchain.preamble import Preambles
+from omp_lsp.toolchain.process import Processes, Runner
+from omp_lsp.toolchain.tools import Tools
+from omp_lsp.toolchain.workers import WorkerDied, Workers
+
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R")
+
+_JOBS_PER_WORKER = 4
+"""Reading IR takes a small part of the time that making it does."""
+_PRIVATE_CACHE_LIMIT = 256 << 20
+
+
+class Shared:
+    def __init__(self) -> None:
+        self.processes = Processes()
+        self.workers = Workers(self.processes, "omp_lsp.ir.preload")
+        self.loader = ProjectLoader()
+        self.disk = Disk()
+        self.preambles = Preambles()
+        self.plans: Memo[Plan] = Memo(4096)
+        self.compiles: Memo[tuple[Any, ...]] = Memo(1 << 15)
+        """The last few results of each unit, by its source and plan."""
+        self.system_headers: Memo[tuple[str, ...]] = Memo(1024)
+        self.components: Memo[Any] = Memo(4)
+        self.texts: Memo[Text] = Memo(4096)
+
+    def cache(self, private: bool) -> Cache:
+        """With `--no-cache`, or nowhere to write, the cache goes with the temporary folder."""
+        if not private:
+            folder = cache.user_folder()
+            try:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if os.access(folder, os.W_OK):
+                    return Cache(folder)
+            except OSError:
+                pass
+        return Cache(self.processes.folder / "cache", _PRIVATE_CACHE_LIMIT)
+
+
+class Run:
+    def __init__(self, shared: Shared, snapshot: Snapshot, control: Control) -> None:
+        self.shared = shared
+        self.snapshot = snapshot
+        self.control = control
+        settings = snapshot.settings
+        self.jobs = settings.jobs or _cores()
+        shared.workers.limit = max(1, self.jobs // _JOBS_PER_WORKER)
+        self.files = Files(shared.disk, snapshot.buffers)
+        runner = Runner(shared.processes, control, settings.timeout)
+        self.tools = Tools(runner, shared.cache(settings.no_cache), self.files)
+        self.texts = Texts(self.files, shared.texts)
+
+    def each(self, doing: str, items: Sequence[T], work: Callable[[T], R]) -> list[R | UserError]:
+        """Do the work on all cores. One item's bad input does not stop the others."""
+        done, lock = 0, threading.Lock()
+
+        def attempt(item: T) -> R | UserError:
+            nonlocal done
+            self.tools.runner.check()
+            try:
+                return work(item)
+            except UserError as error:
+                return error
+            finally:
+                with lock:
+                    done += 1
+                    self.control.progress(doing, done, len(items))
+
+        if items:
+            self.control.progress(doing, 0, len(items))
+        if len(items) <= 1 or self.jobs == 1:
+            return [attempt(item) for item in items]
+        pool = ThreadPoolExecutor(self.jobs)
+        try:
+            results = list(pool.map(attempt, items))
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            raise
+        pool.shutdown()
+        return results
+
+    def in_worker(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return self.shared.workers.call(self.tools.runner, function, *args, **kwargs)
+
+    def read_ir(self, plan: Plan, reader: Callable[..., T], path: Path, *arguments: object) -> T:
+        """Where llvmlite cannot take a compiler's bitcode, that compiler prints it for us."""
+        try:
+            return self.in_worker(reader, path, *arguments)
+        except (bitcode.Unreadable, WorkerDied):
+            text = generate(self.tools, plan, path, "-emit-llvm", path.with_suffix(".ll"))
+            return self.in_worker(reader, text, *arguments)
+
+
+class Texts:
+    """Each file's text as one run saw it."""
+
+    def __init__(self, files: Files, memo: Memo[Text]) -> None:
+        self._files = files
+        self._memo = memo
+        self._texts: dict[Path, Text] = {}
+        self._paths: dict[str, Path] = {}
+
+    def text(self, path: Path) -> Text:
+        if path not in self._texts:
+            data, known = self._files.read(str(path)) or b"", self._memo.get(path)
+            same = known is not None and known.data == data
+            self._texts[path] = known if known and same else self._memo.put(path, Text(data))
+        return self._texts[path]
+
+    def resolve(self, file: str) -> Path:
+        if file not in self._paths:
+            self._paths[file] = Path(os.path.realpath(file))
+        return self._paths[file]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,117 @@
+"""Chooses a compiler for each program and architecture, and plans its units' compiles."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from omp_lsp.engine.run import Run
+from omp_lsp.model import Program, Unit, UserError
+from omp_lsp.toolchain import gpu
+from omp_lsp.toolchain.compiler import INSTALL, Compiler, file_identity, installed, probe
+from omp_lsp.toolchain.link import can_link
+from omp_lsp.toolchain.plan import Plan, make_plan
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One unit, for one architecture."""
+
+    unit: Unit
+    plan: Plan
+
+
+class Planner:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._probed: dict[str, Compiler | UserError] = {}
+        self._best: dict[str, Compiler] = {}
+        self._surroundings: dict[tuple[str, str], object] = {}
+        self._plans: dict[object, Plan | UserError] = {}
+        self.notes: dict[str, None] = {}
+
+    def compiler(self, program: Program, arch: str) -> Compiler:
+        """One for the whole program, since bitcode of different releases does not link."""
+        gpu.vendor_of(arch)
+        for unit in program.units:
+            if unit.compiler:
+                found = self._probe(unit.compiler)
+                if isinstance(found, Compiler):
+                    return found
+                if unit.compiler_required:
+                    raise found
+                stand_in = self.best(arch)
+                self.notes[
+                    f"The build's compiler, `{unit.compiler}`, cannot be used, "
+                    f"so the verdicts are those of `{stand_in.name}`."
+                ] = None
+                return stand_in
+        return self.best(arch)
+
+    def best(self, arch: str) -> Compiler:
+        """The first clang that can finish the job, else the first that can start it."""
+        if arch not in self._best:
+            usable = []
+            for found in map(self._probe, installed()):
+                if isinstance(found, Compiler):
+                    usable.append(found)
+                    if can_link(found) and gpu.device_runtime(found, arch):
+                        usable = [found]
+                        break
+            if not usable:
+                errors = (e for e in self._probed.values() if isinstance(e, UserError))
+                raise next(errors, UserError(f"no clang was found on PATH; install one: {INSTALL}"))
+            self._best[arch] = usable[0]
+        return self._best[arch]
+
+    def job(self, compiler: Compiler, unit: Unit, arch: str) -> Job:
+        name = (compiler.identity, arch, unit.language, unit.directory, unit.flags, unit.lto)
+        if name not in self._plans:
+            try:
+                self._plans[name] = self._plan(name, compiler, unit, arch)
+            except UserError as error:
+                self._plans[name] = error
+        plan = self._plans[name]
+        if isinstance(plan, UserError):
+            raise plan
+        return Job(unit, plan)
+
+    def _plan(self, name: object, compiler: Compiler, unit: Unit, arch: str) -> Plan:
+        """Planning looks at many folders, so a plan is kept while its libraries stay put."""
+        if (compiler.identity, arch) not in self._surroundings:
+            found = (
+                gpu.device_runtime(compiler, arch),
+                gpu.cuda_folder(),
+                gpu.omp_header(compiler),
+            )
+            self._surroundings[compiler.identity, arch] = (found, str(self._run.tools.cache.folder))
+        name = (name, self._surroundings[compiler.identity, arch])
+        plan = self._run.shared.plans.get(name)
+        if plan is None or any(file_identity(path) != was for path, was in plan.libraries):
+            plan = self._run.shared.plans.put(
+                name, make_plan(self._run.tools, compiler, unit, arch)
+            )
+        self.notes.update(dict.fromkeys(_notes(plan)))
+        return plan
+
+    def _probe(self, name: str) -> Compiler | UserError:
+        if name not in self._probed:
+            try:
+                self._probed[name] = probe(self._run.tools, name)
+            except UserError as error:
+                self._probed[name] = error
+        return self._probed[name]
+
+
+def _notes(plan: Plan) -> Iterator[str]:
+    name = f"`{plan.compiler.name}`"
+    if plan.runtime is None:
+        yield (
+            f"{name} has no device runtime for {plan.arch}, so what it leaves generic is "
+            "predicted; `omp-lsp doctor` says how to add one."
+        )
+    elif plan.lto and not can_link(plan.compiler):
+        yield (
+            f"{name} has no `llvm-link` and `opt` beside it, so what it leaves generic is "
+            f"predicted; install them: sudo apt-get install llvm-{plan.compiler.major}"
+        )
+    if plan.borrowed_header:
+        yield f"{name} has no `omp.h`, so {plan.borrowed_header} stands in for it."

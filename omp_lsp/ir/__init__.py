@@ -1,0 +1,1 @@
+"""Readers of LLVM IR and remarks: bitcode in, plain summaries out."""

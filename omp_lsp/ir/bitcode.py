@@ -1,0 +1,49 @@
+"""Bitcode through llvmlite, which also brings every clang's IR to one dialect.
+
+llvmlite aborts on a failed assertion, so these functions run only in worker processes. Other
+processes import this module to name them, and must not pay for llvmlite.
+"""
+
+from pathlib import Path
+
+from omp_lsp.ir.summary import Entry, Module, Remark
+
+
+class Unreadable(Exception):
+    """llvmlite's LLVM is older than the compiler's, and does not know this bitcode."""
+
+
+def _text(path: Path, simplify: bool = False) -> str:
+    if path.suffix == ".ll":
+        return path.read_text(errors="surrogateescape")
+    from omp_lsp.ir.preload import as_text
+
+    try:
+        return as_text(path.read_bytes(), simplify)
+    except RuntimeError as error:
+        raise Unreadable(str(error)) from None
+
+
+def read_module(path: Path, simplify: bool = False) -> Module:
+    """`simplify` does for a front end's IR what clang does just ahead of `openmp-opt`."""
+    from omp_lsp.ir.module import summarize
+
+    return summarize(_text(path, simplify))
+
+
+def read_entries(path: Path) -> dict[str, Entry]:
+    from omp_lsp.ir.module import entries
+
+    return entries(_text(path))
+
+
+def read_remarks(path: Path) -> tuple[Remark, ...]:
+    from omp_lsp.ir import remarks
+
+    return remarks.read_remarks(path)
+
+
+def read_public(path: Path) -> frozenset[str]:
+    from omp_lsp.ir.module import public_symbols
+
+    return public_symbols(_text(path))

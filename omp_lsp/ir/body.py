@@ -1,0 +1,212 @@
+"""Summarizes one function's instructions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from omp_lsp.ir.pointers import Instruction, Pointers, is_local, may_hold_pointer
+from omp_lsp.ir.summary import (
+    Access,
+    Allocation,
+    Base,
+    Call,
+    Escape,
+    Exit,
+    Function,
+    Origin,
+    Origins,
+    Write,
+)
+from omp_lsp.ir.syntax import NAME, SYMBOL, VALUE, Attributes, Locations, split_list, unquote
+
+_INSTRUCTION = re.compile(
+    rf"^  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?([a-z_]+) ?([^\n]*)(?:\n +to label ([^\n]*))?",
+    re.M,
+)
+_CALLEE = re.compile(rf'([%@]{NAME}|\basm [a-z ]*"[^"]*", "[^"]*"|\b(?:null|undef|poison)|\))\(')
+_GROUP = re.compile(r" (#\d+)")
+_LOCATION = re.compile(r"!dbg (!\d+)")
+_BULK = ("llvm.memcpy", "llvm.memmove", "llvm.memset")
+_IDLE = (
+    "llvm.lifetime.",
+    "llvm.dbg.",
+    "llvm.assume",
+    "llvm.experimental.noalias",
+    "llvm.invariant",
+)
+_STACK = Origin(Base.STACK)
+ALLOCATE, RELEASE = "__kmpc_alloc_shared", "__kmpc_free_shared"
+
+
+class _Site(NamedTuple):
+    instruction: Instruction
+    target: str
+    operands: list[str]
+    attributes: Attributes
+
+
+def not_captured(operands: Sequence[str]) -> frozenset[int]:
+    marks = ("captures(none)", " nocapture", " byval(", " sret(")
+    return frozenset(n for n, text in enumerate(operands) if any(mark in text for mark in marks))
+
+
+class BodyReader:
+    """Reads the functions of one module, and shares equal values between them."""
+
+    def __init__(
+        self, groups: Mapping[str, Attributes], locations: Locations, aliases: Mapping[str, str]
+    ) -> None:
+        self._groups = groups
+        self._locations = locations
+        self._aliases = aliases
+        self._shared: dict[Origins, Origins] = {}
+
+    def attributes(self, tail: str) -> Attributes:
+        group = _GROUP.search(tail)
+        return self._groups.get(group[1], Attributes()) if group else Attributes()
+
+    def read(self, function: Function, parameters: Sequence[str], body: str) -> Function:
+        instructions = [_instruction(*found) for found in _INSTRUCTION.findall(body)]
+        sites = [self._site(i) for i in instructions if i.opcode in ("call", "invoke")]
+        sites = [site for site in sites if not site.target.startswith(_IDLE, 1)]
+        allocations = [site for site in sites if site.target[1:] == ALLOCATE]
+        sites = [site for site in sites if site.target[1:] not in (ALLOCATE, RELEASE)]
+        stores = [(i, *split_list(i.rest)[0][:2]) for i in instructions if i.opcode == "store"]
+        roots = {
+            i.result: Origin(Base.STACK, i.result) for i in instructions if i.opcode == "alloca"
+        }
+        for index, site in enumerate(allocations):
+            roots[site.instruction.result] = Origin(Base.VARIABLE, index)
+        pointers = Pointers(
+            parameters,
+            instructions,
+            roots,
+            [(v, a) for _, v, a in stores if may_hold_pointer(v)],
+            [operand for site in sites for operand in site.operands if may_hold_pointer(operand)],
+        )
+        writes: list[Write] = []
+        escapes: list[Escape] = []
+        for instruction, value, address in stores:
+            self._note_write(writes, instruction, pointers.of(address), Access.STORE)
+            if way := _exit_by_store(pointers, pointers.of(address)):
+                self._note_escape(escapes, instruction, pointers.of(value), way)
+        for instruction in instructions:
+            self._read_other(instruction, pointers, writes, escapes)
+        calls = []
+        virtual = set(re.findall(r"(%[\w.]+) = load ptr, ptr %(?:vfn|vtable)", body))
+        for site in sites:
+            if site.target.startswith(_BULK, 1):
+                targets = pointers.of(site.operands[0])
+                self._note_write(writes, site.instruction, targets, Access.BULK)
+            elif _matters(site):
+                calls.append(self._call(site, pointers, site.target in virtual))
+        return function._replace(
+            calls=tuple(calls),
+            writes=tuple(dict.fromkeys(writes)),
+            escapes=tuple(dict.fromkeys(escapes)),
+            variables=tuple(map(self._allocation, allocations)),
+            mentions=frozenset(
+                self._symbol(name[1])
+                for name in SYMBOL.finditer(body)
+                if body[name.end() : name.end() + 1] != "("
+            ),
+        )
+
+    def _symbol(self, name: str) -> str:
+        symbol = unquote(name)
+        return self._aliases.get(symbol, symbol)
+
+    def _site(self, instruction: Instruction) -> _Site:
+        callee = _CALLEE.search(instruction.rest)
+        if not callee:
+            return _Site(instruction, "", [], Attributes())
+        operands, end = split_list(instruction.rest, callee.end())
+        return _Site(instruction, callee[1], operands, self.attributes(instruction.rest[end:]))
+
+    def _call(self, site: _Site, pointers: Pointers, virtual: bool) -> Call:
+        callee = self._symbol(site.target[1:]) if site.target.startswith("@") else None
+        third = site.operands[2].rpartition(" ")[2] if len(site.operands) > 2 else ""
+        return Call(
+            self._locations.frames(site.instruction.location),
+            callee,
+            tuple(self._outward(pointers.of(operand)) for operand in site.operands),
+            site.attributes.assumptions,
+            site.attributes.writes_memory,
+            not_captured(site.operands),
+            int(third) if third.isdigit() and site.target.startswith("@__kmpc_") else None,
+            virtual,
+            site.target.startswith("asm"),
+        )
+
+    def _allocation(self, site: _Site) -> Allocation:
+        size = site.operands[0].rpartition(" ")[2]
+        return Allocation(
+            self._locations.frames(site.instruction.location),
+            unquote(site.instruction.result[1:]),
+            int(size) if size.isdigit() else None,
+        )
+
+    def _read_other(
+        self, instruction: Instruction, pointers: Pointers, writes: list[Write], exits: list[Escape]
+    ) -> None:
+        _, opcode, rest, _ = instruction
+        if opcode in ("atomicrmw", "cmpxchg"):
+            address, *operands = split_list(rest)[0]
+            self._note_write(writes, instruction, pointers.of(address), Access.ATOMIC)
+            for operand in operands:
+                self._note_escape(exits, instruction, pointers.of(operand), Exit.UNTRACKED)
+        elif opcode == "fence" or (opcode == "load" and rest.startswith(("volatile ", "atomic "))):
+            if " unordered" not in rest:
+                frames = self._locations.frames(instruction.location)
+                writes.append(Write(frames, frozenset(), Access.ORDERING))
+        elif opcode == "ret":
+            self._note_escape(exits, instruction, pointers.of(rest), Exit.RETURNED)
+        elif opcode == "ptrtoint":
+            self._note_escape(exits, instruction, pointers.of(rest), Exit.UNTRACKED)
+
+    def _note_write(
+        self, writes: list[Write], instruction: Instruction, targets: Origins, access: Access
+    ) -> None:
+        targets = self._outward(targets)
+        if access is Access.ATOMIC or targets != {_STACK}:
+            frames = self._locations.frames(instruction.location)
+            writes.append(Write(frames, targets, access))
+
+    def _note_escape(
+        self, escapes: list[Escape], instruction: Instruction, pointer: Origins, way: Exit
+    ) -> None:
+        tracked = frozenset(o for o in pointer if o.base in (Base.ARGUMENT, Base.VARIABLE))
+        if tracked:
+            frames = self._locations.frames(instruction.location)
+            escapes.append(Escape(frames, self._outward(tracked), way))
+
+    def _outward(self, origins: Origins) -> Origins:
+        """Outside the function, one stack slot is like another."""
+        if origins not in self._shared:
+            self._shared[origins] = frozenset(
+                _STACK if origin.base is Base.STACK else origin for origin in origins
+            )
+        return self._shared[origins]
+
+
+def _instruction(result: str, opcode: str, text: str, continuation: str) -> Instruction:
+    location = _LOCATION.search(continuation or text)
+    rest = text if "asm " in text else text.partition(", !")[0]
+    return Instruction(result, opcode, rest, location[1] if location else "")
+
+
+def _matters(site: _Site) -> bool:
+    """Intrinsics block nothing. The prover needs the target's own, and those that get a pointer."""
+    if not site.target.startswith("@llvm."):
+        return True
+    own = site.target.startswith(("@llvm.nvvm.", "@llvm.amdgcn.", "@llvm.readcycle", "@llvm.trap"))
+    return own or any(VALUE.search(o) and may_hold_pointer(o) for o in site.operands)
+
+
+def _exit_by_store(pointers: Pointers, targets: Origins) -> Exit | None:
+    if any("captured_vars_addrs" in str(target.key) for target in targets):
+        return Exit.SHARED
+    if targets and all(target.base in (Base.GLOBAL, Base.ARGUMENT) for target in targets):
+        return Exit.STORED
+    private = all(is_local(target) and not pointers.is_exposed(target) for target in targets)
+    return None if private else Exit.UNTRACKED

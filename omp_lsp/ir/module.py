@@ -1,0 +1,203 @@
+"""Summarizes a module from its text form."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from omp_lsp.ir import names
+from omp_lsp.ir.body import BodyReader, not_captured
+from omp_lsp.ir.summary import Entry, Function, Linkage, Module
+from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, attribute_groups, split_list, unquote
+from omp_lsp.model import Mode
+
+_HEADER = re.compile(rf"^(define|declare) ([^@\n]*)@({NAME})\(([^\n]*)", re.M)
+_GLOBAL = re.compile(
+    rf"^@({NAME}) = ((?:\w+(?:\(\w+\))? )*?)(global|constant|alias|ifunc) (.*)", re.M
+)
+_ENVIRONMENT = re.compile(r"\{ i8 (\d+), i8 \d+, i8 (\d+),")
+_OLD_INIT = re.compile(r"@__kmpc_target_init\(.*, i8 (?:\w+ )*\d+, i1 (?:\w+ )*(true|false)")
+_ANNOTATION = re.compile(rf'^!\d+ = !\{{ptr @({NAME}),.*!"kernel", i32 1', re.M)
+_MODES = {1: Mode.GENERIC, 2: Mode.SPMD, 3: Mode.SPMDIZED}
+_LINKAGES = {
+    "private": Linkage.LOCAL,
+    "internal": Linkage.LOCAL,
+    "linkonce_odr": Linkage.INLINE,
+    "weak_odr": Linkage.INLINE,
+    "available_externally": Linkage.INLINE,
+    "weak": Linkage.WEAK,
+    "linkonce": Linkage.WEAK,
+    "common": Linkage.WEAK,
+    "external": Linkage.DECLARED,
+    "extern_weak": Linkage.DECLARED,
+}
+
+
+class Definition(NamedTuple):
+    """A function as the text has it. A declaration has no body."""
+
+    symbol: str
+    words: list[str]
+    parameters: list[str]
+    tail: str
+    body: str | None
+    text: str
+
+
+def definitions(text: str) -> Iterator[Definition]:
+    for header in _HEADER.finditer(text):
+        parameters, end = split_list(header[4])
+        stop = text.index("\n}", header.end()) + 2 if header[1] == "define" else header.end()
+        body = text[header.end() : stop] if header[1] == "define" else None
+        whole = text[header.start() : stop]
+        yield Definition(
+            unquote(header[3]), header[2].split(), parameters, header[4][end:], body, whole
+        )
+
+
+def _linkage(words: list[str], defined: bool = True) -> Linkage:
+    if not defined:
+        return Linkage.DECLARED
+    return _LINKAGES.get(words[0], Linkage.STRONG) if words else Linkage.STRONG
+
+
+def entries(text: str) -> dict[str, Entry]:
+    """Each kernel's mode, from the globals that the runtime reads it from."""
+    found = {}
+    for name, _, _, value in _GLOBAL.findall(text):
+        symbol = unquote(name)
+        if symbol.endswith("_kernel_environment"):
+            fields = _ENVIRONMENT.search(value)
+            if fields and int(fields[2]) in _MODES:
+                entry = Entry(_MODES[int(fields[2])], fields[1] == "1")
+                found[_kernel_of(symbol, "_kernel_environment")] = entry
+        elif symbol.endswith("_exec_mode") and (mode := re.match(r"i8 ([123])\b", value)):
+            # Clang 16 passes the choice of machine to a call that is later inlined.
+            found[_kernel_of(symbol, "_exec_mode")] = Entry(_MODES[int(mode[1])], mode[1] == "1")
+    return found
+
+
+def _kernel_of(symbol: str, suffix: str) -> str:
+    return symbol.removesuffix(suffix).removesuffix("_debug__")
+
+
+def summarize(text: str) -> Module:
+    found = {definition.symbol: definition for definition in definitions(text)}
+    variables = {
+        unquote(n): (w.split(), kind, value) for n, w, kind, value in _GLOBAL.findall(text)
+    }
+    aliases = {
+        symbol: unquote(targets[-1])
+        for symbol, (_, kind, value) in variables.items()
+        if kind == "alias" and (targets := SYMBOL.findall(value))
+    }
+    locations = Locations(text)
+    reader = BodyReader(attribute_groups(text), locations, aliases)
+    functions = {s: _declare(d, reader, locations) for s, d in found.items()}
+    work = [s for s, d in found.items() if "!dbg" in d.tail or not _is_linked_in(s)]
+    seen = set(work)
+    while work:
+        definition = found[work.pop()]
+        if definition.body is not None and functions[definition.symbol].linkage != Linkage.DECLARED:
+            function = reader.read(
+                functions[definition.symbol], definition.parameters, definition.body
+            )
+            functions[definition.symbol] = function
+            used = {call.callee or "" for call in function.calls} | function.mentions
+            work += (used & found.keys()) - seen
+            seen |= used
+    _mark_kernels(text, functions, found, reader)
+    functions = {symbol: function for symbol, function in functions.items() if symbol in seen}
+    for alias, target in aliases.items():
+        if target in functions and (linkage := _linkage(variables[alias][0])) != Linkage.LOCAL:
+            functions[alias] = functions[target]._replace(symbol=alias, linkage=linkage)
+    stored = frozenset(
+        aliases.get(symbol, symbol)
+        for name, (_, kind, value) in variables.items()
+        if kind != "alias" and not name.startswith("llvm.") and "@" in value
+        for symbol in map(unquote, SYMBOL.findall(value))
+    )
+    words = {symbol: (_linkage(w), w) for symbol, (w, _, _) in variables.items()}
+    words |= {s: (_linkage(d.words, d.body is not None), d.words) for s, d in found.items()}
+    return _with_symbols(functions, stored, words)
+
+
+def _is_linked_in(symbol: str) -> bool:
+    """The runtime's own helpers, which are read only if the user's code leads to them."""
+    return names.is_library(symbol) or symbol.startswith(("_ZN12_GLOBAL__N_1", "_ZL", "_ZN4impl"))
+
+
+def _declare(definition: Definition, reader: BodyReader, locations: Locations) -> Function:
+    symbol, words, parameters, tail, body, _ = definition
+    attributes = reader.attributes(tail)
+    node = re.search(r"!dbg (!\d+)", tail)
+    own = body is not None and (node is not None or not names.is_library(symbol))
+    return Function(
+        symbol,
+        names.demangle(symbol),
+        _linkage(words, own),
+        locations.scope(node[1]) if node and own else None,
+        attributes.assumptions,
+        attributes.writes_memory,
+        not_captured(parameters),
+        tuple(
+            index
+            for index, text in enumerate(parameters)
+            if text.startswith("ptr") and not re.search(r" (sret|byval|byref)\(", text)
+        ),
+    )
+
+
+def _mark_kernels(
+    text: str, functions: dict[str, Function], found: Mapping[str, Definition], reader: BodyReader
+) -> None:
+    annotated = {unquote(name) for name in _ANNOTATION.findall(text)}
+    modes = entries(text)
+    for symbol, definition in found.items():
+        convention = "ptx_kernel" in definition.words or "amdgpu_kernel" in definition.words
+        if definition.body is None or not (convention or symbol in annotated):
+            continue
+        # With -g, clang moves the kernel's code into a function of its own.
+        inner = found.get(f"{symbol}_debug__")
+        code = definition.body + (inner.body or "" if inner else "")
+        entry = modes.get(symbol)
+        if entry and (old := _OLD_INIT.search(code)):
+            entry = entry._replace(runtime_machine=old[1] == "true")
+        if entry or "@__kmpc_target_init(" in code:
+            parent = names.kernel_parent(symbol)
+            name = names.demangle(parent[0]) if parent else functions[symbol].name
+            functions[symbol] = functions[symbol]._replace(name=name, is_kernel=True, entry=entry)
+
+
+def _with_symbols(
+    functions: Mapping[str, Function],
+    stored: frozenset[str],
+    words: Mapping[str, tuple[Linkage, list[str]]],
+) -> Module:
+    def having(*linkages: Linkage) -> frozenset[str]:
+        return frozenset(
+            symbol
+            for symbol, (linkage, _) in words.items()
+            if linkage in linkages and not symbol.startswith("llvm.")
+        )
+
+    defined = having(Linkage.STRONG, Linkage.INLINE, Linkage.WEAK)
+    public = frozenset(symbol for symbol in defined if _is_public(words[symbol][1]))
+    return Module(
+        functions, stored, defined, having(Linkage.STRONG), having(Linkage.DECLARED), public
+    )
+
+
+def _is_public(words: list[str]) -> bool:
+    omittable = "linkonce_odr" in words and "unnamed_addr" in words
+    return "hidden" not in words and not omittable
+
+
+def public_symbols(text: str) -> frozenset[str]:
+    """`Module.public`, without the cost of a summary."""
+    symbols = [(name, words.split()) for name, words, _, _ in _GLOBAL.findall(text)]
+    symbols += [(m[3], m[2].split()) for m in _HEADER.finditer(text) if m[1] == "define"]
+    return frozenset(
+        unquote(name)
+        for name, words in symbols
+        if _linkage(words) not in (Linkage.LOCAL, Linkage.DECLARED) and _is_public(words)
+    )

@@ -1,0 +1,111 @@
+"""What a symbol's name tells."""
+
+import ctypes
+import functools
+import re
+from collections.abc import Callable
+
+KERNEL_PREFIX = "__omp_offloading_"
+_KERNEL = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.*?)_l(\d+)(?:_\d+)?(?:_debug__)?$")
+_LIBRARY = re.compile(
+    r"__kmpc_|omp_[a-z]|ompx_|llvm_omp_|__llvm_omp_|__omp_rtl_|_ZN\w?4(ompx|_OMP)|__keep_alive"
+    r"|__assert_fail|__nv_|__nvvm_|__internal_|__ocml|__ockl_|__oclc_|llvm\."
+    r"|(malloc|free|memcmp|memset|v?printf|IsSPMDMode|DynamicSharedBuffer)$"
+)
+_GENERATED = re.compile(
+    r"__omp_offloading_|.*omp_outlined|\.omp|_omp_reduction|__omp_|\.red_|__clang_|\.?omp\."
+)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def is_library(symbol: str) -> bool:
+    """Whether the name is one of the device runtime's, the math library's, or an intrinsic's."""
+    return _LIBRARY.match(symbol) is not None
+
+
+def is_generated(name: str) -> bool:
+    """Whether clang made the function up: a kernel, an outlined region or a helper of theirs."""
+    return not name or _GENERATED.match(name) is not None
+
+
+def original(symbol: str) -> str:
+    """The symbol that `openmp-opt` made a private copy of, or the symbol itself."""
+    return symbol.removesuffix(".internalized")
+
+
+def kernel_parent(symbol: str) -> tuple[str, int] | None:
+    """The symbol of the function that holds a kernel's directive, and the directive's line."""
+    found = _KERNEL.match(symbol)
+    return (found[1], int(found[2])) if found else None
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def plain(name: str) -> str:
+    """A demangled name without its return type, parameters and qualifiers."""
+    name = re.sub(r"\[abi:\w+\]|\(anonymous namespace\)::", "", name)
+    name = re.sub(r"\)(?: const| volatile| &+)+", ")", name)
+    kept, start, parentheses, angles = "", 0, 0, 0
+    for token in re.finditer(
+        r"operator(?:\(\)|\[\]|[^\w\s(]+| [^(]+)|[()<>{} ]|[^()<>{} ]+?", name
+    ):
+        text = token[0]
+        if text == "(" and not angles:
+            parentheses += 1
+        elif text == ")" and not angles:
+            parentheses -= 1
+        elif not parentheses:
+            angles += (text in ("<", "{")) - (text in (">", "}"))
+            if text == " " and not angles and "(" in name[token.end() :]:
+                start = len(kept) + 1
+            kept += text
+    return (kept[start:] or kept).strip()
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def unqualified(name: str) -> str:
+    """The word that a call to it is written with."""
+    return untemplated(name).rpartition("::")[2].strip()
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def untemplated(name: str) -> str:
+    """The plain name that all instantiations share."""
+    name = plain(name)
+    while (shorter := re.sub(r"(?<!operator)(?<!operator<)<[^<>]*>", "", name)) != name:
+        name = shorter
+    return name
+
+
+def demangle(symbol: str) -> str:
+    symbol = original(symbol)
+    if "$ompvariant$" in symbol:
+        # `declare variant` appends its selector to the name, inside the mangling.
+        return re.sub(r"^_Z\D*\d+", "", symbol.partition("$ompvariant$")[0])
+    if not symbol.startswith("_Z"):
+        return symbol
+    return _demangler()(symbol) or symbol
+
+
+@functools.cache
+def _demangler() -> Callable[[str], str | None]:
+    for name in ("libstdc++.so.6", "libc++abi.so.1", "libc++abi.dylib"):
+        try:
+            function = ctypes.CDLL(name)["__cxa_demangle"]
+            break
+        except OSError:
+            continue
+    else:
+        return lambda symbol: None
+    function.restype = ctypes.c_void_p
+    release = ctypes.CDLL(None).free
+
+    def run(symbol: str) -> str | None:
+        text = function(symbol.encode("utf-8", "surrogateescape"), None, None, None)
+        if not text:
+            return None
+        try:
+            return ctypes.string_at(text).decode("utf-8", "replace")
+        finally:
+            release(ctypes.c_void_p(text))
+
+    return run

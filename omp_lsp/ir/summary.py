@@ -1,0 +1,175 @@
+"""What the analysis needs to know of a module. Plain values that pickle quickly."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+from omp_lsp.model import Mode
+
+
+class Frame(NamedTuple):
+    """A place in source text. The line is 0 where the optimizer merged several."""
+
+    file: str
+    line: int
+    column: int
+    function: str
+    """The unqualified name of the function whose text holds the place."""
+    function_line: int
+
+
+Frames = tuple[Frame, ...]
+"""An instruction's place, then each call that it was inlined through."""
+
+
+class Base(IntEnum):
+    STACK = auto()
+    VARIABLE = auto()
+    """A local that clang globalized. The key is its index in `Function.variables`."""
+    ARGUMENT = auto()
+    """The key is its index."""
+    GLOBAL = auto()
+    """A global variable or a function. The key is its symbol."""
+    UNKNOWN = auto()
+
+
+class Origin(NamedTuple):
+    """An object that a pointer may point into."""
+
+    base: Base
+    key: int | str = 0
+
+
+Origins = frozenset[Origin]
+"""Empty for a value that is no pointer."""
+
+
+class Call(NamedTuple):
+    frames: Frames
+    callee: str | None
+    """None for an indirect call and for inline assembly."""
+    arguments: tuple[Origins, ...] = ()
+    assumptions: frozenset[str] = frozenset()
+    writes_memory: bool = True
+    no_capture: frozenset[int] = frozenset()
+    schedule: int | None = None
+    """The third argument of a call to the runtime, where it is a constant."""
+    virtual: bool = False
+    assembly: bool = False
+
+
+class Access(Enum):
+    STORE = auto()
+    ATOMIC = auto()
+    """An atomic read-modify-write."""
+    BULK = auto()
+    """`memcpy` and its kin, which `openmp-opt` passes over as intrinsics."""
+    ORDERING = auto()
+    """A fence, or a volatile or atomic load. LLVM counts these as writes."""
+
+
+class Write(NamedTuple):
+    """Writes to the function's own stack are left out."""
+
+    frames: Frames
+    targets: Origins
+    access: Access = Access.STORE
+
+
+class Exit(Enum):
+    """How a pointer leaves a function's hands, other than as an argument."""
+
+    STORED = auto()
+    """Into a global, or through an argument."""
+    RETURNED = auto()
+    SHARED = auto()
+    """Into the list of variables that a parallel region gets."""
+    UNTRACKED = auto()
+
+
+class Escape(NamedTuple):
+    frames: Frames
+    pointer: Origins
+    exit: Exit
+
+
+class Allocation(NamedTuple):
+    """A globalized local: a call to `__kmpc_alloc_shared`."""
+
+    frames: Frames
+    name: str
+    """The IR's name for it: the variable's, often with a suffix."""
+    size: int | None
+
+
+class Linkage(Enum):
+    LOCAL = auto()
+    STRONG = auto()
+    INLINE = auto()
+    """One of several equal copies."""
+    WEAK = auto()
+    """Another definition may replace it."""
+    DECLARED = auto()
+
+
+class Entry(NamedTuple):
+    """A kernel's initialization."""
+
+    mode: Mode
+    runtime_machine: bool
+    """It asks for the runtime's own state machine."""
+
+
+class Function(NamedTuple):
+    symbol: str
+    name: str
+    """Demangled, with its parameters."""
+    linkage: Linkage
+    place: Frame | None = None
+    assumptions: frozenset[str] = frozenset()
+    writes_memory: bool = True
+    no_capture: frozenset[int] = frozenset()
+    pointer_parameters: tuple[int, ...] = ()
+    """Those that the source wrote, and `this`."""
+    calls: tuple[Call, ...] = ()
+    writes: tuple[Write, ...] = ()
+    escapes: tuple[Escape, ...] = ()
+    variables: tuple[Allocation, ...] = ()
+    mentions: frozenset[str] = frozenset()
+    """The symbols that it uses, other than by calling them."""
+    is_kernel: bool = False
+    """An OpenMP kernel: those of CUDA and HIP do not count."""
+    entry: Entry | None = None
+    """None for a kernel whose initialization cannot be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Module:
+    functions: Mapping[str, Function]
+    """The bodies of the device runtime and the math library are left out."""
+    stored: frozenset[str] = frozenset()
+    """Symbols in the initializers of globals, such as the members of a vtable."""
+    defined: frozenset[str] = frozenset()
+    """The symbols that it defines for other modules, variables included."""
+    strong: frozenset[str] = frozenset()
+    """Those of `defined` that no other module may define."""
+    needed: frozenset[str] = frozenset()
+    """The symbols that it leaves to other modules."""
+    public: frozenset[str] = frozenset()
+    """Those of `defined` that stay visible after the link."""
+
+    @property
+    def kernels(self) -> list[Function]:
+        return [function for function in self.functions.values() if function.is_kernel]
+
+
+class Remark(NamedTuple):
+    code: str
+    """Empty for one with no number."""
+    file: str
+    """The file's last component, since a link gives paths relative to other folders."""
+    line: int
+    column: int
+    function: str
+    text: str

@@ -1,0 +1,1 @@
+"""One file for each kind of finding: how it is detected, its fixes and its page."""

@@ -1,0 +1,80 @@
+"""The pages of findings that come from the tools and the baseline, not from the analysis."""
+
+from omp_lsp.model import Severity
+from omp_lsp.rules.scope import Rule
+
+_KERNEL = """
+void fill(int *a, int n) {
+#pragma omp target teams distribute parallel for map(from : a[0 : n])
+  for (int i = 0; i < n; i++)
+    a[i] = START + i;
+}
+"""
+COMPILE_ERROR = Rule(
+    "compile-error",
+    "A file does not compile",
+    Severity.ERROR,
+    f"""
+Clang rejects the file, for the host or for the device. Only its first error is shown, so that an
+editor that also runs clangd does not list each one twice.
+
+## Cost
+The file's kernels are not analyzed, and `check` exits with 2. Other files still get their
+findings, but for those that only blame a function of the broken file.
+
+## Example
+```c{_KERNEL}```
+
+## Fix
+Correct the source. If the real build accepts it, give omp-lsp the same flags: through a
+`compile_commands.json`, or after `--`.
+
+```c
+#define START 1
+{_KERNEL}```
+""",
+)
+TOOLCHAIN = Rule(
+    "toolchain",
+    "A tool is missing or failed",
+    Severity.ERROR,
+    f"""
+There is no usable clang, it does not know the architecture, it crashed or ran past `--timeout`,
+or a file that describes the project is broken. The message says which.
+
+## Cost
+What depends on the tool is not analyzed or built, and the command exits with 2.
+
+## Example
+With `--arch sm_11`:
+
+```c
+#define START 1
+{_KERNEL}```
+
+## Fix
+`omp-lsp doctor` lists what was found, and the command that adds what is missing. With
+`--arch sm_80`:
+
+```c
+#define START 1
+{_KERNEL}```
+""",
+)
+KERNEL_REGRESSED = Rule(
+    "kernel-regressed",
+    "A kernel is worse than in the baseline",
+    Severity.ERROR,
+    """
+With `--baseline`, a kernel that was SPMD is now generic, has a dearer state machine than it had,
+or is new and generic. The state machines, from the cheapest: `none`, `custom`, `fallback`,
+`runtime`.
+
+## Cost
+That of the new mode: see [OMP121](OMP121.md) and [OMP132](OMP132.md).
+
+## What to do
+The other findings on the kernel name the cause. If the change is meant, record it with
+`omp-lsp check --write-baseline FILE`.
+""",
+)

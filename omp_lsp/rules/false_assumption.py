@@ -1,0 +1,111 @@
+"""false-assumption: a promise that the program's own definitions break."""
+
+from collections.abc import Iterator
+
+from omp_lsp.analysis.prover import Answer
+from omp_lsp.ir import names
+from omp_lsp.model import (
+    AMENABLE,
+    NO_EXTERNAL_CALLER,
+    NO_OPENMP,
+    NO_PARALLELISM,
+    NOESCAPE,
+    Finding,
+    Proof,
+    Related,
+    Severity,
+)
+from omp_lsp.rules import audit, chains
+from omp_lsp.rules.remedies import Remove
+from omp_lsp.rules.scope import Diagnosis, Rule, Scope
+
+PAGE = """
+No compiler checks an assumption. omp-lsp holds each against every definition in the program, and
+this one is refuted. The related places lead to the witness.
+
+## Cost
+Wrong results, or a hang, with no message. A function that is wrongly SPMD-amenable runs on every
+thread of the team, although the program means it to run once.
+
+## Example
+```c
+#pragma omp declare target
+static int issued;
+#pragma omp begin assumes ext_spmd_amenable
+int next_id(void) { return ++issued; }
+#pragma omp end assumes
+#pragma omp end declare target
+
+void stamp(int *a, int n) {
+#pragma omp target teams num_teams(1) map(from : a[0 : n])
+  {
+    int id = next_id();
+#pragma omp parallel for firstprivate(id)
+    for (int i = 0; i < n; i++)
+      a[i] = id;
+  }
+}
+```
+
+## Fix
+Remove the assumption. Where LLVM sees the definition, it leaves the write to one thread and
+converts the kernel all the same.
+
+```c
+#pragma omp declare target
+static int issued;
+int next_id(void) { return ++issued; }
+#pragma omp end declare target
+
+void stamp(int *a, int n) {
+#pragma omp target teams num_teams(1) map(from : a[0 : n])
+  {
+    int id = next_id();
+#pragma omp parallel for firstprivate(id)
+    for (int i = 0; i < n; i++)
+      a[i] = id;
+  }
+}
+```
+"""
+_HARM = {
+    AMENABLE: "every thread of the team would do that",
+    NO_OPENMP: "LLVM may drop code that the call needs",
+    NO_PARALLELISM: "the kernel's workers may never run that code",
+    NO_EXTERNAL_CALLER: "`omp-lsp build` cannot make it internal",
+    NOESCAPE: "the pointer may dangle, or point into another thread's stack",
+}
+
+
+def witness(scope: Scope, answer: Answer) -> tuple[Related, ...]:
+    trail = chains.follow(scope.sources, answer.chain, answer.frames)
+    if trail is None:
+        return ()
+    return (*trail.calls, Related(scope.sources.call(trail.frame, trail.through), answer.reason))
+
+
+def check(scope: Scope) -> Iterator[Diagnosis]:
+    false = [each for each in audit.stated(scope) if scope.prove(each.claim).proof is Proof.REFUTED]
+    for each in false:
+        answer, name = scope.prove(each.claim), names.untemplated(each.function.name)
+        finding = Finding(
+            RULE.code,
+            Severity.ERROR,
+            f"`{each.claim.name}` is false: `{name}` {answer.reason}, so "
+            f"{_HARM[each.claim.name]}; remove the assumption",
+            each.span,
+            witness(scope, answer),
+            subject=each.claim.name,
+            function=name,
+        )
+        together = [each]
+        if each.claim.name == NOESCAPE:
+            together = [
+                o for o in false if o.claim._replace(module=each.claim.module) == each.claim
+            ]
+        places = {o.span: (o.written, o.declaration) for o in together if o.written}
+        remedies = (Remove(tuple(places.values()), f"`{name}`"),) if each.written else ()
+        yield Diagnosis(finding, remedies)
+
+
+RULE = Rule("false-assumption", "An assumption is false", Severity.ERROR, PAGE, check)

@@ -1,0 +1,271 @@
+"""The changes that a rule can ask for, and the edits that might make each.
+
+A remedy only drafts. The engine proves its claims, compiles each draft, and checks that the
+promise reached the right symbol, before anything is offered.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from omp_lsp.ir import names
+from omp_lsp.model import (
+    AMENABLE,
+    NO_EXTERNAL_CALLER,
+    NO_OPENMP,
+    NO_PARALLELISM,
+    NOESCAPE,
+    Edit,
+    Language,
+    Spelling,
+)
+from omp_lsp.rules.sources import SourceFile, Sources
+from omp_lsp.source import placement
+from omp_lsp.source.assumptions import Written
+from omp_lsp.source.declarations import Declaration
+from omp_lsp.source.overloads import may_be_pointer
+
+Draft = tuple[Edit, ...]
+_MOST_DECLARATIONS = 4
+PROMISES = {
+    AMENABLE: "all threads may run it",
+    NO_OPENMP: "it uses no OpenMP",
+    NO_PARALLELISM: "it opens no parallel region",
+    NO_EXTERNAL_CALLER: "no other file calls it on the device",
+    NOESCAPE: "it keeps no copy of the pointer",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    symbol: str
+    name: str
+    """Demangled."""
+    unit: Path
+    """The source whose compile must see the change."""
+
+    @property
+    def spoken(self) -> str:
+        return f"`{names.untemplated(self.name)}`"
+
+
+@dataclass(frozen=True, slots=True)
+class Promise:
+    """What must be true of a function for a remedy to be safe, and must reach its IR."""
+
+    target: Target
+    assumption: str
+    parameter: int = 0
+
+
+class Remedy(ABC):
+    @property
+    def kind(self) -> tuple[str, ...]:
+        return type(self).__name__, *sorted({promise.assumption for promise in self.promises})
+
+    @property
+    def identity(self) -> object:
+        """Equal for remedies that differ only in the unit or the instantiation that asked."""
+        return self.kind, self.action
+
+    @property
+    def automatic(self) -> bool:
+        return all(promise.assumption != NO_EXTERNAL_CALLER for promise in self.promises)
+
+    @property
+    @abstractmethod
+    def promises(self) -> tuple[Promise, ...]: ...
+
+    @property
+    @abstractmethod
+    def action(self) -> str:
+        """The start of the fix's title."""
+
+    @abstractmethod
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        """The likeliest first. `sources` holds every unit that was analyzed."""
+
+    def doubt(self, sources: Sources) -> str:
+        """What the user promises beyond `promises`."""
+        return ""
+
+
+def _unit(sources: Sources, path: Path) -> SourceFile:
+    return next(unit for unit in sources.units if unit.path == path)
+
+
+def _spellings(sources: Sources, unit: SourceFile, place: Declaration) -> tuple[Spelling, ...]:
+    from_c = any(u.language is Language.C and place.path in u.files for u in sources.units)
+    return placement.spellings_for(sources.text(place.path), place, unit.honoured(), from_c)
+
+
+@dataclass(frozen=True)
+class Assume(Remedy):
+    target: Target
+    assumption: str
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        return (Promise(self.target, self.assumption),)
+
+    @property
+    def action(self) -> str:
+        what = f"SPMD-amenable (`{AMENABLE}`)" if self.assumption == AMENABLE else None
+        return f"Mark {self.target.spoken} {what or f'`{self.assumption}`'}"
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        unit = _unit(sources, self.target.unit)
+        for place in sources.declarations(self.target.name, unit)[:_MOST_DECLARATIONS]:
+            for spelling in _spellings(sources, unit, place):
+                text = sources.text(place.path)
+                yield placement.add_assumption(text, place, self.assumption, spelling)
+
+
+@dataclass(frozen=True)
+class NoEscape(Remedy):
+    parameters: tuple[tuple[Target, int], ...]
+    """Each by its index in the IR."""
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        return tuple(Promise(target, NOESCAPE, index) for target, index in self.parameters)
+
+    @property
+    def action(self) -> str:
+        callees = " and ".join(dict.fromkeys(target.spoken for target, _ in self.parameters))
+        return f"Mark the parameter{'s' * (len(self.parameters) > 1)} of {callees} `noescape`"
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        choices = [list(_noescape(sources, *parameter)) for parameter in self.parameters]
+        for count, choice in enumerate(product(*choices)):
+            if count < 2 * _MOST_DECLARATIONS:
+                yield tuple(edit for draft in choice for edit in draft)
+
+
+def _all_declarations(sources: Sources, target: Target, like: Declaration) -> list[Declaration]:
+    """Each declaration of the same function, in every unit, once."""
+    found = {
+        each.name_span: each
+        for unit in sources.units
+        if unit.path == target.unit or not like.is_static or like.is_member
+        for each in sources.declarations(target.name, unit)
+        if len(each.parameters) == len(like.parameters)
+        and (unit.path == target.unit or each.is_member or not each.is_static)
+    }
+    types = [parameter.type for parameter in like.parameters]
+    same = [each for each in found.values() if [p.type for p in each.parameters] == types]
+    overloaded = target.symbol != target.name and any(
+        each.path == like.path and each not in same and not each.is_definition
+        for each in found.values()
+    )
+    return same if overloaded else list(found.values())
+
+
+def _noescape(sources: Sources, target: Target, index: int) -> Iterator[Draft]:
+    """The ABI adds and splits parameters, so the written one is only near the IR's index."""
+    for like in sources.declarations(target.name, _unit(sources, target.unit))[:1]:
+        guess = index - (like.is_member and not like.is_static)
+        pointers = [n for n, each in enumerate(like.parameters) if may_be_pointer(each.type)]
+        places = _all_declarations(sources, target, like)
+        for written in sorted(pointers, key=lambda n: (abs(n - guess), n)):
+            yield tuple(
+                edit
+                for place in places
+                for edit in placement.add_noescape(sources.text(place.path), place, written)
+            )
+
+
+@dataclass(frozen=True)
+class MakeStatic(Remedy):
+    target: Target
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        return ()
+
+    @property
+    def action(self) -> str:
+        return f"Make {self.target.spoken} `static`"
+
+    def doubt(self, sources: Sources) -> str:
+        has_main = any(sources.declarations("main", unit) for unit in sources.units)
+        return "" if has_main else "no code outside the project calls it"
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        """Host callers do not show in device IR, so any other file's mention rules it out."""
+        word = names.unqualified(self.target.name).encode()
+        others = {path for unit in sources.units for path in unit.files} - {self.target.unit}
+        if any(word in sources.text(path).data for path in others):
+            return
+        found = sources.declarations(self.target.name, _unit(sources, self.target.unit))
+        for like in found[:1]:
+            places = _all_declarations(sources, self.target, like)
+            yield tuple(e for p in places for e in placement.add_static(sources.text(p.path), p))
+
+
+@dataclass(frozen=True)
+class Remove(Remedy):
+    places: tuple[tuple[Written, Declaration | None], ...]
+    """Where it is written. `noescape` must go from every declaration at once."""
+    subject: str
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        return ()
+
+    @property
+    def action(self) -> str:
+        return f"Remove `{self.places[0][0].written}` from {self.subject}"
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        yield tuple(
+            edit
+            for written, place in self.places
+            for edit in placement.remove_assumption(sources.text(written.span.path), written, place)
+        )
+
+
+@dataclass(frozen=True)
+class Respell(Remedy):
+    meanings: tuple[tuple[Written, str], ...]
+    """Each written assumption, with the name that it should have."""
+    unit: Path
+    targets: tuple[Target, ...] = ()
+    """The functions that gain a promise by it. None for a spelling that does not compile."""
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        return tuple(Promise(target, self.meanings[0][1]) for target in self.targets)
+
+    @property
+    def action(self) -> str:
+        if len(self.meanings) > 1:
+            return f"Respell {len(self.meanings)} assumptions as this compiler reads them"
+        return f"Respell the assumption so that this compiler reads `{self.meanings[0][1]}`"
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        unit = _unit(sources, self.unit)
+        first = self.meanings[0][0]
+        order = [first.spelling] if first.spelling in unit.honoured() else []
+        order += _spellings(sources, unit, first.declarations[0]) if first.declarations else ()
+        order += (
+            [Spelling.STANDARD] if first.in_macro and Spelling.STANDARD in unit.honoured() else []
+        )
+        for spelling in dict.fromkeys(order):
+            yield tuple(self._edits(sources, unit, spelling))
+
+    def _edits(self, sources: Sources, unit: SourceFile, spelling: Spelling) -> Iterator[Edit]:
+        files: dict[Path, dict[Written, str]] = {}
+        for written, name in self.meanings:
+            files.setdefault(written.span.path, {})[written] = name
+        for path, meanings in files.items():
+            written, name = next(iter(meanings.items()))
+            # Each file gets the spelling that suits it; the first file's is the one on trial.
+            own = _spellings(sources, unit, written.declarations[0]) if written.declarations else ()
+            chosen = spelling if path == self.meanings[0][0].span.path or not own else own[0]
+            if len(meanings) == 1:
+                yield from placement.respell(sources.text(path), written, name, chosen)
+            else:
+                yield from placement.respell_together(sources.text(path), meanings, chosen)

@@ -1,0 +1,75 @@
+"""The text behind the IR's locations."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from omp_lsp.ir import names
+from omp_lsp.ir.summary import Frame, Function
+from omp_lsp.model import Language, Span, Spelling
+from omp_lsp.source import tokens
+from omp_lsp.source.declarations import Declaration, declarations, matching, signature_of
+from omp_lsp.source.text import Text, encode
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    """A compiled unit, as the rules see it."""
+
+    path: Path
+    language: Language
+    files: tuple[Path, ...]
+    """The source and the user's headers that it includes."""
+    honoured: Callable[[], frozenset[Spelling]]
+    """The spellings that its compiler honours in its language. The first call probes."""
+    ignored_attributes: frozenset[Span] = frozenset()
+    """Where the compiler warned of an assumption."""
+
+
+class Sources:
+    def __init__(
+        self,
+        text: Callable[[Path], Text],
+        resolve: Callable[[str], Path],
+        units: Iterable[SourceFile],
+    ) -> None:
+        self.text = text
+        self.resolve = resolve
+        self.units = tuple(units)
+        self._own = {path for unit in self.units for path in unit.files}
+
+    def is_own(self, frame: Frame) -> bool:
+        """Whether the place is a line of the user's, and not of a system header."""
+        return frame.line > 0 and self.resolve(frame.file) in self._own
+
+    def call(self, frame: Frame, callee: str | None = None) -> Span:
+        path = self.resolve(frame.file)
+        name = names.unqualified(callee) if callee else None
+        return tokens.call_span(self.text(path), path, frame.line, frame.column, name)
+
+    def directive(self, frame: Frame) -> Span:
+        path = self.resolve(frame.file)
+        return tokens.directive_span(self.text(path), path, frame.line)
+
+    def definition(self, function: Function) -> Span | None:
+        if not function.place or not self.is_own(function.place):
+            return None
+        path = self.resolve(function.place.file)
+        name = names.unqualified(function.name)
+        return tokens.name_span(self.text(path), path, function.place.line, name)
+
+    def words(self, span: Span) -> str:
+        text = self.text(span.path)
+        return text.data[slice(*text.offsets(span))].decode("utf-8", "replace")
+
+    def declarations(self, name: str, unit: SourceFile) -> tuple[Declaration, ...]:
+        """Those that a unit sees of a demangled name, the likeliest first."""
+        signature = signature_of(name)
+        return matching(self._named(signature.name, unit), signature)
+
+    def _named(self, name: str, unit: SourceFile) -> Iterator[Declaration]:
+        word = b"operator" if name.startswith("operator") else encode(name.lstrip("~"))
+        # Headers first: a prototype there serves every caller.
+        for path in (*unit.files[1:], *unit.files[:1]):
+            if word in self.text(path).data:
+                yield from declarations(self.text(path), path, unit.language)

@@ -1,0 +1,118 @@
+"""OMP101: a visible function whose parallel regions cannot be dispatched by ID."""
+
+from collections.abc import Iterator, Sequence
+
+from omp_lsp.analysis.prover import Claim, canonical
+from omp_lsp.analysis.world import Node
+from omp_lsp.ir import names
+from omp_lsp.ir.summary import Linkage, Remark
+from omp_lsp.model import NO_EXTERNAL_CALLER, Finding, Proof, Severity, StateMachine
+from omp_lsp.rules import chains
+from omp_lsp.rules.remedies import Assume, MakeStatic, Target
+from omp_lsp.rules.scope import KERNELS, Diagnosis, Examined, Rule, S, Scope
+
+_CODE = """ void two_sweeps(float *v, int n) {
+#pragma omp parallel for
+  for (int i = 0; i < n; i++)
+    v[i] += 1;
+#pragma omp parallel for
+  for (int i = 0; i < n; i++)
+    v[i] *= 2;
+}
+#pragma omp end declare target
+
+void advance(float *v, int n) {
+#pragma omp target teams map(tofrom : v[0 : n])
+  {
+    checkpoint();
+    two_sweeps(v, n);
+  }
+}
+"""
+_HEAD = """#pragma omp begin assumes no_openmp
+void checkpoint(void);
+#pragma omp end assumes
+
+#pragma omp declare target
+"""
+PAGE = f"""
+A state machine can pick a parallel region by an ID if one kernel alone reaches the region and
+nothing else uses it. An externally visible function may have callers in other files, so its
+regions keep their addresses. This is a warning only where a trial compile shows that internal
+linkage changes that. Elsewhere it is hidden, unless `--select` names it.
+
+## Cost
+A function whose address is taken may be the target of any indirect call, so it adds to the
+register count of kernels that never run it.
+
+## Example
+With `-- -fno-offload-lto`:
+
+```c
+{_HEAD}{_CODE.lstrip()}```
+
+## Fix
+Make the function `static`. If the host calls it from other files, split it into a host interface
+and a `static` device function. Or mark it `{NO_EXTERNAL_CALLER}`, which
+only `omp-lsp build` honours: no compiler reads it, and `--fix` never adds it.
+
+```c
+{_HEAD}static{_CODE}```
+"""
+_CODES = ("OMP100", "OMP101", "OMP102")
+
+
+def kept_addresses(remarks: Sequence[Remark]) -> set[int]:
+    """The lines of the regions that LLVM did not give an ID."""
+    return {remark.line for remark in remarks if remark.code in _CODES[1:]}
+
+
+def check(scope: Scope) -> Iterator[Diagnosis]:
+    for examined in scope.kernels:
+        rewritten = examined.kernel.state_machine in (StateMachine.CUSTOM, StateMachine.FALLBACK)
+        if rewritten and not examined.lto and (kept := kept_addresses(examined.remarks)):
+            yield from _check_kernel(scope, examined, kept)
+
+
+def _check_kernel(scope: Scope, examined: Examined, kept: set[int]) -> Iterator[Diagnosis]:
+    solution, module = examined.solution, examined.source.module
+    paths = solution.sequential(examined.node)
+    suspects: dict[Node, set[int]] = {}
+    for node in paths.nodes:
+        regions = solution.effects(node).regions
+        if lines := {call.frames[0].line for call in regions if call.frames} & kept:
+            for each in (*(step.node for step in paths.chain(node)), node):
+                if each.function.linkage is Linkage.STRONG and solution.world.is_visible(each):
+                    suspects.setdefault(each, set()).update(lines)
+    claims = {node: Claim(NO_EXTERNAL_CALLER, node.function.symbol, module) for node in suspects}
+    free = [node for node in suspects if scope.prove(claims[node]).proof is Proof.PROVEN]
+    if not free:
+        return
+    trial = scope.remarks_if_internal(module, frozenset(node.function.symbol for node in free))
+    for node in free:
+        function, span = node.function, scope.sources.definition(node.function)
+        promised = NO_EXTERNAL_CALLER in map(canonical, function.assumptions)
+        if promised or not span or not trial or suspects[node] <= kept_addresses(trial):
+            continue
+        name = names.untemplated(function.name)
+        trail = chains.follow(
+            scope.sources, paths.chain(node), (function.place,) if function.place else ()
+        )
+        finding = Finding(
+            RULE.code,
+            Severity.WARNING,
+            f"`{name}` is externally visible, so {KERNELS} pick{S} its parallel "
+            "regions by address and not by ID; make it `static`, split it into a host interface "
+            f"and a `static` device function, or mark it `{NO_EXTERNAL_CALLER}`, which only "
+            "`omp-lsp build` honours",
+            span,
+            chains.from_kernel(examined.kernel, trail.calls if trail else ()),
+            subject=name,
+            function=name,
+        )
+        target = Target(function.symbol, function.name, scope.sources.units[module].path)
+        remedies = (MakeStatic(target), Assume(target, NO_EXTERNAL_CALLER))
+        yield Diagnosis(finding, remedies, (examined.kernel,))
+
+
+RULE = Rule("OMP101", "A parallel region keeps its address", Severity.WARNING, PAGE, check)

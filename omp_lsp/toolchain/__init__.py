@@ -1,0 +1,1 @@
+"""Finds, probes and runs the compilers. The only part that starts processes."""

@@ -1,0 +1,117 @@
+"""Finished IR to a linked cubin or hsaco, and what each kernel in it uses."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from omp_lsp.model import Resources, UserError
+from omp_lsp.toolchain import gpu
+from omp_lsp.toolchain.frontend import generate
+from omp_lsp.toolchain.link import llvm_tool
+from omp_lsp.toolchain.plan import Plan
+from omp_lsp.toolchain.process import Done
+from omp_lsp.toolchain.tools import Tools
+
+_UNDEFINED = re.compile(r"Undefined reference to '([^']+)'|undefined (?:\w+ )?symbol: (\S+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Linked:
+    image: bytes | None
+    """None when symbols are undefined."""
+    undefined: tuple[str, ...] = ()
+    resources: Mapping[str, Resources] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A piece of a program that is compiled by itself: a file, or all that LTO joined."""
+
+    plan: Plan
+    ir: Path
+    assembly: Path
+
+
+class NoAssembler(UserError):
+    pass
+
+
+def link_binary(tools: Tools, parts: Sequence[Part], flags: Sequence[str]) -> Linked:
+    output = parts[0].ir.with_name("linked")
+    if parts[0].plan.vendor is gpu.Vendor.NVIDIA:
+        done, resources = _nvidia(tools, parts, flags, output)
+    else:
+        done, resources = _amd(tools, parts, output)
+    if done.status == 0:
+        return Linked(output.read_bytes(), (), resources)
+    undefined = tuple(dict.fromkeys(a or b for a, b in _UNDEFINED.findall(done.output)))
+    if not undefined:
+        raise UserError(f"`{done.tool}` {done.describe()}; correct that and build again")
+    return Linked(None, undefined)
+
+
+def _nvidia(
+    tools: Tools, parts: Sequence[Part], flags: Sequence[str], output: Path
+) -> tuple[Done, dict[str, Resources]]:
+    plan = parts[0].plan
+    ptxas, nvlink = (gpu.cuda_tool(name, flags, plan.directory) for name in ("ptxas", "nvlink"))
+    if not (ptxas and nvlink):
+        raise NoAssembler(
+            f"`{'nvlink' if ptxas else 'ptxas'}` was not found, so only the PTX was written; "
+            f"install it: {gpu.INSTALL_NVIDIA}"
+        )
+    spills: dict[str, int] = {}
+    objects = [part.assembly.with_suffix(".cubin") for part in parts]
+    for part, cubin in zip(parts, objects, strict=True):
+        # ptxas optimizes no code that has full debug information.
+        debug = re.search(rb"^\.target .*debug", part.assembly.read_bytes(), re.M)
+        level = ["-g"] if debug else [f"-O{part.plan.level}"]
+        options = ["-m64", *level, "-v", "-c", "--gpu-name", plan.arch, "--output-file"]
+        done = tools.runner.run([ptxas, *options, cubin, part.assembly])
+        if done.status:
+            raise UserError(
+                f"`ptxas` {done.describe()}; name an architecture that it supports with `--arch`, "
+                "or another toolkit with `-- --cuda-path=DIR`"
+            )
+        for name, text in _by_function(done.output):
+            spills[name] = _number(r"(\d+) bytes spill stores", text) or 0
+    done = tools.runner.run([nvlink, "-v", "-arch", plan.arch, "-o", output, *objects])
+    return done, {
+        name: Resources(
+            _number(r"used (\d+) registers", text),
+            _number(r"(\d+) bytes smem", text),
+            _number(r"(\d+) stack", text),
+            spills.get(name),
+        )
+        for name, text in _by_function(done.output)
+    }
+
+
+def _amd(tools: Tools, parts: Sequence[Part], output: Path) -> tuple[Done, dict[str, Resources]]:
+    linker = llvm_tool(parts[0].plan.compiler, "ld.lld", "lld")
+    objects = [generate(tools, p.plan, p.ir, "-emit-obj", p.ir.with_suffix(".o")) for p in parts]
+    options = ["-shared", "--no-undefined", "--no-demangle", "--error-limit=0"]
+    done = tools.runner.run([linker, *options, *objects, "-o", output])
+    resources = {}
+    for part in parts:
+        notes = part.assembly.read_text(errors="replace").partition("amdhsa.kernels:")[2]
+        for entry in re.split(r"^  - ", notes, flags=re.M):
+            if name := re.search(r"^    \.name: +'?([^\s']+)", entry, re.M):
+                spilled = [_number(rf"\.{bank}gpr_spill_count: +(\d+)", entry) for bank in "sv"]
+                resources[name[1]] = Resources(
+                    _number(r"\.vgpr_count: +(\d+)", entry),
+                    _number(r"\.group_segment_fixed_size: +(\d+)", entry),
+                    _number(r"\.private_segment_fixed_size: +(\d+)", entry),
+                    sum(count or 0 for count in spilled),
+                )
+    return done, resources
+
+
+def _by_function(log: str) -> list[tuple[str, str]]:
+    return re.findall(r"Function properties for '?([^\s':]+)'?:?\n(.*)", log)
+
+
+def _number(pattern: str, text: str) -> int | None:
+    found = re.search(pattern, text)
+    return int(found[1]) if found else None

@@ -1,0 +1,148 @@
+"""Results on disk, by a hash of all that they depend on. Any entry may vanish at any time."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import random
+import tempfile
+import threading
+import zlib
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any, Generic, TypeVar, cast
+
+T = TypeVar("T")
+
+SIZE_LIMIT = 1 << 30
+_CHECKS_PER_LIMIT = 50
+_KEY_LENGTH = 32
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:_KEY_LENGTH]
+
+
+@functools.cache
+def _own_version() -> str:
+    """Changes with any file whose code makes or shapes an entry."""
+    package = Path(__file__).resolve().parents[1]
+    parts = ("model", "toolchain", "ir", "engine")
+    files = sorted(file for part in parts for file in (package / part).glob("*.py"))
+    return digest(b"".join(file.read_bytes() for file in files))
+
+
+def key(*parts: object) -> str:
+    """The parts must have a `repr` that is the same in every process: no sets."""
+    return digest(ascii((_own_version(), parts)).encode())
+
+
+def user_folder() -> Path:
+    if named := os.environ.get("OMP_LSP_CACHE_DIR"):
+        return Path(named).absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("omp-lsp")
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".tmp-")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(data)
+            os.fchmod(handle, mode)
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+class Cache:
+    """Safe for many threads and processes: an entry appears whole, and carries a checksum."""
+
+    def __init__(self, folder: Path, limit: int = SIZE_LIMIT) -> None:
+        self.folder = folder
+        self._entries = folder / "entries"
+        self._limit = limit
+
+    def get(self, name: str) -> Any:
+        """The value, or None if it is absent or damaged."""
+        path = self._path(name)
+        try:
+            data = path.read_bytes()
+            if data[:4] != self._checksum(name, data[4:]):
+                return None
+            os.utime(path)
+        except OSError:
+            return None
+        return pickle.loads(data[4:])
+
+    def put(self, name: str, value: object) -> None:
+        data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        with contextlib.suppress(OSError):
+            write_atomically(self._path(name), self._checksum(name, data) + data, 0o600)
+        # Short-lived processes cannot keep a count, so each write gambles on its share.
+        if random.random() * self._limit < max(len(data), 4096) * _CHECKS_PER_LIMIT:
+            self.prune()
+
+    def remember(self, name: str, compute: Callable[[], T]) -> T:
+        value = self.get(name)
+        if value is None:
+            value = compute()
+            self.put(name, value)
+        return cast(T, value)
+
+    def prune(self) -> None:
+        """Past the limit, remove the least recently used entries until a fifth of it is free."""
+        entries = []
+        for path in self._entries.glob("*/*"):
+            with contextlib.suppress(OSError):
+                status = path.stat()
+                entries.append((status.st_mtime_ns, status.st_size, path))
+        total = sum(size for _, size, _ in entries)
+        if total <= self._limit:
+            return
+        for _, size, path in sorted(entries):
+            if total <= self._limit * 0.8:
+                break
+            path.unlink(missing_ok=True)
+            total -= size
+
+    def _path(self, name: str) -> Path:
+        return self._entries / name[:2] / name
+
+    @staticmethod
+    def _checksum(name: str, data: bytes) -> bytes:
+        return zlib.crc32(data, zlib.crc32(name.encode())).to_bytes(4)
+
+
+class Memo(Generic[T]):
+    """The most recently used values, in memory."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._values: OrderedDict[Hashable, T] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, name: Hashable) -> T | None:
+        with self._lock:
+            value = self._values.get(name)
+            if value is not None:
+                self._values.move_to_end(name)
+            return value
+
+    def put(self, name: Hashable, value: T) -> T:
+        with self._lock:
+            self._values[name] = value
+            self._values.move_to_end(name)
+            while len(self._values) > self.size:
+                self._values.popitem(last=False)
+        return value
+
+    def remember(self, name: Hashable, compute: Callable[[], T]) -> T:
+        value = self.get(name)
+        return self.put(name, compute()) if value is None else value

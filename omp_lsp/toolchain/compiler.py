@@ -1,0 +1,157 @@
+"""Finds clang, and learns what it can do by trying it."""
+
+import glob
+import os
+import re
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from omp_lsp.model import AMENABLE, Language, Spelling, UserError
+from omp_lsp.toolchain.cache import key
+from omp_lsp.toolchain.tools import Tools
+
+INSTALL = "sudo apt-get install clang-19 clang-tools-19 lld-19 llvm-19 libomp-19-dev"
+OLDEST = 16
+_NAME = re.compile(r"(?:amd)?clang(?:-(\d+))?")
+_SPELLINGS = {
+    Spelling.GNU: f'__attribute__((assume("{AMENABLE}"))) void f(void);',
+    Spelling.STANDARD: f'[[omp::assume("{AMENABLE}")]] void f(void);',
+    Spelling.PRAGMA: (
+        "#pragma omp begin assumes ext_spmd_amenable\nvoid f(void);\n#pragma omp end assumes"
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Compiler:
+    command: str
+    """The driver, as it was named."""
+    binary: Path
+    """The program that does the work, behind any links and wrappers."""
+    version: str
+    resources: Path
+    identity: str
+    """Changes when the installation does."""
+
+    @property
+    def major(self) -> int:
+        return int(self.version.split(".")[0])
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.command)
+
+    @property
+    def prefix(self) -> Path:
+        return self.binary.parent.parent
+
+    def tool(self, name: str) -> Path | None:
+        """An LLVM tool of the same release. Another's cannot be trusted with its bitcode."""
+        for path in (self.binary.parent / name, self.binary.parent / f"{name}-{self.major}"):
+            if os.access(path, os.X_OK):
+                return path
+        return None
+
+
+def file_identity(path: str | Path) -> tuple[object, ...]:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return (os.fspath(path),)
+    return os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def search_path() -> str:
+    """PATH without its relative entries, which would find a project's own programs."""
+    return os.pathsep.join(folder for folder in os.get_exec_path() if os.path.isabs(folder))
+
+
+def installed() -> list[str]:
+    """Each clang on PATH once: the plain names, then the numbered ones from the newest."""
+    found: dict[str, tuple[int, str]] = {}
+    for folder in search_path().split(os.pathsep):
+        for path in sorted(glob.glob(os.path.join(glob.escape(folder), "*clang*"))):
+            named = _NAME.fullmatch(os.path.basename(path))
+            if named and os.access(path, os.X_OK):
+                found.setdefault(named[0], (-int(named[1] or 1000), path))
+    unique: dict[str, str] = {}
+    for _, path in sorted(found.values()):
+        real = os.path.realpath(path)
+        unique.setdefault(real if "clang" in os.path.basename(real) else path, path)
+    return list(unique.values())
+
+
+def cc1_jobs(plan: str) -> list[list[str]]:
+    """The compiler's own runs, in what `clang -###` prints."""
+    jobs = (shlex.split(line) for line in plan.splitlines() if '"-cc1"' in line)
+    # The driver quotes for a shell, where `\$` is `$`; shlex leaves that one alone.
+    return [[word.replace("\\$", "$") for word in job] for job in jobs]
+
+
+def probe(tools: Tools, name: str) -> Compiler:
+    command = shutil.which(name, path=search_path())
+    if not command:
+        raise UserError(
+            f"the compiler `{name}` was not found; name another with `--compiler`, "
+            f"or install one: {INSTALL}"
+        )
+    command = os.path.abspath(command)
+    entry = key("compiler", command, file_identity(command))
+    compiler: Compiler | None = tools.cache.get(entry)
+    if compiler is None or compiler.identity != _identity(command, compiler.binary):
+        compiler = _ask(tools, command)
+        tools.cache.put(entry, compiler)
+    if compiler.major < OLDEST:
+        raise UserError(
+            f"`{name}` is clang {compiler.version}, and {OLDEST} is the oldest that can be "
+            f"analyzed; name another with `--compiler`, or install one: {INSTALL}"
+        )
+    return compiler
+
+
+def _identity(command: str, binary: Path) -> str:
+    libraries = sorted(binary.parent.parent.glob("lib/lib[Lc]*[LVMcp].so*"))
+    settings = sorted(binary.parent.glob("*.cfg"))
+    return key([file_identity(path) for path in (command, binary, *libraries, *settings)])
+
+
+def _ask(tools: Tools, command: str) -> Compiler:
+    done = tools.runner.run([command, "-###", "-c", "-x", "c", os.devnull])
+    if done.crashed:
+        raise UserError(
+            f"the compiler `{command}` {done.describe()}; reinstall it, "
+            "or name another with `--compiler`"
+        )
+    jobs = cc1_jobs(done.output)
+    if not jobs or "-resource-dir" not in jobs[0]:
+        raise UserError(
+            f"`{command}` does not answer as clang does, and only clang can be analyzed; "
+            f"name one with `--compiler`, or install one: {INSTALL}"
+        )
+    binary = Path(jobs[0][0]).resolve()
+    # A vendor's banner has the vendor's number; the macros have LLVM's.
+    macros = tools.runner.must([binary, "-cc1", "-E", "-dM", os.devnull], "stating its version")
+    numbers = dict(re.findall(r"__clang_(major|minor|patchlevel)__ (\d+)", macros.output))
+    version = ".".join(numbers.get(part, "0") for part in ("major", "minor", "patchlevel"))
+    resources = Path(jobs[0][jobs[0].index("-resource-dir") + 1])
+    return Compiler(command, binary, version, resources, _identity(command, binary))
+
+
+def honoured_spellings(tools: Tools, compiler: Compiler, language: Language) -> frozenset[Spelling]:
+    """The spellings of an assumption that reach the IR."""
+
+    def works(declaration: str) -> bool:
+        with tools.runner.processes.scratch() as folder:
+            (folder / "probe").write_text(f"{declaration}\nvoid g(void) {{ f(); }}\n")
+            flags = ["-cc1", "-fopenmp", "-w", "-emit-llvm", "-o", "-", "-x", language.value]
+            done = tools.runner.run([compiler.binary, *flags, folder / "probe"])
+        if done.crashed:
+            raise UserError(f"`{compiler.name}` {done.describe()}; try again, or reinstall it")
+        return done.status == 0 and f'"llvm.assume"="{AMENABLE}' in done.output
+
+    return tools.cache.remember(
+        key("spellings", compiler.identity, language.value),
+        lambda: frozenset(name for name, text in _SPELLINGS.items() if works(text)),
+    )

@@ -1,0 +1,70 @@
+"""Turns a failed compile's output into one error that says what to do."""
+
+import os
+import re
+from pathlib import Path
+
+from omp_lsp.model import Related, Span, UserError
+from omp_lsp.toolchain.process import Done
+
+_MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (warning|error|fatal error): (.*)$", re.M)
+_INCLUDED = re.compile(r"^In file included from (.+):(\d+):$", re.M)
+_UNPLACED = re.compile(r"^(?:fatal )?error: (.*)$", re.M)
+
+
+class CompileError(UserError):
+    def __init__(self, message: str, span: Span, related: tuple[Related, ...] = ()) -> None:
+        super().__init__(message, span, "compile-error")
+        self.related = related
+        self.error_places: tuple[Span, ...] = ()
+        self.dependencies: tuple[str, ...] = ()
+
+
+def places(output: str, directory: Path, kind: str, about: str = "") -> list[tuple[Span, str]]:
+    """Where clang printed a warning or an error whose text matches `about`."""
+    return [
+        (Span.point(_resolve(directory, file), int(line), int(column)), text)
+        for file, line, column, level, text in _MESSAGE.findall(output)
+        if level.endswith(kind) and not file.startswith("<") and re.search(about, text)
+    ]
+
+
+def compile_error(done: Done, source: Path, directory: Path) -> UserError:
+    errors = places(done.output, directory, "error")
+    if done.crashed and not errors:
+        return UserError(
+            f"`{done.tool}` {done.describe()} while compiling `{source.name}`; "
+            "try another `-O` level, or another clang with `--compiler`",
+            Span.point(source),
+        )
+    if not errors:
+        said = _UNPLACED.search(done.output) or re.search(r"error: (.*)", done.output)
+        cause = said[1] if said else f"`{done.tool}` {done.describe()}"
+        return CompileError(
+            f"`{source.name}` does not compile: {cause}; check the file and its flags",
+            Span.point(source),
+        )
+    span, text = errors[0]
+    more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+    before = done.output[: done.output.index(text)]
+    includes = _INCLUDED.findall(before) if span.path != source else []
+    related = tuple(
+        Related(Span.point(_resolve(directory, file), int(line)), "included from here")
+        for file, line in dict.fromkeys(includes)
+        if not file.startswith("<")
+    )
+    error = CompileError(f"{text}{more}; {_next_step(text)}", span, related)
+    error.error_places = tuple(place for place, _ in errors)
+    return error
+
+
+def _next_step(text: str) -> str:
+    if re.match(r"'omp\.h' file not found", text):
+        return "install clang's OpenMP package, such as `libomp-19-dev`"
+    if text.endswith("file not found") or "file not found with" in text:
+        return "add its folder with `-- -I DIR`, or supply a `compile_commands.json`"
+    return "correct it, since a file that does not compile cannot be analyzed"
+
+
+def _resolve(directory: Path, file: str) -> Path:
+    return Path(os.path.realpath(directory / file))

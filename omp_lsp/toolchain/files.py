@@ -1,0 +1,141 @@
+"""One run's view of the files: buffers first, then the disk, each looked at once."""
+
+import os
+import stat
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from omp_lsp.toolchain.cache import digest
+
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".def", ".tcc", ".ipp")
+_CLOCK_GRAIN_NS = 20_000_000
+"""Two writes this close together can share a time stamp."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    stamp: tuple[int, ...]
+    digest: str
+    data: bytes | None
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_dev, status.st_ino
+
+
+class Disk:
+    """Digests that outlive a run, good for as long as a file's stamp holds."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, _Seen] = {}
+
+    def look(self, path: str, keep: bool) -> _Seen | None:
+        try:
+            status = os.stat(path)
+            seen = self._seen.get(path)
+            if seen and seen.stamp == _stamp(status) and not (keep and seen.data is None):
+                return seen
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            with open(path, "rb") as file:
+                data = file.read()
+        except (OSError, ValueError):
+            return None
+        seen = _Seen(_stamp(status), digest(data), data if keep else None)
+        if time.time_ns() - status.st_ctime_ns > _CLOCK_GRAIN_NS:
+            self._seen[path] = seen
+        return seen
+
+
+class Files:
+    def __init__(self, disk: Disk, buffers: Mapping[Path, bytes]) -> None:
+        self._disk = disk
+        self._started = time.time_ns()
+        self.buffers = {str(path): data for path, data in buffers.items()}
+        self._buffer_digests = {path: digest(data) for path, data in self.buffers.items()}
+        self._buffer_inodes = {
+            seen.stamp[-2:]: path for path in self.buffers if (seen := disk.look(path, keep=False))
+        }
+        self._seen: dict[str, _Seen | None] = {}
+        self._groups: dict[int, tuple[tuple[str, ...], str]] = {}
+        self._listings: dict[str, frozenset[str]] = {}
+        self._headers: dict[str, str] = {}
+
+    def read(self, path: str) -> bytes | None:
+        if buffer := self._buffer_for(path, keep=True):
+            return self.buffers[buffer]
+        seen = self._look(path, keep=True)
+        if seen and seen.data is None:
+            seen = self._disk.look(path, keep=True)
+        return seen.data if seen else None
+
+    def digest(self, path: str, keep: bool = True) -> str:
+        if buffer := self._buffer_for(path, keep):
+            return self._buffer_digests[buffer]
+        seen = self._look(path, keep)
+        return seen.digest if seen else "absent"
+
+    def system_digest(self, paths: tuple[str, ...]) -> str:
+        """One digest for a tuple that many units share."""
+        if id(paths) not in self._groups:
+            joined = "".join(self.digest(path, keep=False) for path in paths)
+            self._groups[id(paths)] = (paths, digest(joined.encode()))
+        return self._groups[id(paths)][1]
+
+    def inode(self, path: str) -> tuple[int, ...]:
+        seen = self._look(path, keep=True)
+        return seen.stamp[-2:] if seen else ()
+
+    def is_edited(self, path: str) -> bool:
+        """Whether a buffer stands in for the file, and differs from it."""
+        seen = self._look(path, keep=True)
+        return path in self.buffers and (not seen or seen.digest != self._buffer_digests[path])
+
+    def listing(self, folder: str) -> frozenset[str]:
+        if folder not in self._listings:
+            try:
+                names = set(os.listdir(folder))
+            except OSError:
+                names = set()
+            names.update(os.path.basename(p) for p in self.buffers if os.path.dirname(p) == folder)
+            self._listings[folder] = frozenset(names)
+        return self._listings[folder]
+
+    def headers_digest(self, folder: str) -> str:
+        """Changes when a header comes or goes, since it may hide another or satisfy a test."""
+        if folder not in self._headers:
+            names = sorted(n for n in self.listing(folder) if n.endswith(_HEADER_SUFFIXES))
+            self._headers[folder] = digest(os.fsencode("/".join(names)))
+        return self._headers[folder]
+
+    def held_still(self, paths: Iterable[str]) -> bool:
+        """Whether a compile that has just ended saw these files as this view does."""
+        for path in paths:
+            if self._buffer_for(path, keep=False):
+                continue
+            seen = self._look(path, keep=False)
+            try:
+                status = os.stat(path)
+            except OSError:
+                return False
+            if not seen or seen.stamp != _stamp(status):
+                return False
+            if self._started < status.st_ctime_ns <= time.time_ns():
+                return False
+        return True
+
+    def _buffer_for(self, path: str, keep: bool) -> str | None:
+        """Clang knows a file by its inode, so a buffer stands in under every name."""
+        if path in self.buffers:
+            return path
+        if not self._buffer_inodes:
+            return None
+        seen = self._look(path, keep)
+        return self._buffer_inodes.get(seen.stamp[-2:]) if seen else None
+
+    def _look(self, path: str, keep: bool) -> _Seen | None:
+        if path not in self._seen:
+            self._seen.setdefault(path, self._disk.look(path, keep))
+        return self._seen[path]

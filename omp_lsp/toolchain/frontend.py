@@ -1,0 +1,133 @@
+"""Source to device bitcode: the host's run, the device's run, then the file's own passes."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from omp_lsp.model import Span
+from omp_lsp.toolchain import errors
+from omp_lsp.toolchain.plan import LINK_BUILTIN, Plan, without
+from omp_lsp.toolchain.process import Done
+from omp_lsp.toolchain.tools import Tools
+
+_REMARKS = ("-Rpass=openmp-opt", "-Rpass-missed=openmp-opt", "-Rpass-analysis=openmp-opt")
+_MAKE_WORD = re.compile(r"(?:\\[ #]|[^\s])+")
+
+
+def read_dependencies(path: Path, directory: Path) -> list[str]:
+    """The files in a rule that clang wrote for Make."""
+    try:
+        text = os.fsdecode(path.read_bytes())
+    except OSError:
+        return []
+    words = _MAKE_WORD.findall(text.partition(":")[2].replace("\\\n", " "))
+    names = (re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words)
+    return [os.path.join(directory, name) for name in names]
+
+
+def dependency_flags(path: Path) -> list[str]:
+    return ["-dependency-file", str(path), "-MT", "x", "-sys-header-deps"]
+
+
+@dataclass
+class Frontend:
+    """One unit's compile, in a scratch folder."""
+
+    tools: Tools
+    plan: Plan
+    source: Path
+    folder: Path
+    dependencies: dict[str, None] = field(default_factory=dict)
+    ignored_attributes: set[Span] = field(default_factory=set)
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The real name of a source that had to be compiled under another."""
+
+    def __post_init__(self) -> None:
+        self._input = str(self.source)
+        self._overlay: list[str] = []
+        for number, (path, data) in enumerate(self.tools.files.buffers.items()):
+            copy = self.folder / str(number) / os.path.basename(path)
+            copy.parent.mkdir()
+            copy.write_bytes(data)
+            if path == self._input and not os.path.exists(path):
+                # Clang names kernels after the file's inode, and stops if there is none.
+                self._overlay += ["-iquote", os.path.dirname(path)]
+                self._overlay.append(f"-fdebug-prefix-map={copy.parent}={os.path.dirname(path)}")
+                self._input, self.renamed[str(copy)] = str(copy), path
+            else:
+                self._overlay += ["-remap-file", f"{self._without_semicolon(path, number)};{copy}"]
+
+    def host(self, flags: Sequence[str] = ()) -> Path:
+        """The device's run learns from this one which regions become kernels."""
+        output = self.folder / "host.bc"
+        self._parse("host", [*self.plan.host, *flags], output)
+        return output
+
+    def device(self, host: Path, flags: Sequence[str] = (), name: str = "raw") -> Path:
+        """Bitcode as the front end leaves it."""
+        output = self.folder / f"{name}.bc"
+        # Asking for remarks makes clang track locations, and unlike -g changes no code.
+        words = [*self.plan.device, *flags, *_REMARKS, "-emit-llvm-uselists"]
+        self._parse(name, [*words, "-fopenmp-host-ir-file-path", str(host)], output)
+        return output
+
+    def _parse(self, name: str, words: list[str], output: Path) -> None:
+        rule = self.folder / f"{name}.d"
+        done = self.tools.runner.run(
+            [
+                self.plan.compiler.binary,
+                *words,
+                *self._overlay,
+                *dependency_flags(rule),
+                # A word that starts with `@` would be read as a file of more flags.
+                *("-main-file-name", self.source.name.lstrip("@")),
+                *("-disable-llvm-passes", "-emit-llvm-bc"),
+                *("-o", output, "-x", self.plan.language.value, self._input),
+            ],
+            self.plan.directory,
+        )
+        for path in read_dependencies(rule, self.plan.directory):
+            if not path.startswith(f"{self.folder}/") and not path.endswith("/preamble.pch"):
+                self.dependencies[path] = None
+        text = done.output
+        for copy, real in self.renamed.items():
+            text = text.replace(copy, real)
+        if done.status:
+            done = Done(self.plan.compiler.name, done.status, text)
+            error = errors.compile_error(done, self.source, self.plan.directory)
+            if isinstance(error, errors.CompileError):
+                error.dependencies = tuple(self.dependencies)
+            raise error
+        warned = errors.places(text, self.plan.directory, "warning", "assume")
+        self.ignored_attributes.update(span for span, _ in warned)
+
+    def _without_semicolon(self, path: str, number: int) -> str:
+        """`-remap-file` splits at the first semicolon, and knows a file by its inode."""
+        if ";" not in path:
+            return path
+        link = self.folder / f"link{number}"
+        link.symlink_to(path)
+        return str(link)
+
+
+def optimize(tools: Tools, plan: Plan, raw: Path, name: str) -> tuple[Path, Path]:
+    """Run the passes of the user's `-c`, `openmp-opt` among them. Gives bitcode and remarks."""
+    output, remarks = raw.with_suffix(".opt.bc"), raw.with_suffix(".yaml")
+    record = ["-opt-record-file", str(remarks), "-opt-record-passes", "openmp-opt"]
+    flags = [*_REMARKS, *record, "-emit-llvm-bc", "-o", str(output)]
+    words = without(plan.device, (LINK_BUILTIN, "-include"))
+    tools.runner.must(
+        [plan.compiler.binary, *words, *flags, "-x", "ir", raw], f"optimizing `{name}`"
+    )
+    return output, remarks
+
+
+def generate(tools: Tools, plan: Plan, ir: Path, action: str, output: Path) -> Path:
+    """Turn finished IR into text (`-emit-llvm`), assembly (`-S`) or an object (`-emit-obj`)."""
+    flags = ["-disable-llvm-passes", action, "-o", str(output)]
+    words = without(plan.device, (LINK_BUILTIN, "-include"), ("-flto=full", "-flto-unit"))
+    command = [plan.compiler.binary, *words, *flags, "-x", "ir", ir]
+    tools.runner.must(command, f"generating code for {plan.arch}")
+    return output

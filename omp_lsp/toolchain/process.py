@@ -1,0 +1,180 @@
+"""Child processes that can be cancelled, time out, and never outlive their owner."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from omp_lsp.model import Cancelled, Control, UserError
+
+POLL_SECONDS = 0.01
+_BACKGROUND_NICENESS = 15
+_CRASH_MARKS = ("PLEASE submit a bug report", "Stack dump:", "LLVM ERROR", "error in backend")
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    tool: str
+    status: int
+    output: str
+    """Standard output and standard error, as they came."""
+
+    @property
+    def crashed(self) -> bool:
+        killed = self.status < 0 or self.status > 128
+        return killed or (self.status != 0 and any(mark in self.output for mark in _CRASH_MARKS))
+
+    def describe(self) -> str:
+        """What went wrong, in a few words that follow the tool's name."""
+        lines = [line.strip() for line in self.output.splitlines() if line.strip()]
+        telling = [line for line in lines if "error" in line.lower() or "fatal" in line]
+        if self.status < 0:
+            return f"crashed ({signal.strsignal(-self.status) or f'signal {-self.status}'})"
+        detail = (telling or lines or [f"exit status {self.status}"])[0][:300]
+        return f"{'crashed' if self.crashed else 'failed'} ({detail})"
+
+
+class Processes:
+    """Owns every child and one temporary folder. `close` ends the first and removes the second."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._children: set[subprocess.Popen[bytes]] = set()
+        self._folder: Path | None = None
+        self._closed = False
+
+    @property
+    def folder(self) -> Path:
+        with self._lock:
+            if self._closed:
+                raise Cancelled
+            if self._folder is None:
+                self._folder = Path(tempfile.mkdtemp(prefix="omp-lsp-")).resolve()
+            # A cleaner of old temporary files may visit while a server sits idle.
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            return self._folder
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def start(self, command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+        environment = {**os.environ, "TMPDIR": str(self.folder), "LC_MESSAGES": "C"}
+        # A symbolized stack trace takes seconds, and nobody reads it.
+        environment["LLVM_DISABLE_SYMBOLIZATION"] = "1"
+        with self._lock:
+            if self._closed:
+                raise Cancelled
+            try:
+                child = subprocess.Popen(
+                    command, env=environment, start_new_session=True, **options
+                )
+            except (OSError, ValueError) as error:
+                reason = getattr(error, "strerror", None) or error
+                raise UserError(
+                    f"cannot run `{command[0]}`: {reason}; `omp-lsp doctor` shows what is installed"
+                ) from None
+            self._children.add(child)
+        return child
+
+    def end(self, child: "subprocess.Popen[bytes]") -> None:
+        _kill(child)
+        for stream in (child.stdin, child.stdout):
+            if stream:
+                with contextlib.suppress(OSError):
+                    stream.close()
+        with self._lock:
+            self._children.discard(child)
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            children, folder = list(self._children), self._folder
+        for child in children:
+            _kill(child)
+        # A thread that was just cancelled may still be writing its last file.
+        for _ in range(20):
+            if folder is None or not folder.exists():
+                break
+            shutil.rmtree(folder, ignore_errors=True)
+            time.sleep(POLL_SECONDS if folder.exists() else 0)
+
+
+def _kill(child: "subprocess.Popen[bytes]") -> None:
+    if child.returncode is None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+
+
+@dataclass(frozen=True, slots=True)
+class Runner:
+    """Runs commands for one piece of work, under its control and time limit."""
+
+    processes: Processes
+    control: Control
+    timeout: float
+
+    def check(self) -> None:
+        self.control.check()
+        if self.processes.closed:
+            raise Cancelled
+
+    def run(self, command: Sequence[str | Path], directory: Path | None = None) -> Done:
+        self.check()
+        words = [os.fspath(word) for word in command]
+        tool = os.path.basename(words[0])
+        child = self.processes.start(
+            words,
+            cwd=directory or self.processes.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        try:
+            if self.control.background:
+                with contextlib.suppress(OSError):
+                    os.setpriority(os.PRIO_PGRP, child.pid, _BACKGROUND_NICENESS)
+            output = self._wait(child, tool)
+        finally:
+            self.processes.end(child)
+        self.check()
+        return Done(tool, child.returncode, os.fsdecode(output))
+
+    def must(self, command: Sequence[str | Path], doing: str) -> Done:
+        done = self.run(command)
+        if done.status:
+            raise UserError(
+                f"`{done.tool}` {done.describe()} while {doing}; "
+                "try another `-O` level, or another clang with `--compiler`"
+            )
+        return done
+
+    def _wait(self, child: "subprocess.Popen[bytes]", tool: str) -> bytes:
+        deadline = time.monotonic() + self.timeout
+        while True:
+            try:
+                return child.communicate(timeout=POLL_SECONDS)[0]
+            except subprocess.TimeoutExpired:
+                self.check()
+                if time.monotonic() > deadline:
+                    raise UserError(
+                        f"`{tool}` did not finish in {self.timeout:g} s and was stopped; "
+                        "if it is slow and not hung, raise `--timeout`"
+                    ) from None

@@ -1,0 +1,156 @@
+"""Python processes that run functions which might abort the interpreter."""
+
+import os
+import pickle
+import select
+import struct
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO, ParamSpec, TypeVar, cast
+
+from omp_lsp.model import Cancelled, UserError
+from omp_lsp.toolchain.process import POLL_SECONDS, Processes, Runner
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Worker = subprocess.Popen[bytes]
+
+_LENGTH = struct.Struct("!Q")
+_ABANDON_SECONDS = 0.1
+"""How long a cancelled call may go on: about what a new worker costs."""
+_CALLS_PER_WORKER = 2000
+"""LLVM's own allocations are never all returned."""
+_START = (
+    "import sys; sys.path.append(sys.argv[1]);"
+    "from omp_lsp.toolchain.workers import serve; serve(sys.argv[2])"
+)
+
+
+class WorkerDied(UserError):
+    pass
+
+
+class Workers:
+    def __init__(self, processes: Processes, preload: str) -> None:
+        self._processes = processes
+        self._preload = preload
+        self._changed = threading.Condition()
+        self._idle: list[Worker] = []
+        self._calls: dict[Worker, int] = {}
+        self.limit = 1
+
+    def warm(self) -> None:
+        """Start one now, so that its imports overlap the first compile."""
+        with self._changed:
+            if not self._calls:
+                self._idle.append(self._start())
+
+    def call(
+        self, runner: Runner, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        request = pickle.dumps((function, args, kwargs))
+        try:
+            reply = self._ask(runner, request)
+        except WorkerDied:
+            reply = self._ask(runner, request)
+        succeeded, value = pickle.loads(reply)
+        if not succeeded:
+            raise value
+        return cast(T, value)
+
+    def _ask(self, runner: Runner, request: bytes) -> bytes:
+        worker, reusable = self._take(runner), False
+        try:
+            _send(cast(BinaryIO, worker.stdin), request)
+            self._await_reply(runner, worker)
+            reply = _receive(cast(BinaryIO, worker.stdout))
+            reusable = True
+        except (OSError, EOFError):
+            runner.check()
+            raise WorkerDied(
+                "the process that reads LLVM IR died and was replaced; "
+                "if that happens again, try another clang with `--compiler`"
+            ) from None
+        finally:
+            self._give_back(worker, reusable)
+        runner.check()
+        return reply
+
+    def _await_reply(self, runner: Runner, worker: Worker) -> None:
+        started = time.monotonic()
+        poller = select.poll()
+        poller.register(cast(BinaryIO, worker.stdout), select.POLLIN)
+        while not poller.poll(POLL_SECONDS * 1000):
+            waited = time.monotonic() - started
+            if waited > _ABANDON_SECONDS and runner.control.cancel.is_set():
+                raise Cancelled
+            if waited > runner.timeout:
+                raise UserError(
+                    f"reading LLVM IR took over {runner.timeout:g} s; raise `--timeout`"
+                )
+
+    def _take(self, runner: Runner) -> Worker:
+        with self._changed:
+            while not self._idle and len(self._calls) >= self.limit:
+                runner.check()
+                self._changed.wait(POLL_SECONDS)
+            return self._idle.pop() if self._idle else self._start()
+
+    def _give_back(self, worker: Worker, reusable: bool) -> None:
+        with self._changed:
+            self._calls[worker] += 1
+            if reusable and self._calls[worker] < _CALLS_PER_WORKER:
+                self._idle.append(worker)
+            else:
+                del self._calls[worker]
+                self._processes.end(worker)
+            self._changed.notify()
+
+    def _start(self) -> Worker:
+        package_parent = str(Path(__file__).resolve().parents[2])
+        # -P and the working folder keep a project's Python files off the import path.
+        worker = self._processes.start(
+            [sys.executable, "-P", "-c", _START, package_parent, self._preload],
+            cwd=self._processes.folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None if os.environ.get("OMP_LSP_DEBUG") else subprocess.DEVNULL,
+        )
+        self._calls[worker] = 0
+        return worker
+
+
+def _send(stream: BinaryIO, message: bytes) -> None:
+    stream.write(_LENGTH.pack(len(message)) + message)
+    stream.flush()
+
+
+def _receive(stream: BinaryIO) -> bytes:
+    def exactly(count: int) -> bytes:
+        data = stream.read(count)
+        if len(data) < count:
+            raise EOFError
+        return data
+
+    return exactly(_LENGTH.unpack(exactly(_LENGTH.size))[0])
+
+
+def serve(preload: str) -> None:
+    """A worker's main loop. It ends when the parent's end of the pipe closes."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    __import__(preload)
+    while True:
+        try:
+            function, args, kwargs = pickle.loads(_receive(sys.stdin.buffer))
+        except EOFError:
+            return
+        try:
+            reply = (True, function(*args, **kwargs))
+        except Exception as error:
+            reply = (False, error)
+        _send(replies, pickle.dumps(reply))
