@@ -21,8 +21,8 @@ class Leak(NamedTuple):
     frames: Frames
     exit: Exit | None = None
     call: Call | None = None
-    """A call to code that cannot be seen, which gets it as argument `index`."""
-    index: int = 0
+    """A call to code that cannot be seen, which gets it as argument number `argument`."""
+    argument: int = 0
 
 
 def leaks(world: World, start: Node, origin: Origin, trusting: bool = True) -> Iterator[Leak]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.captures import stays_off_the_stack
 from omp_lsp.analysis.runtime import Role
-from omp_lsp.analysis.world import Node, Paths, Step, World, closure
+from omp_lsp.analysis.world import Node, Paths, Step, World, closure, direct_calls
 from omp_lsp.ir.names import original
 from omp_lsp.ir.summary import Access, Base, Call, Frames, Origin, Origins
 from omp_lsp.model import AMENABLE, NO_OPENMP, NO_PARALLELISM
@@ -189,9 +189,9 @@ class Classifier:
                 foreign += (
                     (node, Origin(Base.ARGUMENT, n)) for n in node.function.pointer_parameters
                 )
-            for call, target in node.edges():
-                for index, origins in enumerate(call.arguments if target else ()):
-                    for origin in origins if target else ():
+            for call, target in direct_calls(node):
+                for index, origins in enumerate(call.arguments):
+                    for origin in origins:
                         parameter = (target, Origin(Base.ARGUMENT, index))
                         if origin.base is Base.ARGUMENT and not outside:
                             onward.setdefault((node, origin), []).append(parameter)

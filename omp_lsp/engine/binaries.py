@@ -124,9 +124,8 @@ def _build(run: Run, analysis: Analysis, image: Image, folder: Path) -> _Built:
     stem = f"{name}.{image.arch.replace(':', '_')}"
     path = folder / f"{stem}.{vendor.binary_suffix}"
     listing = folder / f"{stem}.{vendor.assembly_suffix}"
-    old = Binary(
-        name, image.arch, *(p if p.is_file() else None for p in (path, listing)), fresh=False
-    )
+    kept, kept_listing = (file if file.is_file() else None for file in (path, listing))
+    old = Binary(name, image.arch, kept, kept_listing, fresh=False)
     built = _Built(old)
     if image.failures:
         return built

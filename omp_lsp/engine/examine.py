@@ -111,9 +111,9 @@ def _functions(scope: Scope) -> Iterator[DeviceFunction]:
 
     undefined: dict[str, list[Node]] = {}
     for node in world.nodes:
-        if not names.is_generated(node.function.symbol):
-            if span := scope.sources.definition(node.function):
-                yield DeviceFunction(names.untemplated(node.function.name), span, reaching([node]))
+        written = not names.is_generated(node.function.symbol)
+        if written and (span := scope.sources.definition(node.function)):
+            yield DeviceFunction(names.untemplated(node.function.name), span, reaching([node]))
         for call, target in node.edges():
             if call.callee and not target and not names.is_library(call.callee):
                 declared = world.modules[node.module].functions.get(call.callee)

@@ -100,7 +100,7 @@ class Records:
     def _reached(self, world: World, kernel: Node) -> list[Node]:
         """The functions of note that a kernel reaches: those with a variable or a query."""
         if id(world) not in self._holders:
-            self._holders[id(world)] = holders = {}
+            holders = self._holders.setdefault(id(world), {})
             for node in world.nodes:
                 function = node.function
                 if function.variables or any(

@@ -71,7 +71,8 @@ class BodyReader:
         sites = [site for site in sites if not site.target.startswith(_IDLE, 1)]
         allocations = [site for site in sites if site.target[1:] == ALLOCATE]
         sites = [site for site in sites if site.target[1:] not in (ALLOCATE, RELEASE)]
-        stores = [(i, *split_list(i.rest)[0][:2]) for i in instructions if i.opcode == "store"]
+        operands = ((i, split_list(i.rest)[0]) for i in instructions if i.opcode == "store")
+        stores = [(i, words[0], words[1]) for i, words in operands]
         roots = {
             i.result: Origin(Base.STACK, i.result) for i in instructions if i.opcode == "alloca"
         }

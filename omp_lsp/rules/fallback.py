@@ -110,7 +110,8 @@ def check_calls(scope: Scope) -> Iterator[Diagnosis]:
     for examined, placed in _with_fallback(scope):
         for each in placed:
             advice, remedies = _advise(each)
-            message = f"{each.subject} may hide a parallel region, so {KERNELS} need{S} a fallback; {advice}"
+            effect = f"so {KERNELS} need{S} a fallback"
+            message = f"{each.subject} may hide a parallel region, {effect}; {advice}"
             finding = each.finding(CALL.code, Severity.WARNING, message)
             yield Diagnosis(finding, remedies, (examined.kernel,))
 

@@ -99,7 +99,7 @@ def _describe(scope: Scope, local: Local, leak: Leak) -> _Capture | None:
     if not declared or trail.through or role_of(declared.symbol) is not Role.OTHER:
         return _Capture(span, trail, callee, "may keep", "call a function that LLVM can see")
     module = local.modules[leak.node.module]
-    answer = scope.prove(Claim(NOESCAPE, declared.symbol, module, leak.index))
+    answer = scope.prove(Claim(NOESCAPE, declared.symbol, module, leak.argument))
     unit = scope.sources.units[module]
     found = scope.sources.declarations(declared.name, unit)
     if answer.proof is Proof.REFUTED or answer.hazardous:
@@ -112,7 +112,7 @@ def _describe(scope: Scope, local: Local, leak: Leak) -> _Capture | None:
     editable = bool(found) and not found[0].from_macro
     if not editable:
         advice = "pass the value, or call a function that LLVM can see"
-    parameter = (Target(declared.symbol, declared.name, unit.path), leak.index)
+    parameter = (Target(declared.symbol, declared.name, unit.path), leak.argument)
     return _Capture(span, trail, callee, "may keep", advice, parameter if editable else None)
 
 

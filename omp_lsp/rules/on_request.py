@@ -128,15 +128,16 @@ RULES = (
         "OMP140",
         "A function cannot be internalized",
         "Another definition may replace a weak function, so LLVM cannot use its body. Where that\n"
-        "keeps a kernel generic, the call gets [OMP121](OMP121.md). Remove `weak`, or use device LTO.",
+        "keeps a kernel generic, the call gets [OMP121](OMP121.md). Remove `weak`, or use\n"
+        "device LTO.",
         _kernel("__attribute__((weak)) double gain(void) { return 2; }\n\n", "double x = gain();"),
         "-fno-offload-lto",
     ),
     _rule(
         "OMP150",
         "Parallel regions are merged",
-        "With `-mllvm -openmp-opt-enable-merging`, LLVM joins neighbouring regions. It does so for\n"
-        f"the host's runtime calls, so device code rarely shows it. {_FREE}",
+        "With `-mllvm -openmp-opt-enable-merging`, LLVM joins neighbouring regions. It does so\n"
+        f"for the host's runtime calls, so device code rarely shows it. {_FREE}",
     ),
     _rule(
         "OMP160",
@@ -160,7 +161,7 @@ RULES = (
     _rule(
         "OMP190",
         "A redundant barrier is removed",
-        "No memory that threads share is touched since the last barrier. LLVM reports it only with\n"
-        f"`-mllvm -openmp-opt-verbose-remarks`. {_FREE}",
+        "No memory that threads share is touched since the last barrier. LLVM reports it only\n"
+        f"with `-mllvm -openmp-opt-verbose-remarks`. {_FREE}",
     ),
 )

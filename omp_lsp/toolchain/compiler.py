@@ -114,7 +114,7 @@ def probe(tools: Tools, name: str) -> Compiler:
 def _identity(command: str, binary: Path) -> str:
     libraries = sorted(binary.parent.parent.glob("lib/lib[Lc]*[LVMcp].so*"))
     settings = sorted(binary.parent.glob("*.cfg"))
-    return key([file_identity(path) for path in (command, binary, *libraries, *settings)])
+    return key([file_identity(path) for path in (Path(command), binary, *libraries, *settings)])
 
 
 def _ask(tools: Tools, command: str) -> Compiler:

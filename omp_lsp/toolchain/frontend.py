@@ -128,6 +128,7 @@ def generate(tools: Tools, plan: Plan, ir: Path, action: str, output: Path) -> P
     """Turn finished IR into text (`-emit-llvm`), assembly (`-S`) or an object (`-emit-obj`)."""
     flags = ["-disable-llvm-passes", action, "-o", str(output)]
     words = without(plan.device, (LINK_BUILTIN, "-include"), ("-flto=full", "-flto-unit"))
-    command = [plan.compiler.binary, *words, *flags, "-x", "ir", ir]
-    tools.runner.must(command, f"generating code for {plan.arch}")
+    tools.runner.must(
+        [plan.compiler.binary, *words, *flags, "-x", "ir", ir], f"generating code for {plan.arch}"
+    )
     return output

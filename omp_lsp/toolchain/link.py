@@ -35,8 +35,8 @@ def join(
     words = [*map(str, inputs), *(f"--override={path}" for path in reversed(repeats))]
     response = output.with_suffix(".rsp")
     response.write_text("\n".join(re.sub(r"([\\\s\"'])", r"\\\1", word) for word in words))
-    command = [llvm_tool(compiler, "llvm-link"), f"@{response}", "-o", output]
-    tools.runner.must(command, "linking the device code")
+    linker = llvm_tool(compiler, "llvm-link")
+    tools.runner.must([linker, f"@{response}", "-o", output], "linking the device code")
     return output
 
 

@@ -62,7 +62,8 @@ class _Commands:
 
     async def show_listing(self, listing: Listing, arguments: Sequence[Any]) -> dict[str, str]:
         choice = await self._choose(arguments)
-        kernel, analysis = choice.kernels[0], choice.scope.view and choice.scope.view.analysis
+        kernel, view = choice.kernels[0], choice.scope.view
+        analysis = view.analysis if view else None
         if analysis is None or choice.directive.outdated:
             raise request_failed("This kernel could not be analyzed. Fix the error first")
         work = partial(self._server.engine.listing, analysis, kernel, listing)
