@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from omp_lsp.analysis import runtime
 from omp_lsp.analysis.prover import Claim, canonical
 from omp_lsp.engine import compiles, links, variants
 from omp_lsp.engine.analysis import Analysis
 from omp_lsp.engine.component import Member
+from omp_lsp.engine.links import Link
 from omp_lsp.engine.programs import Image
 from omp_lsp.engine.report import failure_finding
 from omp_lsp.engine.run import Run
-from omp_lsp.ir import names
+from omp_lsp.ir import bitcode, names
 from omp_lsp.ir.summary import Linkage
 from omp_lsp.model import (
     NO_EXTERNAL_CALLER,
@@ -26,7 +28,7 @@ from omp_lsp.model import (
 from omp_lsp.rules import undefined_symbol
 from omp_lsp.toolchain import frontend, gpu
 from omp_lsp.toolchain.binary import NoAssembler, Part, link_binary
-from omp_lsp.toolchain.cache import write_atomically
+from omp_lsp.toolchain.cache import digest, key, write_atomically
 from omp_lsp.toolchain.plan import Plan
 
 _OWN_FOLDER = ".omp-lsp"
@@ -188,11 +190,28 @@ def pieces(run: Run, image: Image, internal: dict[str, frozenset[str]]) -> list[
     found = [
         Piece(m.job.plan, finished[m.compiled.key][1], (m,)) for m in members if not m.job.plan.lto
     ]
+    # `openmp-opt` adds runtime calls to a file after its copy of the runtime was trimmed.
+    late = frozenset(symbol for piece in found for symbol in _runtime_calls(run, piece))
     if joined := [member for member in members if member.job.plan.lto]:
         keys, inputs = zip(*(finished[member.compiled.key] for member in joined), strict=True)
-        data = links.linked_bitcode(run, image.link(joined, keys), inputs)
-        found.insert(0, Piece(joined[0].job.plan, data, tuple(joined)))
+        request = image.link(joined, keys)
+        data = links.linked_bitcode(run, replace(request, wanted=request.wanted | late), inputs)
+        found.insert(0, Piece(request.plan, data, tuple(joined)))
+    elif late:
+        plan = found[0].plan
+        data = links.linked_bitcode(run, Link(plan, plan.level, (), (), late), ())
+        found.append(Piece(plan, data, ()))
     return found
+
+
+def _runtime_calls(run: Run, piece: Piece) -> frozenset[str]:
+    def read() -> frozenset[str]:
+        with run.shared.processes.scratch() as folder:
+            (folder / "piece.bc").write_bytes(piece.bitcode)
+            declared = run.read_ir(piece.plan, bitcode.read_declared, folder / "piece.bc")
+        return frozenset(filter(runtime.is_openmp, declared))
+
+    return run.tools.cache.remember(key("runtime calls", digest(piece.bitcode)), read)
 
 
 def _internal(analysis: Analysis, image: Image) -> dict[str, frozenset[str]]:

@@ -47,3 +47,9 @@ def read_public(path: Path) -> frozenset[str]:
     from omp_lsp.ir.module import public_symbols
 
     return public_symbols(_text(path))
+
+
+def read_declared(path: Path) -> frozenset[str]:
+    from omp_lsp.ir.module import declared_functions
+
+    return declared_functions(_text(path))

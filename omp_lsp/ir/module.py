@@ -192,6 +192,10 @@ def _is_public(words: list[str]) -> bool:
     return "hidden" not in words and not omittable
 
 
+def declared_functions(text: str) -> frozenset[str]:
+    return frozenset(unquote(m[3]) for m in _HEADER.finditer(text) if m[1] == "declare")
+
+
 def public_symbols(text: str) -> frozenset[str]:
     """`Module.public`, without the cost of a summary."""
     symbols = [(name, words.split()) for name, words, _, _ in _GLOBAL.findall(text)]

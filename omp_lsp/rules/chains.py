@@ -47,7 +47,8 @@ def follow(sources: Sources, chain: Chain, frames: Frames) -> Trail | None:
 
 def from_kernel(kernel: Kernel, calls: Sequence[Related] = ()) -> tuple[Related, ...]:
     start = Related(kernel.span, f"the kernel in `{names.untemplated(kernel.function)}`")
-    return (start, *calls)
+    # A combined directive opens its own region, and one mention of it is enough.
+    return (start, *(call for call in calls if call.span != kernel.span))
 
 
 def holder(frame: Frame, kernel: Kernel | None = None) -> str:

@@ -1,0 +1,3 @@
+#include "damping.h"
+
+double damping(int row) { return 1.0 / (1 + row % 4); }
