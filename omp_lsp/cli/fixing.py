@@ -8,7 +8,7 @@ from omp_lsp.cli.baseline import REGRESSED
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.wording import count
 from omp_lsp.engine import Analysis, Engine, FixPlan
-from omp_lsp.model import Control, Finding, Report
+from omp_lsp.model import Control, Finding, Report, Severity
 
 _MOST_AT_ONCE = 8
 _FIXABLE = ("OMP112", "OMP113", "OMP121", "OMP133", "false-assumption", "ignored-assumption")
@@ -37,7 +37,11 @@ def hint(report: Report) -> str:
     """It promises no fix, since only a compile shows whether one works."""
     if report.failed or not report.findings:
         return ""
-    explain = f"`omp-lsp explain {report.findings[0].code}` says more."
+    # OMP132 only points at its causes.
+    first = min(
+        report.findings, key=lambda f: (list(Severity).index(f.severity), f.code == "OMP132")
+    )
+    explain = f"`omp-lsp explain {first.code}` says more."
     if not any(finding.code in _FIXABLE for finding in report.findings):
         return explain
     return f"`--diff` shows any proven fixes and `--fix` applies them. {explain}"

@@ -13,6 +13,7 @@ from omp_lsp.project.links import target_of
 from omp_lsp.project.options import Option, parse
 from omp_lsp.project.sources import language_of
 from omp_lsp.project.trust import Boundary
+from omp_lsp.project.vendors import LENIENCE
 from omp_lsp.project.view import View
 from omp_lsp.project.words import expand
 
@@ -103,7 +104,8 @@ class _Reader:
                 is_amd = re.search("amdclang|rocm|aomp", self._chosen)
                 dialect = Dialect.CLANG if is_amd else Dialect.OTHER_CLANG
             recipe = translate(list(shared), directory, self._view.exists, dialect, self._boundary)
-            self._recipes[key] = replace(recipe, flags=recipe.flags + compiler.mpi_flags)
+            added = compiler.mpi_flags + (LENIENCE if compiler.is_foreign else ())
+            self._recipes[key] = replace(recipe, flags=recipe.flags + added)
         return self._recipes[key]
 
 

@@ -1,23 +1,21 @@
 """Which compiler a command names, and whether it is a clang that we may run."""
 
 import os
-import re
 from dataclasses import dataclass
 
 from omp_lsp.project.flags import Dialect
+from omp_lsp.project.patterns import lazy
 from omp_lsp.project.trust import Boundary
 from omp_lsp.project.view import View
 
-_CLANG = re.compile(r"([\w.]+-)*(amd)?clang(\+\+)?(-\d+(\.\d+)*)?")
-_BEHIND_CLANG = re.compile(r".*clang.*|s?ccache|(amd)?llvm(-driver)?")
-_MPI = re.compile(r"mpi(i?c[cx]x?|CC|c\+\+|icpc|icpx|g(cc|xx))([.-].*)?|h5p(cc|c\+\+)")
-_NVIDIA = re.compile(r"nvc(\+\+)?|pgcc|pgc\+\+")
-_INTEL = re.compile(r"(mpi)?(icx|icpx|icc|icpc)|dpcpp")
-_OTHERS = re.compile(
-    r"([\w.]+-)*(gcc|g\+\+|cc|CC|c\+\+)(-[\d.]+)?|cray(cc|CC|cxx|c\+\+)|nvcc|hipcc"
-)
-_LAUNCHER = re.compile(r"s?ccache|distcc|icecc|buildcache|env|time|nice|\w+=.*")
-_CXX = re.compile(r"\+\+|cxx|CC|icp[cx]|dpcpp")
+_CLANG = lazy(r"([\w.]+-)*(amd)?clang(\+\+)?(-\d+(\.\d+)*)?")
+_BEHIND_CLANG = lazy(r".*clang.*|s?ccache|(amd)?llvm(-driver)?")
+_MPI = lazy(r"mpi(i?c[cx]x?|CC|c\+\+|icpc|icpx|g(cc|xx))([.-].*)?|h5p(cc|c\+\+)")
+_NVIDIA = lazy(r"nvc(\+\+)?|pgcc|pgc\+\+")
+_INTEL = lazy(r"(mpi)?(icx|icpx|icc|icpc)|dpcpp")
+_OTHERS = lazy(r"([\w.]+-)*(gcc|g\+\+|cc|CC|c\+\+)(-[\d.]+)?|cray(cc|CC|cxx|c\+\+)|nvcc|hipcc")
+_LAUNCHER = lazy(r"s?ccache|distcc|icecc|buildcache|env|time|nice|\w+=.*")
+_CXX = lazy(r"\+\+|cxx|CC|icp[cx]|dpcpp")
 _SEPARATORS = ("&&", "||", ";", "|")
 _MPI_LAYOUTS = (
     "include",

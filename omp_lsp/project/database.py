@@ -8,14 +8,15 @@ from pathlib import Path
 
 from omp_lsp.model import Span, UserError
 from omp_lsp.project.files import DATABASE_LIMIT, TEXT_LIMIT, is_argument
+from omp_lsp.project.patterns import lazy
 from omp_lsp.project.sources import DATABASE_NAME
 from omp_lsp.project.view import View
 from omp_lsp.project.words import split_command
 
 FLAGS_NAME = "compile_flags.txt"
 
-_BUILD_FOLDER = re.compile(r"(cmake-)?build.*")
-_PRESET_FOLDER = re.compile(r"(?!.*\.[od]$|CMakeFiles$)[^.].*")
+_BUILD_FOLDER = lazy(r"(cmake-)?build.*")
+_PRESET_FOLDER = lazy(r"(?!.*\.[od]$|CMakeFiles$)[^.].*")
 _REMEDY = "have the build write it again"
 
 

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from omp_lsp.project.front_end import unwrap
 from omp_lsp.project.offload import Offload, triple_of
 from omp_lsp.project.options import INCLUDE_FILES, Option, anchor, parse
+from omp_lsp.project.patterns import lazy
 from omp_lsp.project.trust import Boundary, is_forwarder
 from omp_lsp.project.vendors import from_amd, from_foreign
 
@@ -31,11 +32,9 @@ _MESSAGES = r"""-Werror.*|-Wfatal-errors|--?pedantic-errors|-Winvalid-pch
 _LINKING = r"""-([lLTuze]|s|r|W[la],.*|X(linker|assembler|offload-linker.*)|rpath|framework)
     |--?(shared.*|static.*|rtlib|unwindlib|ld-path)|-(no-)?pie|-rdynamic|-fuse-ld
     |-no(stdlib(\+\+)?|defaultlibs|startfiles)|-f(no-)?(rtlib|openmp-implicit)-.*"""
-_STRIPPED = re.compile("|".join((_STEPS, _OUTPUTS, _MESSAGES, _LINKING)), re.VERBOSE)
-_LANGUAGE = re.compile(
-    r"none|c|c\+\+|.*-(header|output|module)|cu|cuda|hip|cl|ir|f\d\d.*|ass.*|obj.*"
-)
-_INPUT = re.compile(r".*\.(c|cc|cpp|cxx|C|o|a|so)")
+_STRIPPED = lazy("|".join((_STEPS, _OUTPUTS, _MESSAGES, _LINKING)), re.VERBOSE)
+_LANGUAGE = lazy(r"none|c|c\+\+|.*-(header|output|module)|cu|cuda|hip|cl|ir|f\d\d.*|ass.*|obj.*")
+_INPUT = lazy(r".*\.(c|cc|cpp|cxx|C|o|a|so)")
 
 
 class Dialect(Enum):

@@ -1,16 +1,16 @@
 """Options that go past the driver: `-Xclang`, `-Xpreprocessor` and `-Wp,`."""
 
-import re
 from collections.abc import Iterator
 
 from omp_lsp.project.options import Option, parse
+from omp_lsp.project.patterns import lazy
 
 _LIKE_THE_DRIVERS = ("-D", "-U", "-I", "-isystem", "-include", "-imacros", "-mllvm", "-fopenmp")
-_OUTPUT_WITH_VALUE = re.compile(
+_OUTPUT_WITH_VALUE = lazy(
     r"-(o|include-pch|M[DFTQ]|MMD|dependency-(file|dot)|header-include-file|opt-record-\w+"
     r"|split-dwarf-\w+|serialize-diagnostic-file|diagnostic-log-file|module-dependency-dir)"
 )
-_OUTPUT = re.compile(
+_OUTPUT = lazy(
     r"-(M\w?|Werror.*|emit-.*|ast-.*|stats-file=.*|ftime-trace.*|fno-pch-timestamp|fpch-.*"
     r"|fmodules-cache-path=.*|f\w+-prefix-map=.*|fcolor-diagnostics|)|"
 )

@@ -10,12 +10,13 @@ from typing import Any
 
 from omp_lsp.model import UserError
 from omp_lsp.project.files import DATABASE_LIMIT, ancestors
+from omp_lsp.project.patterns import lazy
 from omp_lsp.project.view import View
 from omp_lsp.project.words import expand, split_command
 
-_OBJECT_FOLDER = re.compile(r"(.*/CMakeFiles/[^/]+\.dir|.*/[^/]+\.p)/")
-_LINK_RULE = re.compile(r"^build ((?:[^:$\n]|\$.)++): \w*_LINKER\w* (.*)", re.MULTILINE)
-_NINJA_WORD = re.compile(r"(?:[^ $]|\$.)+")
+_OBJECT_FOLDER = lazy(r"(.*/CMakeFiles/[^/]+\.dir|.*/[^/]+\.p)/")
+_LINK_RULE = lazy(r"^build ((?:[^:$\n]|\$.)++): \w*_LINKER\w* (.*)", re.MULTILINE)
+_NINJA_WORD = lazy(r"(?:[^ $]|\$.)+")
 _BINARY_TYPES = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 
 

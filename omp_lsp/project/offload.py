@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from omp_lsp.project.options import Option
+from omp_lsp.project.patterns import lazy
 from omp_lsp.project.setting_values import ARCH
 
 NVIDIA = "nvptx64-nvidia-cuda"
@@ -12,7 +13,7 @@ AMD = "amdgcn-amd-amdhsa"
 _OPENMP = ("-fopenmp", "-fiopenmp", "-qopenmp", "-openmp", "-mp", "-homp", "-qsmp")
 _NO_OPENMP = ("-fno-openmp", "-fno-iopenmp", "-qno-openmp", "-nomp", "-hnoomp")
 _VENDOR_TARGETS = ("-foffload", "-foffload-options", "-gpu", "-haccel", "-target-accel", "-ta")
-_NUMBERED = re.compile(r"(?:\bcc|nvidia)(\d{2,3}[a-z]?)\b")
+_NUMBERED = lazy(r"(?:\bcc|nvidia)(\d{2,3}[a-z]?)\b")
 
 
 def triple_of(text: str) -> str | None:

@@ -1,16 +1,17 @@
 """A compiler's words as options, each with its value, in one spelling."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from omp_lsp.project.patterns import lazy
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_JOINED = re.compile(
+_JOINED = lazy(
     r"-(?:[DUILBFxlo]|M[FTQJ]|isystem(?!-after)|iquote|idirafter|isysroot|imacros"
     r"|include(?!-pch)|cxx-isystem|ivfsoverlay)"
 )

@@ -6,33 +6,35 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from os import fsdecode
 
+from omp_lsp.project.patterns import lazy
+
 Condition = tuple[tuple[str, bool], ...]
 """Macros, each with whether it must be defined."""
 
-_NOISE = re.compile(
+_NOISE = lazy(
     rb"""//[^\n]*|/\*.*?(?:\*/|\Z)"""
     rb"""|"(?<=R")([^\s()\\"]{0,16})\(.*?(?:\)\1"|\Z)"""
     rb"""|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\[^\n]{1,9}?)'""",
     re.S,
 )
-_STRING = re.compile(rb""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)'""")
-_DIRECTIVE = re.compile(rb"\n[ \t\f]*+(?:#|%:)[ \t]*(\w*)[ \t]*([^\n]*)")
-_HEADER = re.compile(rb'"([^"\0]+)"|<([^>\0]+)>')
-_TEST = re.compile(rb"(!?)\s*+(?:defined\b\s*+\(?\s*+)?([A-Za-z]\w*+)\s*+\)?\s*+")
-_HOST_PRAGMA = re.compile(
+_STRING = lazy(rb""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)'""")
+_DIRECTIVE = lazy(rb"\n[ \t\f]*+(?:#|%:)[ \t]*(\w*)[ \t]*([^\n]*)")
+_HEADER = lazy(rb'"([^"\0]+)"|<([^>\0]+)>')
+_TEST = lazy(rb"(!?)\s*+(?:defined\b\s*+\(?\s*+)?([A-Za-z]\w*+)\s*+\)?\s*+")
+_HOST_PRAGMA = lazy(
     rb"omp\s+(parallel|for|simd|sections?|single|master|masked|critical|barrier|atomic|flush"
     rb"|ordered|task\w*|threadprivate|cancel\w*|scan|loop|teams|distribute|tile|unroll|assumes?"
     rb"|(begin|end)\s+assumes|declare\s+(simd|reduction))\b"
 )
-_KERNEL = re.compile(rb"omp\s+target\b(?!\s+(?:data|enter|exit|update)\b)")
-_OPERATOR = re.compile(rb'_Pragma\b(?!\s*\(\s*"\s*(?:GCC|clang|STDC|once|pack|message|unroll))')
-_ATTRIBUTE = re.compile(rb"omp(?:__)?\s*::\s*(?:__)?(?:directive|sequence|decl)|using\s+omp\s*:")
-_MAIN = re.compile(rb"main(?<![\w:.>]main)\s*\((?:[^(){};]|\([^(){};]*\))*+\)(?!\s*[;,)=])")
-_NAMESPACE = re.compile(rb"namespace[\w\s:]{0,200}\{")
-_BRACE_OR_END = re.compile(rb"[{};]")
-_FUNCTION = re.compile(rb"(.*?[\s*&])([\w:]++)\s*+\(([^()]*+)\)\s*+(?:const\s*+)?", re.S)
-_NOT_UNIQUE = re.compile(rb"\b(?:static|inline|template|constexpr|[A-Z_]{2}\w*)\b|[=\[(]")
-_WEAK = re.compile(rb"pragma\s+(?:weak|omp\s+begin\s+declare\s+variant)|__attr[^;{]{0,200}weak")
+_KERNEL = lazy(rb"omp\s+target\b(?!\s+(?:data|enter|exit|update)\b)")
+_OPERATOR = lazy(rb'_Pragma\b(?!\s*\(\s*"\s*(?:GCC|clang|STDC|once|pack|message|unroll))')
+_ATTRIBUTE = lazy(rb"omp(?:__)?\s*::\s*(?:__)?(?:directive|sequence|decl)|using\s+omp\s*:")
+_MAIN = lazy(rb"main(?<![\w:.>]main)\s*\((?:[^(){};]|\([^(){};]*\))*+\)(?!\s*[;,)=])")
+_NAMESPACE = lazy(rb"namespace[\w\s:]{0,200}\{")
+_BRACE_OR_END = lazy(rb"[{};]")
+_FUNCTION = lazy(rb"(.*?[\s*&])([\w:]++)\s*+\(([^()]*+)\)\s*+(?:const\s*+)?", re.S)
+_NOT_UNIQUE = lazy(rb"\b(?:static|inline|template|constexpr|[A-Z_]{2}\w*)\b|[=\[(]")
+_WEAK = lazy(rb"pragma\s+(?:weak|omp\s+begin\s+declare\s+variant)|__attr[^;{]{0,200}weak")
 _MAX_HEAD = 1000
 
 

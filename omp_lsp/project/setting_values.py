@@ -10,10 +10,11 @@ from omp_lsp.model import FailOn
 from omp_lsp.project.files import absolute, is_argument, read_text
 from omp_lsp.project.front_end import unwrap
 from omp_lsp.project.options import anchor, parse
+from omp_lsp.project.patterns import lazy
 from omp_lsp.project.words import expand, split_command
 
 FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab")
-ARCH = re.compile(r"sm_\d{2,3}[a-z]?|gfx(\d[0-9a-f]{2,3}|\d+(-\d+)?-generic)(:[a-z]+[+-])*", re.A)
+ARCH = lazy(r"sm_\d{2,3}[a-z]?|gfx(\d[0-9a-f]{2,3}|\d+(-\d+)?-generic)(:[a-z]+[+-])*", re.A)
 _MAX_JOBS = 1024
 _MAX_TIMEOUT = 86400
 

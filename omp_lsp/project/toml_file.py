@@ -6,8 +6,9 @@ from pathlib import Path
 
 from omp_lsp.model import Span, UserError
 from omp_lsp.project.files import TEXT_LIMIT, read_text
+from omp_lsp.project.patterns import lazy
 
-_PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
+_PLACE = lazy(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 from omp_lsp.project.files import ancestors, within
 from omp_lsp.project.options import DATA_PATHS, INCLUDE_FILES, TOOL_PATHS, Option, parse
+from omp_lsp.project.patterns import lazy
 
 HOW_TO_TRUST = (
     "if you trust this project, pass `--trust-project` or set `trust-project` in your editor"
 )
 
-_PLAIN = re.compile(
+_PLAIN = lazy(
     r"""-(O\w*|[fmW][\w+-]+|std|stdlib|pthread|ansi|undef|trigraphs|pedantic|no-pedantic
         |no(gpu|cuda)(lib|inc)|nostd(lib)?inc(\+\+)?|nobuiltininc|no-canonical-prefixes)
       |--(target|ansi|pedantic|cuda-feature|cuda-path-ignore-env|(no-)?cuda-noopt-device-debug
@@ -23,9 +24,9 @@ _PLAIN = re.compile(
         |(no-)?system-header-prefix|gpu-max-threads-per-block)""",
     re.VERBOSE,
 )
-_RUNS_CODE = re.compile(r"-f.*(plugin|distributor|use-ld|use-lipo|via-llvm)|-mmlir|-multi-lib")
-_PLAIN_VALUE = re.compile(r"(\w[\w.,:=+-]*)?")
-_FRONT_END = re.compile(
+_RUNS_CODE = lazy(r"-f.*(plugin|distributor|use-ld|use-lipo|via-llvm)|-mmlir|-multi-lib")
+_PLAIN_VALUE = lazy(r"(\w[\w.,:=+-]*)?")
+_FRONT_END = lazy(
     r"""-(O\w|[DU]\w[^\0]*|W[\w=+-]+|disable-O0-optnone|disable-llvm-(passes|optzns)
         |(no-)?(opaque-pointers|enable-noundef-analysis)|fcuda-allow-variadic-functions
         |fopenmp-(assume|cuda|target|optimistic|enable|version)[\w=-]*|fallow-half[\w-]*
@@ -33,13 +34,13 @@ _FRONT_END = re.compile(
         |mcode-object-version=\w+|target-feature)|[+-](ptx\d+|xnack|sramecc)""",
     re.VERBOSE,
 )
-_BACK_END = re.compile(
+_BACK_END = lazy(
     r"""--?(?![\w-]*(print|dump|file|dir\b|path|output|dot|view|load|plugin|debug|log|trace))
         (openmp|attributor|inline|inlinehint|unroll|amdgpu|nvptx|vectorize|slp|licm|enable|disable
         |force|max|pragma-unroll|simplifycfg|capture-tracking)(-[\w-]+)?(=[\w+-]+)?""",
     re.VERBOSE,
 )
-_PTXAS = re.compile(r"-v|--verbose|-O\d|--?(maxrregcount|fmad|dlcm|opt-level)=\w+|--?warn[\w-]+")
+_PTXAS = lazy(r"-v|--verbose|-O\d|--?(maxrregcount|fmad|dlcm|opt-level)=\w+|--?warn[\w-]+")
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,9 @@
 import re
 
 from omp_lsp.project.options import INCLUDE_FILES, INCLUDE_FOLDERS, Option, parse
+from omp_lsp.project.patterns import lazy
 
-_SHARED = re.compile(
+_SHARED = lazy(
     r"""-O[0-3sgz]|-Ofast|-pthread|-ansi|-nostdinc(\+\+)?|-nogpu(lib|inc)|-stdlib=lib(std)?c\+\+
       |-W(no-[\w=+-]+)|--(sysroot|gcc-toolchain|cuda-path|rocm-path|rocm-device-lib-path)=.+
       |--libomptarget-\w+-bc-path=.+|-mllvm\ --?openmp-.+
@@ -32,12 +33,25 @@ _RENAMED = {
     "-xCORE-AVX512": "-march=skylake-avx512",
     "-Mfprelaxed": "-ffast-math",
 }
-_STANDARD = re.compile(r"(?:-std=|--?|-h ?std=)((?:c|gnu)(?:\+\+)?)(\d[\dxyzabc])")
+_STANDARD = lazy(r"(?:-std=|--?|-h ?std=)((?:c|gnu)(?:\+\+)?)(\d[\dxyzabc])")
 # Clang 16 knows these only by their draft names, which later versions still take.
 _DRAFT_NAMES = {"++23": "2b", "++26": "2c", "23": "2x"}
-_HARMLESS = re.compile(r"-W|-M(info|neginfo)|-qopt-report|-diag|--diag|-h ?(list|msgs)")
+_HARMLESS = lazy(r"-W|-M(info|neginfo)|-qopt-report|-diag|--diag|-h ?(list|msgs)")
 
-_AMD_ONLY = re.compile(
+LENIENCE = (
+    "-Wno-implicit-function-declaration",
+    "-Wno-implicit-int",
+    "-Wno-int-conversion",
+    "-Wno-incompatible-pointer-types",
+    "-Wno-return-type",
+    "-Wno-c++11-narrowing",
+    "-Wno-register",
+    "-Wno-reserved-user-defined-literal",
+    "-Wno-missing-template-arg-list-after-template-kw",
+)
+"""Clang stops at these, where the compiler of a working build may only warn."""
+
+_AMD_ONLY = lazy(
     r"-f(no-)?(openmp-(target-(fast|xteam|ignore-env|big-jump|no-loop|multi-device)|gpu-threads"
     r"|runtimelib)|amd-opt)|-famd|--(no-)?opaque-offload-linker"
 )

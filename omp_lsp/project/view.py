@@ -21,8 +21,7 @@ _MAX_SCANS = 50_000
 _MAX_RESULTS = 16
 
 
-def _identity(path: str) -> tuple[int, int] | None:
-    mark = files.stamp(path)
+def _identity(mark: Stamp | None) -> tuple[int, int] | None:
     return (mark[0], mark[2]) if mark else None
 
 
@@ -145,13 +144,17 @@ class View:
             and all(self._scan(*key) == value for key, value in record.buffers.items())
             and all(ask(path) == answer for (ask, path), answer in record.answers.items())
             and all(files.stamp(path) == mark for path, mark in record.stamps.items())
-            and all(_identity(path) == known for path, known in record.identities.items())
+            # The stamps were just found to be current, so their files need no second look.
+            and all(
+                _identity(record.stamps.get(path) or files.stamp(path)) == known
+                for path, known in record.identities.items()
+            )
         )
 
     def _mode(self, path: str) -> int:
         known = self._record.identities
         if path not in known:
-            known[path] = _identity(path)
+            known[path] = _identity(files.stamp(path))
         identity = known[path]
         return identity[0] if identity else 0
 

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from omp_lsp.model import Span, UserError
 from omp_lsp.project.files import TEXT_LIMIT, is_argument
+from omp_lsp.project.patterns import lazy
 
 MAX_NESTING = 16
 MAX_WORDS = 100_000
 
 # `shlex` reads a character at a time, which takes a minute over a large database.
-_WORD = re.compile(r"""(?:[^ \t\r\n"'\\]++|\\.?|"(?:[^"\\]|\\.)*+"|'[^']*+')++|(["'])""", re.S)
-_QUOTED = re.compile(r"""\\(.)|"((?:[^"\\]|\\.)*+)"|'([^']*+)'""", re.S)
-_ESCAPE = re.compile(r'\\(["\\])')
+_WORD = lazy(r"""(?:[^ \t\r\n"'\\]++|\\.?|"(?:[^"\\]|\\.)*+"|'[^']*+')++|(["'])""", re.S)
+_QUOTED = lazy(r"""\\(.)|"((?:[^"\\]|\\.)*+)"|'([^']*+)'""", re.S)
+_ESCAPE = lazy(r'\\(["\\])')
 
 
 def _unquote(part: re.Match[str]) -> str:

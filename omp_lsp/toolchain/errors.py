@@ -10,6 +10,7 @@ from omp_lsp.toolchain.process import Done
 _MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (warning|error|fatal error): (.*)$", re.M)
 _INCLUDED = re.compile(r"^In file included from (.+):(\d+):$", re.M)
 _UNPLACED = re.compile(r"^(?:fatal )?error: (.*)$", re.M)
+_NEWER_OPENMP = re.compile(r"unexpected ('\w+' |OpenMP )clause|in OpenMP clause")
 
 
 class CompileError(UserError):
@@ -63,6 +64,10 @@ def _next_step(text: str) -> str:
         return "install clang's OpenMP package, such as `libomp-19-dev`"
     if text.endswith("file not found") or "file not found with" in text:
         return "add its folder with `-- -I DIR`, or supply a `compile_commands.json`"
+    if warning := re.search(r"\[-W([\w+-]+)\]$", text):
+        return f"correct it, or allow it with `-- -Wno-{warning[1]}`"
+    if _NEWER_OPENMP.search(text):
+        return "correct it, or name a newer OpenMP with `-- -fopenmp-version=52` or `=60`"
     return "correct it, since a file that does not compile cannot be analyzed"
 
 

@@ -68,6 +68,19 @@ def test_a_missing_header(project):
     )
 
 
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("int first(void) { return second(); }", "-Wno-implicit-function-declaration"),
+        ("int total;\n#pragma omp declare target enter(total)", "-fopenmp-version=52"),
+    ],
+)
+def test_a_compile_error_names_the_flag_that_ends_it(project, line, flag):
+    write(project, {"main.c": f"{line}\n"})
+    assert f"`-- {flag}`" in refusal(project)["message"]
+    check_json(project, "--", flag, status=[0])
+
+
 def test_no_compiler(project):
     assert "no-such-clang" in refusal(project, "--compiler", "no-such-clang")["message"]
 
@@ -96,7 +109,7 @@ def test_a_folder_with_no_sources_and_a_path_that_is_not_there(tmp_path):
 def test_a_signal_leaves_no_process_and_no_file(project, tmp_path, number):
     header, scratch = stall(project), tmp_path / "scratch"
     scratch.mkdir()
-    with subprocess.Popen(
+    process = subprocess.Popen(
         [*OMP_LSP, "check"],
         cwd=project,
         env={**os.environ, "TMPDIR": str(scratch)},
@@ -105,11 +118,11 @@ def test_a_signal_leaves_no_process_and_no_file(project, tmp_path, number):
         text=True,
         # A shell starts background jobs, such as this suite, with SIGINT ignored.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        with once_read(header, process):
-            children = psutil.Process(process.pid).children(recursive=True)
-            process.send_signal(number)
-            out, err = process.communicate()
+    )
+    with process, once_read(header, process):
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(number)
+        out, err = process.communicate()
     assert (process.returncode, out) == (128 + number, "")
     assert all(line.endswith(" s)") for line in err.splitlines()), "only progress is said"
     assert children

@@ -2,6 +2,9 @@
 
 import subprocess
 
+import pytest
+
+from omp_lsp.project.files import SOURCE_LIMIT
 from tests.project.builds import SOURCES, bear, cmake
 from tests.project.helpers import OFFLOAD, database, kernel, script, tree
 from tests.support.tools import check_json, need, omp_lsp, write
@@ -48,6 +51,67 @@ def test_other_vendors_builds_get_clangs_verdict(root):
     assert archs == {"g.c": "sm_75", "n.cpp": "sm_90", "i.cpp": "sm_80", "a.c": "gfx90a"}
     done = omp_lsp(root, "check", "g.c")
     assert "verdict is clang's" in " ".join((done.stdout + done.stderr).split())
+
+
+@pytest.mark.parametrize("clang", ["clang-16", "clang-22"])
+def test_what_gcc_12_only_warns_of_is_no_error_in_a_gcc_build(root, clang):
+    write(root, {"old.c": kernel() + "count(char *s) { int n = s; return later(n); }\n"})
+    database(root, "gcc -O2 -fopenmp -foffload=nvptx-none -c old.c")
+    assert len(check_json(root, "--compiler", need(clang), status=(0,))["kernels"]) == 1
+
+
+def test_each_program_is_compiled_by_the_clang_that_builds_it(root):
+    mark = "#if __clang_major__ == {}\n{}#endif\nint main(void) {{ return 0; }}\n".format
+    versions = {"old.c": 16, "new.c": 22}
+    write(root, {name: mark(version, kernel()) for name, version in versions.items()})
+    database(root, *(f"{need(f'clang-{v}')} -O2 {OFFLOAD} -c {n}" for n, v in versions.items()))
+    found = verdicts(check_json(root, status=(0,)))
+    assert found == [("new", "new.c", "spmd"), ("old", "old.c", "spmd")]
+
+
+def test_a_finding_names_the_architectures_that_it_holds_for(root):
+    write(root, {name: SOURCES[name] for name in ("include/weight.h", "lib/weight.c", "step.c")})
+    # With no LTO flag, clang links AMD's device code with LTO and NVIDIA's without.
+    command = f"clang-19 -O2 {OFFLOAD} --offload-arch=gfx90a -Iinclude -c"
+    database(root, f"{command} step.c", f"{command} lib/weight.c")
+    report = check_json(root, "--no-fixes", status=(1,))
+    modes = {each["arch"]: each["mode"] for each in report["kernels"]}
+    assert modes == {"sm_80": "generic", "gfx90a": "spmdized"}
+    assert {tuple(each["archs"]) for each in report["diagnostics"]} == {("sm_80",)}
+    assert "(only on sm_80) [OMP121]" in omp_lsp(root, "check", "--format", "concise").stdout
+
+
+def test_a_header_is_analyzed_through_the_file_that_includes_it(root):
+    files = {
+        "inc/run.h": kernel("NAME").replace("= i;", "= i * FACTOR;"),
+        "a.c": '#define NAME from_a\n#include "run.h"\n' + kernel("own"),
+        "b.c": kernel("other"),
+        "flags.rsp": f"-O2 {OFFLOAD} -Werror -Iinc '-DFACTOR=(1 + 1)' -MD -MF a.d",
+    }
+    write(root, files)
+    command = "ccache clang-19 @flags.rsp -o out.o -c"
+    database(root, f"{command} a.c", f"{command} a.c", f"{command} b.c")
+    before = tree(root)
+    (found,) = check_json(root, "inc/run.h", status=(0,))["kernels"]
+    assert (found["file"], found["line"], found["function"]) == ("inc/run.h", 2, "from_a")
+    assert tree(root) == before
+
+
+def test_compile_flags_txt_reaches_the_compiler(root):
+    write(root, {"a.c": kernel().replace("= i;", "= N;"), "compile_flags.txt": "-DN=3\n"})
+    assert [each["mode"] for each in check_json(root, status=(0,))["kernels"]] == ["spmd"]
+
+
+def test_a_source_past_a_limit_fails_the_run_and_hides_no_other(root):
+    write(root, {"a.c": kernel("a"), "b.c": kernel("b"), "loop.rsp": "@loop.rsp"})
+    with (root / "huge.c").open("wb") as huge:
+        huge.truncate(SOURCE_LIMIT + 1)
+    command = f"clang-19 -O2 {OFFLOAD} -c"
+    database(root, f"{command} a.c", f"{command} huge.c", f"{command} @loop.rsp b.c")
+    report = check_json(root, status=(2,))
+    assert [each["file"] for each in report["kernels"]] == ["a.c"]
+    said = {each["file"]: each["message"] for each in report["diagnostics"]}
+    assert ("32 MiB" in said["huge.c"], "includes itself" in said["loop.rsp"]) == (True, True)
 
 
 def test_a_cloned_project_runs_none_of_its_code_until_it_is_trusted(root):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from omp_lsp.model import Language
+from omp_lsp.project.vendors import LENIENCE
 from omp_lsp.project.words import split_command
 from tests.project.helpers import OFFLOAD, compiled, script, tree
 from tests.support.tools import need, write
@@ -83,7 +84,8 @@ VENDORS = [
 @pytest.mark.parametrize(("command", "archs", "flags"), VENDORS)
 def test_each_vendors_flags_become_ones_that_clang_takes(root, command, archs, flags):
     unit, notes = compiled(root, command)
-    assert (" ".join(unit.archs), " ".join(unit.flags)) == (archs, flags)
+    translated = [flag for flag in unit.flags if flag not in LENIENCE]
+    assert (" ".join(unit.archs), " ".join(translated)) == (archs, flags)
     assert "as if" not in notes
     if not command.startswith("clang"):
         assert unit.compiler is None
@@ -156,7 +158,7 @@ def test_an_mpi_wrapper_gives_its_headers_without_being_run(root, include):
     wrapper = script(root.parent / "mpi/bin/mpicc", root / "ran")
     write(root.parent, {f"mpi/{include}/mpi.h": ""})
     unit, _ = compiled(root, f"{wrapper} {OFFLOAD} -O2")
-    assert unit.flags == ("-O2", "-isystem", f"{root.parent}/mpi/{include}")
+    assert unit.flags == ("-O2", "-isystem", f"{root.parent}/mpi/{include}", *LENIENCE)
     assert (unit.compiler, (root / "ran").exists()) == (None, False)
 
 
