@@ -26,6 +26,11 @@ _INSTRUCTION = re.compile(
 _CALLEE = re.compile(rf'([%@]{NAME}|\basm [a-z ]*"[^"]*", "[^"]*"|\b(?:null|undef|poison)|\))\(')
 _GROUP = re.compile(r" (#\d+)")
 _LOCATION = re.compile(r"!dbg (!\d+)")
+_CONSTANT = re.compile(r" (?:-?\d+|true|false|null)$")
+_TESTED = re.compile(
+    rf"(?:icmp [\w ]+ (?=%{NAME}, [^%])|(?:br|select|zext) i1 "
+    rf"|(?:switch|and) i\d+ |[sz]ext i(?:8|16) )(%{NAME})"
+)
 _BULK = ("llvm.memcpy", "llvm.memmove", "llvm.memset")
 _IDLE = (
     "llvm.lifetime.",
@@ -105,6 +110,7 @@ class BodyReader:
             calls=tuple(calls),
             writes=tuple(dict.fromkeys(writes)),
             escapes=tuple(dict.fromkeys(escapes)),
+            tested=_tested(parameters, body),
             variables=tuple(map(self._allocation, allocations)),
             mentions=frozenset(
                 self._symbol(name[1])
@@ -137,6 +143,7 @@ class BodyReader:
             int(third) if third.isdigit() and site.target.startswith("@__kmpc_") else None,
             virtual,
             site.target.startswith("asm"),
+            tuple(n for n, operand in enumerate(site.operands) if _CONSTANT.search(operand)),
         )
 
     def _allocation(self, site: _Site) -> Allocation:
@@ -176,10 +183,9 @@ class BodyReader:
     def _note_escape(
         self, escapes: list[Escape], instruction: Instruction, pointer: Origins, way: Exit
     ) -> None:
-        tracked = frozenset(o for o in pointer if o.base in (Base.ARGUMENT, Base.VARIABLE))
-        if tracked:
+        if any(origin.base in (Base.ARGUMENT, Base.VARIABLE) for origin in pointer):
             frames = self._locations.frames(instruction.location)
-            escapes.append(Escape(frames, self._outward(tracked), way))
+            escapes.append(Escape(frames, self._outward(pointer), way))
 
     def _outward(self, origins: Origins) -> Origins:
         """Outside the function, one stack slot is like another."""
@@ -194,6 +200,11 @@ def _instruction(result: str, opcode: str, text: str, continuation: str) -> Inst
     location = _LOCATION.search(continuation or text)
     rest = text if "asm " in text else text.partition(", !")[0]
     return Instruction(result, opcode, rest, location[1] if location else "")
+
+
+def _tested(parameters: Sequence[str], body: str) -> tuple[int, ...]:
+    values = set(_TESTED.findall(body)) if parameters else ()
+    return tuple(n for n, text in enumerate(parameters) if text.rpartition(" ")[2] in values)
 
 
 def _matters(site: _Site) -> bool:

@@ -52,7 +52,7 @@ class Pointers:
     def __init__(
         self,
         parameters: Sequence[str],
-        instructions: Iterable[Instruction],
+        instructions: Sequence[Instruction],
         roots: Mapping[str, Origin],
         stores: Iterable[tuple[str, str]],
         passed: Iterable[str],
@@ -77,6 +77,8 @@ class Pointers:
             for name in self._names(operand):
                 self._flows[name].append(UNKNOWN)
         self._solve()
+        if any(self._origins.get(local) for local in roots.values()):
+            self._expose_punned(instructions)
 
     def of(self, operand: str) -> Origins:
         if not may_hold_pointer(operand):
@@ -112,6 +114,15 @@ class Pointers:
                     self._loads[name].append(result)
         elif opcode in ("call", "invoke", "inttoptr", "atomicrmw", "cmpxchg", "va_arg"):
             self._add(result, UNKNOWN)
+
+    def _expose_punned(self, instructions: Sequence[Instruction]) -> None:
+        """A pointer in a local cannot be followed once the local is also used as plain data."""
+        accesses = (split_list(i.rest)[0] for i in instructions if i.opcode in ("load", "store"))
+        for value, address, *_ in accesses:
+            for origin in () if may_hold_pointer(value) else self.of(address):
+                if is_local(origin) and self._origins.get(origin):
+                    self._add(UNKNOWN, origin)
+        self._solve()
 
     def _add(self, holder: object, origin: Origin) -> None:
         if origin not in self._origins[holder]:

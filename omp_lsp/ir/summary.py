@@ -57,6 +57,8 @@ class Call(NamedTuple):
     """The third argument of a call to the runtime, where it is a constant."""
     virtual: bool = False
     assembly: bool = False
+    constants: tuple[int, ...] = ()
+    """The arguments that are a constant integer or null."""
 
 
 class Access(Enum):
@@ -91,6 +93,7 @@ class Exit(Enum):
 class Escape(NamedTuple):
     frames: Frames
     pointer: Origins
+    """All that it may point to, of which at least one is an argument or a variable."""
     exit: Exit
 
 
@@ -142,6 +145,8 @@ class Function(NamedTuple):
     """An OpenMP kernel: those of CUDA and HIP do not count."""
     entry: Entry | None = None
     """None for a kernel whose initialization cannot be read."""
+    tested: tuple[int, ...] = ()
+    """The parameters that it holds against a constant, which may switch some of its code off."""
 
 
 @dataclass(frozen=True, slots=True)

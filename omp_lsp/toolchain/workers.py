@@ -1,5 +1,6 @@
 """Python processes that run functions which might abort the interpreter."""
 
+import logging
 import os
 import pickle
 import select
@@ -19,6 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Worker = subprocess.Popen[bytes]
 
+_log = logging.getLogger(__name__)
 _LENGTH = struct.Struct("!Q")
 _ABANDON_SECONDS = 0.1
 """How long a cancelled call may go on: about what a new worker costs."""
@@ -56,6 +58,7 @@ class Workers:
         try:
             reply = self._ask(runner, request)
         except WorkerDied:
+            _log.warning("the process that reads LLVM IR died and was replaced")
             reply = self._ask(runner, request)
         succeeded, value = pickle.loads(reply)
         if not succeeded:
