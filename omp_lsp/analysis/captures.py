@@ -1,4 +1,4 @@
-"""Where a pointer can go: what keeps a local globalized, and what `noescape` promises."""
+"""Where a pointer can go, as LLVM sees it: what keeps a local globalized."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -25,8 +25,8 @@ class Leak(NamedTuple):
     argument: int = 0
 
 
-def leaks(world: World, start: Node, origin: Origin, trusting: bool = True) -> Iterator[Leak]:
-    """Nearest first. `trusting` takes each `noescape` at its word, as LLVM does."""
+def leaks(world: World, start: Node, origin: Origin) -> Iterator[Leak]:
+    """Nearest first. Each `noescape` is taken at its word, as LLVM does."""
     parents: dict[tuple[Node, Origin], tuple[Step, Origin] | None] = {(start, origin): None}
     queue = [(start, origin)]
 
@@ -45,8 +45,7 @@ def leaks(world: World, start: Node, origin: Origin, trusting: bool = True) -> I
             for index in (n for n, origins in enumerate(call.arguments) if held in origins):
                 step, parameter = Step(node, call), Origin(Base.ARGUMENT, index)
                 callee = target.function if target else world.declaration(step)
-                promised = index in call.no_capture or (callee and index in callee.no_capture)
-                if promised and trusting:
+                if index in call.no_capture or (callee and index in callee.no_capture):
                     continue
                 if target and world.is_exact(target) and _names(target, index):
                     if (target, parameter) not in parents:

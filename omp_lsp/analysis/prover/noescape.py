@@ -1,0 +1,80 @@
+"""Whether a function keeps a copy of a pointer. No callee's own `noescape` is trusted."""
+
+from collections.abc import Iterator
+
+from omp_lsp.analysis import runtime
+from omp_lsp.analysis.prover.answers import Answer, worst
+from omp_lsp.analysis.prover.reach import Reach
+from omp_lsp.analysis.runtime import Role
+from omp_lsp.analysis.world import Chain, Node, Step
+from omp_lsp.ir.summary import Base, Escape, Exit, Origin
+from omp_lsp.model import Proof
+
+_ONLY_LOOK = (
+    "llvm.prefetch",
+    "llvm.objectsize",
+    "llvm.is.constant",
+    "llvm.amdgcn.is.",
+    "llvm.nvvm.isspacep",
+    "llvm.nvvm.ldg",
+)
+"""Other intrinsics, such as `llvm.ptrmask`, may give the pointer back."""
+
+
+def prove(reach: Reach, index: int) -> Answer:
+    if index not in reach.start.function.pointer_parameters:
+        return Answer(Proof.UNKNOWN, "is defined with other parameters than it is declared with")
+    return worst(_copies(reach, index), Answer(Proof.PROVEN, "keeps no copy of the pointer"))
+
+
+def _copies(reach: Reach, index: int) -> Iterator[Answer]:
+    first = (reach.start, Origin(Base.ARGUMENT, index), True)
+    chains: dict[tuple[Node, Origin, bool], Chain] = {first: ()}
+    queue = [first]
+    for state in queue:
+        node, held, sure = state
+        for escape in node.function.escapes:
+            if held in escape.pointer:
+                answer = _judge(reach, node, escape, chains[state])
+                yield answer if sure and len(escape.pointer) == 1 else answer.doubted()
+        for call, target in node.edges():
+            step = Step(node, call)
+            for position in (n for n, origins in enumerate(call.arguments) if held in origins):
+                named = target is not None and (
+                    position in target.function.pointer_parameters
+                    or position in target.function.no_capture
+                )
+                if target and named:
+                    by_address = position in target.function.pointer_parameters
+                    alone = by_address and len(call.arguments[position]) == 1
+                    following = (target, Origin(Base.ARGUMENT, position), sure and alone)
+                    if following not in chains:
+                        chains[following] = (*chains[state], step)
+                        queue.append(following)
+                followed = named and reach.is_final(step, target) if target else _only_looks(step)
+                if not followed:
+                    callee = reach.callee(step) if call.callee else "an indirect call"
+                    yield Answer(Proof.UNKNOWN, f"hands the pointer to {callee}, which may keep it")
+
+
+def _only_looks(step: Step) -> bool:
+    callee = step.call.callee or ""
+    return runtime.role_of(callee) in (Role.MATH, Role.LOCK) or callee.startswith(_ONLY_LOOK)
+
+
+def _judge(reach: Reach, node: Node, escape: Escape, chain: Chain) -> Answer:
+    if escape.exit is Exit.RETURNED and not chain:
+        return reach.witness(node, "returns the pointer", escape.frames)
+    if escape.exit is Exit.STORED:
+        writes = (write for write in node.function.writes if write.frames == escape.frames)
+        targets = {target for write in writes for target in write.targets}
+        # What a callee stores through its parameters may land in its caller's locals.
+        callers = {Origin(Base.ARGUMENT, n) for n in node.function.pointer_parameters if not chain}
+        outside = callers - escape.pointer
+        if targets and all(each.base is Base.GLOBAL or each in outside for each in targets):
+            reason = "stores the pointer where it outlives the call"
+            return reach.witness(node, reason, escape.frames, chain)
+    # One thread's stack is closed to the others, so a region must not get the pointer.
+    if any(each.regions for each in reach.paths.nodes):
+        return Answer(Proof.UNKNOWN, "may share the pointer with a parallel region", hazardous=True)
+    return Answer(Proof.UNKNOWN, "moves the pointer where it cannot be followed")
