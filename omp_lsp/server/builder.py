@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from omp_lsp.model import (
@@ -35,7 +35,7 @@ class Measure:
     older: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Build:
     report: BuildReport
     texts: Mapping[Path, bytes]
@@ -44,6 +44,14 @@ class Build:
     measures: tuple[Measure, ...] = ()
     outdated: bool = False
     """A file on disk that it depends on has changed."""
+
+    @cached_property
+    def by_function(self) -> dict[tuple[Path, str], list[Measure]]:
+        found: dict[tuple[Path, str], list[Measure]] = {}
+        for measure in self.measures:
+            kernel = measure.kernel
+            found.setdefault((kernel.span.path, kernel.function), []).append(measure)
+        return found
 
 
 class Builder:

@@ -2,8 +2,9 @@
 
 import asyncio
 import itertools
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from lsprotocol import types
@@ -90,6 +91,20 @@ class Client:
         finally:
             del self._shown[token]
             send(types.WorkDoneProgressEnd())
+
+
+class LogRelay(logging.Handler):
+    """Brings what the other parts log, on whichever thread, to the client's log."""
+
+    def __init__(self, client: Client) -> None:
+        super().__init__()
+        self._client = client
+        self._loop = asyncio.get_running_loop()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # RuntimeError: the loop closed first.
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._client.log_error, record.getMessage())
 
 
 def _report(step: Progress) -> types.WorkDoneProgressReport:

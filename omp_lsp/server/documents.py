@@ -45,6 +45,13 @@ def read(path: Path) -> bytes:
         return b""
 
 
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
+
+
 @lru_cache(maxsize=32)
 def text_of(data: bytes) -> Text:
     return Text(data)
@@ -60,6 +67,8 @@ class Document:
     data: bytes
     edited: bool = False
     """It changed since it was opened."""
+    inode: int | None = None
+    """Its file's, when it was opened or last saved."""
     _maps: dict[bytes, LineMap] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -110,14 +119,14 @@ class Documents:
         path = real_path(uri)
         if path is None or not (path.suffix in C_SUFFIXES or language in _LANGUAGES):
             return None
-        return self._put(Document(uri, path, version, _encode(text)))
+        return self._put(Document(uri, path, version, _encode(text), inode=_inode(path)))
 
     def change(self, old: Document, version: int, text: str) -> Document:
         return self._put(replace(old, version=version, data=_encode(text), edited=True))
 
-    def renew(self, old: Document) -> Document:
+    def save(self, old: Document) -> Document:
         """The same text as a new value, so that its diagnostics are published again."""
-        return self._put(replace(old))
+        return self._put(replace(old, inode=_inode(old.path)))
 
     def close(self, uri: str) -> Document | None:
         document = self._by_uri.pop(uri, None)

@@ -38,12 +38,13 @@ def figures_for(directive: Directive, document: Document | None, builder: Builde
         return moved.line if moved else None
 
     here = line(directive.kernels[0], directive.text)
+    if builder.last is None or here is None:
+        return Figures()
     measures = {
         _identity(measure.kernel): measure
-        for measure in (builder.last.measures if builder.last and here else ())
-        if measure.kernel.function in {kernel.function for kernel in directive.kernels}
-        and measure.kernel.span.path == directive.span.path
-        and line(measure.kernel, measure.text) == here
+        for function in {kernel.function for kernel in directive.kernels}
+        for measure in builder.last.by_function.get((directive.span.path, function), ())
+        if line(measure.kernel, measure.text) == here
     }
     found = {k: measures[_identity(k)] for k in directive.kernels if _identity(k) in measures}
     older = any(measure.older for measure in found.values()) or not builder.current

@@ -8,10 +8,12 @@ from pathlib import Path
 from omp_lsp.model import Finding, Related, Severity, Span
 from omp_lsp.server.builder import Build
 from omp_lsp.server.documents import C_SUFFIXES, Document, text_of
-from omp_lsp.server.view import View
+from omp_lsp.server.view import Sheet, View
 from omp_lsp.source.text import Text, encode
 
 _COMPILE_ERROR = "compile-error"
+_FAILURES = (_COMPILE_ERROR, "toolchain")
+_ABOUT_SETUP = ("toolchain", "no-kernels", "unoptimized")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,21 +26,31 @@ class Placed:
     provisional: bool = False
 
 
-def place_report(view: View, documents: Sequence[Document]) -> Iterator[Placed]:
+def place_sheet(sheet: Sheet) -> Iterator[Placed]:
+    for finding in _one_error_a_file(sheet.findings):
+        if not _on_a_folder(finding):
+            text, provisional = sheet.texts[finding.span.path], sheet.provisional
+            yield Placed(
+                _visible(finding, text),
+                text,
+                sheet.texts.__getitem__,
+                provisional and finding.predicted,
+            )
+
+
+def place_echoes(view: View, documents: Sequence[Document]) -> Iterator[Placed]:
+    """What stands elsewhere, but has to be seen in the open files."""
     findings = _one_error_a_file(view.report.findings)
     everywhere = [finding for finding in findings if _concerns_all(finding, documents)]
-    for finding in findings:
-        if not finding.span.path.is_dir():
-            text = view.text(finding.span.path)
-            yield Placed(_visible(finding, text), text, view.text, view.report.provisional)
+    errors = [f for f in findings if f.severity is Severity.ERROR and f.code in _FAILURES]
     for document in documents:
         echoes = [_echo(finding, document, _top(document)) for finding in everywhere]
-        own = [finding for finding in findings if finding.span.path == document.path]
-        if view.report.failed and not any(f.code == _COMPILE_ERROR for f in own):
-            errors = [f for f in findings if f.severity is Severity.ERROR and f not in own]
-            echoes += _failure_elsewhere(view, document, errors, explained=bool(everywhere))
+        own = [error for error in errors if error.span.path == document.path]
+        if view.report.failed and not any(error.code == _COMPILE_ERROR for error in own):
+            others = [error for error in errors if error not in own]
+            echoes += _failure_elsewhere(view, document, others, explained=bool(everywhere))
         for echo in echoes:
-            yield Placed(echo, document.data, view.text, view.report.provisional)
+            yield Placed(echo, document.data, view.text)
 
 
 def place_build(
@@ -49,7 +61,7 @@ def place_build(
     def texts(path: Path) -> bytes:
         return build.texts.get(path, b"")
 
-    if view.report.failed:
+    if view.report.failed or not build.report.findings:
         return
     known = {(finding.code, finding.message) for finding in view.report.findings}
     for finding in _one_error_a_file(build.report.findings):
@@ -83,16 +95,21 @@ def _one_error_a_file(findings: Iterable[Finding]) -> list[Finding]:
 def _concerns_all(finding: Finding, documents: Sequence[Document]) -> bool:
     """It stands on a folder, a database or a settings file, where nobody is looking."""
     path = finding.span.path
-    in_code = path.suffix in C_SUFFIXES or any(path == d.path for d in documents)
-    about_setup = finding.code in ("toolchain", "no-kernels", "unoptimized")
-    return path.is_dir() or (about_setup and not in_code)
+    return _on_a_folder(finding) or (
+        finding.code in _ABOUT_SETUP
+        and path.suffix not in C_SUFFIXES
+        and all(path != document.path for document in documents)
+    )
+
+
+def _on_a_folder(finding: Finding) -> bool:
+    return finding.span.end_line == 1 and finding.span.path.is_dir()
 
 
 def _failure_elsewhere(
     view: View, document: Document, errors: Sequence[Finding], explained: bool
 ) -> list[Finding]:
     """A file that could not be analyzed must not look clean."""
-    errors = [error for error in errors if error.code in (_COMPILE_ERROR, "toolchain")]
     for error in errors:
         if line := _including_line(error, document):
             return [_echo(error, document, line, "In")]
@@ -121,7 +138,7 @@ def _echo(finding: Finding, document: Document, line: int, lead: str = "") -> Fi
     message = finding.message
     if lead:
         message = f"{lead} `{origin.path.name}`, line {origin.line}: {message}"
-    related = () if origin.path.is_dir() else (Related(origin, finding.message),)
+    related = () if _on_a_folder(finding) else (Related(origin, finding.message),)
     span = _rest_of_line(document.text, Span.point(document.path, line))
     return replace(finding, span=span, message=message, related=related)
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pygls.io_ import run_async
 
 from omp_lsp.engine import Engine
+from omp_lsp.server.client import LogRelay
 from omp_lsp.server.features import FEATURES
 from omp_lsp.server.server import Server
 from omp_lsp.server.stdio import Input, Output
@@ -51,6 +52,7 @@ async def _serve(reading: int, writing: int) -> int:
     output = Output(writing, on_broken=ended.set)
     with Engine() as engine:
         server = Server(engine, ended)
+        logging.getLogger("omp_lsp").addHandler(LogRelay(server.client))
         for feature in FEATURES:
             feature(server)
         server.protocol.set_writer(output)

@@ -25,8 +25,9 @@ from omp_lsp.server.jobs import Job, Jobs
 from omp_lsp.server.view import Directive, View, finding_for
 
 # Typing pauses for a share of what a run costs, so slow projects start fewer doomed runs.
-_DEBOUNCE_SHARE = 0.05
-_DEBOUNCE_LIMITS = (0.025, 0.25)
+# The shortest pause only gathers the messages of one action, such as a fix in two files.
+_DEBOUNCE_SHARE = 0.02
+_DEBOUNCE_LIMITS = (0.005, 0.25)
 
 
 @dataclass(slots=True)
@@ -147,8 +148,8 @@ class Scope:
         if expired.is_set():
             return
         self._durations.append(time.monotonic() - began)
-        if view.analysis:
-            self.files = view.analysis.files
+        if view.files is not None:
+            self.files = view.files
         # A buffer can change before any run has shown that this scope depends on it.
         if self.files.isdisjoint(self._changed_since(view)):
             self._settled.set()

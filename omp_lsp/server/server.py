@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import ExitStack
+from json import JSONDecodeError
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -37,7 +38,9 @@ class Server(LanguageServer):
         self.scopes = Workspace(engine, self.documents, self.jobs)
 
     def report_server_error(self, error: Exception, source: object) -> None:
-        if not isinstance(error, JsonRpcException):
+        if isinstance(error, JSONDecodeError):
+            self.client.log_error(f"A message was ignored, since it is not JSON: {error}")
+        elif not isinstance(error, JsonRpcException):
             self.jobs.log_fault(error)
         elif error.code == types.ErrorCodes.InternalError:
             frames = error.data.get("traceback", ()) if isinstance(error.data, dict) else ()

@@ -35,6 +35,16 @@ class Directive:
     """It comes from before the file stopped compiling."""
 
 
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    """One file's findings, with all that they point into. Equal sheets look the same."""
+
+    findings: tuple[Finding, ...]
+    texts: Mapping[Path, bytes]
+    provisional: bool
+    """Its predicted findings wait for a link."""
+
+
 class View:
     """Built on the thread that ran the analysis."""
 
@@ -46,7 +56,9 @@ class View:
         self.analysis = analysis
         """None for a provisional report, and when the engine never ran."""
         self._texts: dict[Path, bytes] = {}
+        self.files = analysis.files if analysis else None
         self.directives = self._directives()
+        self.sheets = self._sheets()
         self.functions: dict[str, list[DeviceFunction]] = {}
         """By the name that a call spells."""
         for function in report.functions:
@@ -76,6 +88,20 @@ class View:
             for path, directives in older.items()
         }
         return kept | self.directives
+
+    def _sheets(self) -> dict[Path, Sheet]:
+        by_path = defaultdict(list)
+        for finding in self.report.findings:
+            by_path[finding.span.path].append(finding)
+        sheets = {}
+        for path, findings in by_path.items():
+            paths = {path, *(step.span.path for finding in findings for step in finding.related)}
+            sheets[path] = Sheet(
+                tuple(findings),
+                {each: self.text(each) for each in paths},
+                self.report.provisional and any(finding.predicted for finding in findings),
+            )
+        return sheets
 
     def _directives(self) -> dict[Path, tuple[Directive, ...]]:
         kernels, findings, by_path = defaultdict(list), defaultdict(list), defaultdict(list)

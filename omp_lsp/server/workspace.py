@@ -54,10 +54,11 @@ class Workspace:
         self._regroup()
         self._notify()
 
-    def saved(self, document: Document) -> None:
+    def saved(self, document: Document, replaced: bool) -> None:
         for scope in self._dependents(document.path):
-            # A run under way already has the saved text.
-            if not scope.busy:
+            # A run under way already has the saved text. But clang names kernels after their
+            # file's inode, and fails if that changes between the host's run and the device's.
+            if replaced or not scope.busy:
                 scope.invalidate()
             self.builder(scope).saved(document)
         self._notify()

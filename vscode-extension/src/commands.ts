@@ -2,7 +2,7 @@
 
 import { commands, Disposable, window } from "vscode";
 
-import { KernelAddress } from "./protocol";
+import { BuildResult, KernelAddress } from "./protocol";
 import { Server } from "./server";
 import { KernelItem } from "./tree";
 
@@ -10,7 +10,7 @@ const KERNEL_COMMANDS = ["showKernel", "showIRBefore", "showIRAfter", "showAssem
 
 export function registerCommands(server: Server): Disposable[] {
   return [
-    commands.registerCommand("ompLsp.build", () => server.execute("omp-lsp.build")),
+    commands.registerCommand("ompLsp.build", () => build(server)),
     commands.registerCommand("ompLsp.restart", () => server.restart()),
     commands.registerCommand("ompLsp.showLog", () => server.log.show(true)),
     ...KERNEL_COMMANDS.map((name) =>
@@ -24,6 +24,15 @@ export function registerCommands(server: Server): Disposable[] {
       }),
     ),
   ];
+}
+
+async function build(server: Server): Promise<void> {
+  const result = (await server.execute("omp-lsp.build")) as BuildResult | undefined;
+  if (result?.failed) {
+    void window.showErrorMessage(result.message);
+  } else if (result) {
+    void window.showInformationMessage(result.message);
+  }
 }
 
 /** The kernel that was clicked in the tree, else the one at the cursor. */

@@ -14,25 +14,43 @@ export async function activate(context: ExtensionContext): Promise<void> {
   const server = (running = new Server());
   const statusItem = createStatusItem();
   const tree = new KernelTree();
+  const view = window.createTreeView("ompLsp.kernels", {
+    treeDataProvider: tree,
+    showCollapseAll: true,
+  });
   let newest = 0;
+  let kernelCount = 0;
+
+  // The list is as long as the project is large, so it is fetched only to be seen.
+  async function fillTree(): Promise<void> {
+    if (!view.visible) {
+      return;
+    }
+    const request = ++newest;
+    try {
+      const kernels = await server.kernels();
+      if (request === newest) {
+        tree.show(kernels);
+      }
+    } catch (error) {
+      server.log.warn(`Could not list the kernels: ${reason(error)}`);
+    }
+  }
 
   context.subscriptions.push(
     server.log,
     statusItem,
-    window.createTreeView("ompLsp.kernels", { treeDataProvider: tree, showCollapseAll: true }),
+    view,
+    view.onDidChangeVisibility(fillTree),
     ...registerCommands(server),
 
     server.onStatus(async (status) => {
       showStatus(statusItem, status);
       void commands.executeCommand("setContext", "ompLsp.hasKernels", status.kernels > 0);
-      const request = ++newest;
-      try {
-        const kernels = await server.kernels();
-        if (request === newest) {
-          tree.show(kernels);
-        }
-      } catch (error) {
-        server.log.warn(`Could not list the kernels: ${reason(error)}`);
+      const typing = status.state === "analyzing" && status.kernels === kernelCount;
+      kernelCount = status.kernels;
+      if (!typing) {
+        await fillTree();
       }
     }),
 

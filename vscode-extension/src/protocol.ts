@@ -33,5 +33,11 @@ export interface KernelAddress {
   symbol?: string;
 }
 
+export interface BuildResult {
+  failed: boolean;
+  binaries: string[];
+  message: string;
+}
+
 export const kernelsRequest = new RequestType<object, Kernel[], void>("omp-lsp/kernels");
 export const statusNotification = new NotificationType<Status>("omp-lsp/status");

@@ -45,15 +45,19 @@ export class Server {
   }
 
   /** Runs one of the server's commands, and shows the user why if it fails. */
-  async execute(command: string, ...args: unknown[]): Promise<void> {
+  async execute(command: string, ...args: unknown[]): Promise<unknown> {
     await this.transition;
     try {
       if (!this.client?.isRunning()) {
         throw new Error('The server is not running. Run "OpenMP: Restart Server".');
       }
-      await this.client.sendRequest(ExecuteCommandRequest.type, { command, arguments: args });
+      return await this.client.sendRequest(ExecuteCommandRequest.type, {
+        command,
+        arguments: args,
+      });
     } catch (error) {
       void window.showErrorMessage(reason(error));
+      return undefined;
     }
   }
 

@@ -14,6 +14,7 @@ from pygls.exceptions import JsonRpcInvalidParams, JsonRpcRequestCancelled
 from omp_lsp.model import Cancelled, Kernel, Listing, UserError
 from omp_lsp.server.convert import printable
 from omp_lsp.server.documents import real_path
+from omp_lsp.server.features.status import build_failure
 from omp_lsp.server.jobs import Job
 from omp_lsp.server.labels import dearest_first, figures_for
 from omp_lsp.server.records import kernel_record
@@ -86,10 +87,12 @@ class _Commands:
             if (build := await builder.build_now()) is None:
                 raise JsonRpcRequestCancelled
             reports.append(build.report)
-        paths = [b.path or b.assembly for r in reports for b in r.binaries if b.fresh]
+        paths = [b.path for report in reports for b in report.binaries if b.fresh and b.path]
+        failures = [build_failure(report) for report in reports if report.failed]
         return {
-            "failed": any(report.failed for report in reports),
-            "binaries": [self._server.documents.uri(path) for path in paths if path],
+            "failed": bool(failures),
+            "binaries": [self._server.documents.uri(path) for path in paths],
+            "message": printable(failures[0] if failures else _built(paths)),
         }
 
     async def _choose(self, arguments: Sequence[Any]) -> _Choice:
@@ -137,6 +140,13 @@ class _Commands:
             shown = types.ShowDocumentParams(path.as_uri(), take_focus=True)
             client.ask(types.WINDOW_SHOW_DOCUMENT, shown)
         return {"uri": path.as_uri(), "text": text}
+
+
+def _built(paths: Sequence[Path]) -> str:
+    if not paths:
+        return "The open files have no kernel, so there is nothing to build"
+    more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+    return f"Built {paths[0].name}{more} in {paths[0].parent}"
 
 
 def _suffix(listing: Listing, kernel: Kernel) -> str:

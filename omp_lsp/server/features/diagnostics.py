@@ -1,17 +1,28 @@
 """Publishes each file's diagnostics, and only ever from the buffers as they are."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from lsprotocol import types
 
 from omp_lsp.server.documents import Document
-from omp_lsp.server.placement import Placed, place_build, place_report
+from omp_lsp.server.placement import Placed, place_build, place_echoes, place_sheet
 from omp_lsp.server.scope import Scope
 from omp_lsp.server.server import Server
+from omp_lsp.server.view import Sheet
 
 _ByUri = dict[str, list[types.Diagnostic]]
+_Buffers = dict[Path, list[Document]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Converted:
+    sheet: Sheet
+    documents: list[Document]
+    """The open files among those that it points into."""
+    by_uri: _ByUri
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,32 +39,34 @@ class _Publisher:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._sent: dict[str, _Publication] = {}
-        self._shares: dict[Scope, _ByUri] = {}
-        """What each scope said when it was last current."""
+        self._shares: dict[Scope, _Share] = {}
 
     def publish(self) -> None:
-        documents, scopes = self._server.documents, list(self._server.scopes)
+        documents, buffers = self._server.documents, defaultdict(list)
+        for document in documents:
+            buffers[document.path].append(document)
         self._shares = {
-            scope: self._share(scope) if scope.current else self._shares.get(scope, {})
-            for scope in scopes
+            scope: self._shares.get(scope) or _Share(self._server, scope)
+            for scope in self._server.scopes
             if scope.focus
         }
-        wanted: _ByUri = defaultdict(list, {document.uri: [] for document in documents})
         # Two scopes can share a header. Its list waits until both have caught up.
         waiting: set[str] = set()
         for scope, share in self._shares.items():
+            share.update(buffers)
             if not scope.current:
-                waiting.update(share, (d.uri for d in documents if d.path in scope.focus))
-            for uri, diagnostics in share.items():
-                wanted[uri] += [d for d in diagnostics if d not in wanted[uri]]
+                waiting.update(share.by_uri, (d.uri for d in documents if d.path in scope.focus))
+        # The open files lead, since someone is looking at them.
+        empty: _ByUri = {document.uri: [] for document in documents}
+        wanted = _merged([empty, *(share.by_uri for share in self._shares.values())])
         # Clearing goes first: a client may take two of our spellings for one file.
         for uri, sent in list(self._sent.items()):
             if uri not in wanted or (sent.document and not documents.get(uri)):
                 del self._sent[uri]
                 self._send(uri, _Publication(None, []))
-        for uri in wanted.keys() - waiting:
-            publication = _Publication(documents.get(uri), wanted[uri])
-            if publication != self._sent.get(uri):
+        for uri, diagnostics in wanted.items():
+            publication = _Publication(documents.get(uri), diagnostics)
+            if uri not in waiting and publication != self._sent.get(uri):
                 self._sent[uri] = publication
                 self._send(uri, publication)
 
@@ -62,25 +75,60 @@ class _Publisher:
         params = types.PublishDiagnosticsParams(uri, publication.diagnostics, version)
         self._server.client.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
 
-    def _share(self, scope: Scope) -> _ByUri:
-        convert, share = self._server.convert, defaultdict(list)
-        for placed in self._placed(scope):
+
+class _Share:
+    """One scope's diagnostics. An edit pays only for the files whose findings it changed."""
+
+    def __init__(self, server: Server, scope: Scope) -> None:
+        self.by_uri: _ByUri = {}
+        """What the scope said when it was last current."""
+        self._server = server
+        self._scope = scope
+        self._converted: dict[Path, _Converted] = {}
+
+    def update(self, buffers: _Buffers) -> None:
+        view = self._scope.view
+        if view is None or not self._scope.current:
+            return
+        self._converted = {
+            path: self._reuse(path, sheet, buffers) for path, sheet in view.sheets.items()
+        }
+        documents = [buffers[path][-1] for path in self._scope.focus if path in buffers]
+        more = list(place_echoes(view, documents))
+        builder = self._server.scopes.builder(self._scope)
+        if builder.last:
+            more += place_build(builder.last, builder.current, view, documents)
+        parts = [converted.by_uri for converted in self._converted.values()]
+        self.by_uri = _merged([*parts, self._convert(more, buffers)])
+
+    def _reuse(self, path: Path, sheet: Sheet, buffers: _Buffers) -> _Converted:
+        documents = [document for each in sheet.texts for document in buffers.get(each, ())]
+        known = self._converted.get(path)
+        # Nobody is looking at a closed file, so it can wait for the link.
+        unchanged = known and ((sheet.provisional and not documents) or known.sheet == sheet)
+        if known and unchanged and known.documents == documents:
+            return known
+        return _Converted(sheet, documents, self._convert(place_sheet(sheet), buffers))
+
+    def _convert(self, findings: Iterable[Placed], buffers: _Buffers) -> _ByUri:
+        convert, by_uri = self._server.convert, defaultdict(list)
+        for placed in findings:
             finding = placed.finding
-            buffers = [d for d in self._server.documents if d.path == finding.span.path]
-            for document in buffers or (None,):
+            for document in buffers.get(finding.span.path) or (None,):
                 if location := convert.location(finding.span, placed.text, document):
-                    share[location.uri].append(
+                    by_uri[location.uri].append(
                         convert.diagnostic(
                             finding, location.range, placed.texts, placed.provisional
                         )
                     )
-        return share
+        return by_uri
 
-    def _placed(self, scope: Scope) -> Iterator[Placed]:
-        if scope.view is None:
-            return
-        documents = [d for path in scope.focus if (d := self._server.documents.at(path))]
-        yield from place_report(scope.view, documents)
-        builder = self._server.scopes.builder(scope)
-        if builder.last:
-            yield from place_build(builder.last, builder.current, scope.view, documents)
+
+def _merged(parts: Iterable[_ByUri]) -> _ByUri:
+    merged: _ByUri = {}
+    for part in parts:
+        for uri, diagnostics in part.items():
+            known = merged.get(uri)
+            new = [d for d in diagnostics if d not in known] if known else diagnostics
+            merged[uri] = known + new if known else new
+    return merged

@@ -29,14 +29,15 @@ def register(server: Server) -> None:
         if not (document and scope and scope.view):
             return None
         point = server.convert.point(document, params.position)
-        answer = (
-            _directive(server, scope, document, point)
-            or _assumption(scope.view, document, point)
-            or _function(scope.view, document, point)
-        )
-        if answer is None:
+        if directive := _directive(server, scope, document, point):
+            answers = [directive]
+        else:
+            # The assumption of a pragma block stands on the name of the function that it covers.
+            found = (find(scope.view, document, point) for find in (_assumption, _function))
+            answers = [answer for answer in found if answer]
+        if not answers:
             return None
-        span, text = answer
+        span, text = answers[0][0], "\n\n---\n\n".join(text for _, text in answers)
         formats = server.client.capability("text_document.hover.content_format")
         plain = formats and types.MarkupKind.Markdown not in formats
         kind = types.MarkupKind.PlainText if plain else types.MarkupKind.Markdown

@@ -49,7 +49,7 @@ class _Status:
                 return "failed", _first_error(scope.view.report)
         for scope, builder in zip(scopes, builders, strict=True):
             if scope.focus and builder.last and builder.last.report.failed and builder.current:
-                return "failed", _build_failure(builder.last.report)
+                return "failed", build_failure(builder.last.report)
         return None
 
     def _log(self, scopes: list[Scope]) -> None:
@@ -68,7 +68,7 @@ class _Status:
             if binary.fresh and (path := binary.path or binary.assembly):
                 client.log(printable(f"Built {path}"))
         if report.failed:
-            client.log_error(printable(_build_failure(report)))
+            client.log_error(printable(build_failure(report)))
 
     def _log_once(self, notes: tuple[str, ...]) -> None:
         if len(self._notes) > _MOST_NOTES_REMEMBERED:
@@ -95,7 +95,7 @@ def _first_error(report: Report | BuildReport) -> str:
     return causes[0].message if causes else "see the log"
 
 
-def _build_failure(report: BuildReport) -> str:
+def build_failure(report: BuildReport) -> str:
     kept = any(binary.path and not binary.fresh for binary in report.binaries)
     outcome = ", and the last good binary is kept" if kept else ""
     return f"The build failed{outcome}: {_first_error(report)}"

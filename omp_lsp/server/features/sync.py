@@ -30,7 +30,8 @@ def register(server: Server) -> None:
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
     def did_save(params: types.DidSaveTextDocumentParams) -> None:
         if document := documents.get(params.text_document.uri):
-            scopes.saved(documents.renew(document))
+            saved = documents.save(document)
+            scopes.saved(saved, replaced=saved.inode != document.inode)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def did_close(params: types.DidCloseTextDocumentParams) -> None:

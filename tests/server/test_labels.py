@@ -1,0 +1,38 @@
+from dataclasses import replace
+from pathlib import Path
+
+from omp_lsp.model import Certainty, Finding, Kernel, Mode, Resources, Severity, Span, StateMachine
+from omp_lsp.server.labels import Figures, label
+from omp_lsp.server.records import kernel_record
+from omp_lsp.server.view import Directive
+
+SPAN = Span.point(Path("/a.cpp"), 3)
+FAST = Kernel(SPAN, "run<int>", "k", "sm_80", "a", Mode.SPMD, None)
+SLOW = replace(FAST, function="run<Big>", mode=Mode.GENERIC, state_machine=StateMachine.CUSTOM)
+
+
+def test_a_verdict_that_no_link_confirmed_says_so():
+    for certainty in (Certainty.PROVISIONAL, Certainty.PREDICTED):
+        kernel = replace(FAST, certainty=certainty)
+        assert label([kernel], Figures(), False) == f"SPMD ({certainty})"
+        assert certainty in kernel_record(Directive(SPAN, b"", (kernel,), ()), [kernel], Figures())
+
+
+def test_instantiations_that_differ_are_named_and_the_dearest_is_first():
+    assert label([FAST, SLOW], Figures(), False) == (
+        "run<Big>: generic, custom state machine  |  run<int>: SPMD"
+    )
+
+
+def test_instantiations_that_agree_share_their_largest_figures():
+    other = replace(FAST, function="run<float>")
+    figures = Figures({FAST: Resources(8, 0), other: Resources(24, 0)}, older=True)
+    assert label([FAST, other], figures, False) == (
+        "SPMD · up to 24 registers · 0 B shared (older build)"
+    )
+
+
+def test_text_from_a_users_file_is_not_markup():
+    finding = Finding("OMP121", Severity.WARNING, "`a<b>` calls [x](y) <img>", SPAN)
+    record = kernel_record(Directive(SPAN, b"", (SLOW,), (finding,)), [SLOW], Figures())
+    assert record.endswith(r"`a<b>` calls \[x\](y) \<img\>")
