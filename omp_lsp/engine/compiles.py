@@ -5,21 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from omp_lsp.engine import parsing
+from omp_lsp.engine.parsing import Shortcuts
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Job
 from omp_lsp.ir import bitcode
-from omp_lsp.ir.names import KERNEL_PREFIX
 from omp_lsp.ir.summary import Entry, Module, Remark
 from omp_lsp.model import Span, UserError
-from omp_lsp.toolchain import frontend, preamble
+from omp_lsp.toolchain import frontend
 from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.frontend import Frontend
-from omp_lsp.toolchain.preamble import Headers
 
 _KEPT_PER_UNIT = 2
 _INCLUDE_SETS = 4
-_FEW = 4
-"""Up to so many compiles of edited text each get a preamble, for the edits that will follow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +67,8 @@ def compile_all(run: Run, jobs: Sequence[Job]) -> list[Compiled | UserError]:
     missing = [index for index, result in enumerate(results) if result is None]
     if missing:
         run.shared.workers.warm()
-        headers = _preambles(run, {index: jobs[index] for index in missing})
-        fresh = run.each("Compiling", missing, lambda n: _compile(run, jobs[n], headers[n])[0])
+        shortcuts = parsing.shortcuts(run, {index: jobs[index] for index in missing})
+        fresh = run.each("Compiling", missing, lambda n: _compile(run, jobs[n], shortcuts[n])[0])
         for index, result in zip(missing, fresh, strict=True):
             results[index] = result
     return [result for result in results if result is not None]
@@ -87,7 +85,7 @@ def optimize(run: Run, job: Job, compiled: Compiled) -> Optimized:
 
 def raw_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:
     data: bytes | None = run.tools.cache.get(key(compiled.key, "raw"))
-    return data or _compile(run, job, ())[1]
+    return data or _compile(run, job, Shortcuts())[1]
 
 
 def optimized_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:
@@ -162,30 +160,18 @@ def _shared(run: Run, system: tuple[str, ...]) -> tuple[str, ...]:
     return run.shared.system_headers.remember(system, lambda: system)
 
 
-def _preambles(run: Run, jobs: dict[int, Job]) -> dict[int, Headers]:
-    leading = {
-        n: preamble.leading_headers(run.files, j.plan, j.unit.source) for n, j in jobs.items()
-    }
-    editing = bool(run.snapshot.buffers) and len(jobs) <= _FEW
-    chosen = {
-        n: h for n, h in leading.items() if editing or run.shared.preambles.has(jobs[n].plan, h)
-    }
-    rest = {n: (jobs[n].plan.key, h) for n, h in leading.items() if n not in chosen}
-    return dict.fromkeys(jobs, ()) | preamble.shared_prefixes(rest) | chosen
-
-
-def _compile(run: Run, job: Job, headers: Headers) -> tuple[Compiled, bytes]:
+def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]:
     # The buffers and the disk are fixed in this view before the compiler reads them.
     source_digest = run.files.digest(str(job.unit.source))
     with run.shared.processes.scratch() as folder:
         compile_ = Frontend(run.tools, job.plan, job.unit.source, folder)
         try:
-            raw = _parse(run, job, compile_, headers)
+            raw = parsing.parse(run, job, compile_, shortcuts)
         except UserError as error:
-            if not headers or "did not finish" in error.message:
+            if not shortcuts.headers or "did not finish" in error.message:
                 raise
             # No error may come of our shortcut, so the plain compile has the last word.
-            return _compile(run, job, ())
+            return _compile(run, job, Shortcuts())
         data = raw.read_bytes() if raw else b""
         module = run.read_ir(job.plan, bitcode.read_module, raw, True) if raw else Module({})
     inputs, files = _inputs(run, job, list(compile_.dependencies), module)
@@ -203,22 +189,6 @@ def _compile(run: Run, job: Job, headers: Headers) -> tuple[Compiled, bytes]:
         cache.put(_manifest(run, job), (inputs, *others)[:_INCLUDE_SETS])
         _keep(run, job, compiled)
     return compiled, data
-
-
-def _parse(run: Run, job: Job, compile_: Frontend, headers: Headers) -> Path | None:
-    """None for a file with nothing for the device."""
-
-    def flags(side: str) -> Sequence[str]:
-        if not headers:
-            return ()
-        ready = run.shared.preambles.get(run.tools, job.plan, headers, side)
-        compile_.dependencies.update(dict.fromkeys(ready.dependencies if ready.flags else ()))
-        return ready.flags
-
-    host = compile_.host(flags("host"))
-    if not job.unit.offloads and KERNEL_PREFIX.encode() not in host.read_bytes():
-        return None
-    return compile_.device(host, flags("device"))
 
 
 def _inputs(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from omp_lsp.analysis.world import Node, World
 from omp_lsp.engine.compiles import Compiled, Optimized
+from omp_lsp.engine.links import Outcome
 from omp_lsp.engine.targets import Job
 from omp_lsp.ir.summary import Module
 from omp_lsp.model import Mode
@@ -34,6 +35,8 @@ class Component:
         self.plan = members[0].job.plan
         self.in_link = [n for n, member in enumerate(members) if member.job.plan.lto]
         self.examinations: dict[tuple[object, ...], Examination] = {}
+        self.outcomes: dict[str, Outcome] = {}
+        """Of its latest link."""
         self._file_worlds: dict[int, World] = {}
 
     def _world(self, modules: Sequence[Module], linked: bool) -> World:

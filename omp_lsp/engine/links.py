@@ -31,18 +31,15 @@ class Link:
 
     @property
     def key(self) -> str:
-        compiler = self.plan.compiler
-        tools = [link.identity(compiler, name) for name in ("llvm-link", "opt")]
-        return key("link", self.plan.key, self.level, self.keys, sorted(self.wanted), tools)
+        return key("link", linker_identity(self.plan), self.level, self.keys, sorted(self.wanted))
 
 
-def known_outcome(run: Run, request: Link) -> Outcome | None:
-    outcome: Outcome | None = run.tools.cache.get(request.key)
-    return outcome
+def linker_identity(plan: Plan) -> object:
+    return plan.key, [link.identity(plan.compiler, name) for name in ("llvm-link", "opt")]
 
 
 def linked_bitcode(run: Run, request: Link, inputs: Iterable[bytes]) -> bytes:
-    data: bytes | None = run.tools.cache.get(key(request.key, "bitcode"))
+    data: bytes | None = run.tools.cache.get(request.key)
     return data or perform(run, request, inputs)[1]
 
 
@@ -61,8 +58,7 @@ def perform(run: Run, request: Link, inputs: Iterable[bytes]) -> tuple[Outcome, 
         entries = run.read_ir(plan, bitcode.read_entries, output)
         outcome = Outcome(entries, run.in_worker(bitcode.read_remarks, record))
         data = output.read_bytes()
-    run.tools.cache.put(key(request.key, "bitcode"), data)
-    run.tools.cache.put(request.key, outcome)
+    run.tools.cache.put(request.key, data)
     return outcome, data
 
 

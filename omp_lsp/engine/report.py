@@ -116,7 +116,7 @@ def assemble(
     ]
     report = Report(
         tuple(sorted((k for k in kernels if is_shown(k.span.path)), key=_kernel_order)),
-        tuple(sorted(dict.fromkeys((*failures, *findings)), key=lambda f: (f.span, f.code))),
+        tuple(sorted(dict.fromkeys((*failures, *findings)), key=_finding_order)),
         (*project.notes, *notes),
         bool(failures),
         provisional,
@@ -137,6 +137,11 @@ def _rejected_spellings(
         places = failure.error.error_places if isinstance(failure.error, CompileError) else ()
         for diagnosis in ignored_assumption.rejected(sources, unit, places):
             yield failure.arch, diagnosis
+
+
+def _finding_order(finding: Finding) -> tuple[object, ...]:
+    span = finding.span
+    return span.path.parts, span.line, span.column, span.end_line, span.end_column, finding.code
 
 
 def _kernel_order(kernel: Kernel) -> tuple[object, ...]:
@@ -196,13 +201,15 @@ def _shown(project: Project, images: Sequence[Image]) -> Callable[[Path], bool]:
 
 
 def _merge_functions(functions: Iterable[DeviceFunction]) -> tuple[DeviceFunction, ...]:
-    merged: dict[tuple[str, Span | None], DeviceFunction] = {}
+    groups: dict[tuple[str, Span | None], list[DeviceFunction]] = {}
     for function in functions:
-        known = merged.setdefault((function.name, function.span), function)
-        if known is not function:
-            kernels = tuple(dict.fromkeys((*known.kernels, *function.kernels)))
-            merged[function.name, function.span] = replace(known, kernels=kernels)
-    return tuple(merged.values())
+        groups.setdefault((function.name, function.span), []).append(function)
+    return tuple(
+        replace(same[0], kernels=tuple(dict.fromkeys(k for each in same for k in each.kernels)))
+        if len(same) > 1
+        else same[0]
+        for same in groups.values()
+    )
 
 
 def _merge_assumptions(records: Iterable[AssumptionRecord]) -> tuple[AssumptionRecord, ...]:

@@ -41,6 +41,8 @@ class Shared:
         self.compiles: Memo[tuple[Any, ...]] = Memo(1 << 15)
         """The last few results of each unit, by its source and plan."""
         self.system_headers: Memo[tuple[str, ...]] = Memo(1024)
+        self.hosts: Memo[tuple[tuple[str, ...], bytes]] = Memo(8)
+        """The offload entries and the host's bitcode of the units that were edited last."""
         self.components: Memo[Any] = Memo(4)
         self.texts: Memo[Text] = Memo(4096)
 

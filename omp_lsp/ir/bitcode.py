@@ -53,3 +53,9 @@ def read_declared(path: Path) -> frozenset[str]:
     from omp_lsp.ir.module import declared_functions
 
     return declared_functions(_text(path))
+
+
+def read_offload_entries(path: Path) -> tuple[str, ...]:
+    from omp_lsp.ir.module import offload_entries
+
+    return offload_entries(_text(path))

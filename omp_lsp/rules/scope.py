@@ -86,7 +86,7 @@ class Scope:
         return Solution(self.world)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Diagnosis:
     finding: Finding
     remedies: tuple[Remedy, ...] = ()
@@ -94,6 +94,10 @@ class Diagnosis:
     """The kernels that pay for it."""
 
     def rendered(self) -> Finding:
+        return self._rendered
+
+    @cached_property
+    def _rendered(self) -> Finding:
         spans = tuple(sorted({kernel.span for kernel in self.owners}))
         holders = list(dict.fromkeys(f"`{names.untemplated(k.function)}`" for k in self.owners))
         if len(holders) > 3:

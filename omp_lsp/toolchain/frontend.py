@@ -73,6 +73,15 @@ class Frontend:
         self._parse(name, [*words, "-fopenmp-host-ir-file-path", str(host)], output)
         return output
 
+    def fork(self) -> "Frontend":
+        """For a run that may be thrown away, and so must leave no trace here."""
+        (self.folder / "fork").mkdir()
+        return Frontend(self.tools, self.plan, self.source, self.folder / "fork")
+
+    def adopt(self, fork: "Frontend") -> None:
+        self.dependencies.update(fork.dependencies)
+        self.ignored_attributes |= fork.ignored_attributes
+
     def _parse(self, name: str, words: list[str], output: Path) -> None:
         rule = self.folder / f"{name}.d"
         done = self.tools.runner.run(
@@ -88,8 +97,9 @@ class Frontend:
             ],
             self.plan.directory,
         )
+        ours = f"{self.tools.runner.processes.folder}/"
         for path in read_dependencies(rule, self.plan.directory):
-            if not path.startswith(f"{self.folder}/") and not path.endswith("/preamble.pch"):
+            if not path.startswith(ours):
                 self.dependencies[path] = None
         text = done.output
         for copy, real in self.renamed.items():

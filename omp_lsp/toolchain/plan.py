@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from omp_lsp.model import Language, Span, Unit, UserError
@@ -47,7 +48,7 @@ _PTX_VERSIONS = ((120, 87), (100, 86), (90, 80), (0, 78))
 """The PTX that each architecture needs, for when no CUDA is there to tell clang."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Plan:
     compiler: Compiler
     arch: str
@@ -67,11 +68,11 @@ class Plan:
     """The bitcode that it links, each with its `file_identity`."""
     key: str
 
-    @property
+    @cached_property
     def vendor(self) -> Vendor:
         return gpu.vendor_of(self.arch)
 
-    @property
+    @cached_property
     def level(self) -> int:
         """The number that the driver would hand to the link."""
         levels = [word[2:] for word in self.device if re.fullmatch(r"-O(\d|s|z|g|fast)?", word)]
@@ -79,13 +80,13 @@ class Plan:
         last = levels[-1] if levels else "0"
         return named[last] if last in named else min(int(last), 3)
 
-    @property
+    @cached_property
     def llvm_options(self) -> tuple[str, ...]:
         """The `-mllvm` options that steer the deciding passes, which the link gets too."""
         options = values(self.device, "-mllvm")
         return tuple(o for o in options if re.match(r"--?(openmp-|attributor|max-heap|inline)", o))
 
-    @property
+    @cached_property
     def disabled_by(self) -> str | None:
         """The flag that keeps LLVM from converting any kernel."""
         if self.level == 0:
@@ -95,7 +96,7 @@ class Plan:
                 return f"-mllvm {option}"
         return None
 
-    @property
+    @cached_property
     def features(self) -> tuple[str, ...]:
         return tuple(values(self.device, "-target-feature"))
 

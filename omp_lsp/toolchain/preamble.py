@@ -139,7 +139,9 @@ def _build(tools: Tools, plan: Plan, headers: Headers, side: str) -> Preamble:
     header, output, rule = folder / "preamble.h", folder / "preamble.pch", folder / "preamble.d"
     header.write_text("".join(f"#include <{name}>\n" for name in headers))
     words = plan.host if side == "host" else plan.device
-    flags = [*dependency_flags(rule), "-emit-pch", "-o", str(output), "-x", "c++-header"]
+    # Left to each compile, the headers' own instantiations would take half of its time.
+    flags = ["-emit-pch", "-fpch-instantiate-templates", *dependency_flags(rule)]
+    flags += ["-o", str(output), "-x", "c++-header"]
     try:
         done = tools.runner.run([plan.compiler.binary, *words, *flags, header], plan.directory)
     except BaseException:

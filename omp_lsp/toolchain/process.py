@@ -78,9 +78,7 @@ class Processes:
             if self._closed:
                 raise Cancelled
             try:
-                child = subprocess.Popen(
-                    command, env=environment, start_new_session=True, **options
-                )
+                child = subprocess.Popen(command, env=environment, process_group=0, **options)
             except (OSError, ValueError) as error:
                 reason = getattr(error, "strerror", None) or error
                 raise UserError(
