@@ -1,5 +1,7 @@
 """Runs one command, and turns every way it can end into an exit status."""
 
+import atexit
+import gc
 import signal
 import sys
 from argparse import Namespace
@@ -13,7 +15,10 @@ from omp_lsp.cli.status import Interrupted, Status, internal_error
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        return int(_run(parse(sys.argv[1:] if argv is None else argv)))
+        arguments = parse(sys.argv[1:] if argv is None else argv)
+        if argv is None and arguments.command != "serve":
+            _collect_less()
+        return int(_run(arguments))
     except SystemExit as stop:  # from argparse, which has said why
         terminal.out("")
         return Status.FAILED if stop.code else Status.CLEAN
@@ -27,6 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         terminal.say(f"omp-lsp: {internal_error(error)}")
         return Status.FAILED
+
+
+def _collect_less() -> None:
+    """Looking for cycles among new modules, and again at exit, is a seventh of a short run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _run(arguments: Namespace) -> int:

@@ -73,11 +73,11 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
 
 
 def read_text(path: str | Path, limit: int) -> str:
-    """Bytes that are not UTF-8 survive as they do in file names."""
+    """Decoded as file names are, so that a flag or a path keeps its bytes in any locale."""
     data = read_bytes(path, limit)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    return data.decode("utf-8-sig", "surrogateescape")
+        data = data.decode("utf-16", "replace").encode()
+    return os.fsdecode(data.removeprefix(codecs.BOM_UTF8))
 
 
 def absolute(path: str, folder: str | Path) -> str:

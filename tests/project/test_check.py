@@ -102,6 +102,15 @@ def test_compile_flags_txt_reaches_the_compiler(root):
     assert [each["mode"] for each in check_json(root, status=(0,))["kernels"]] == ["spmd"]
 
 
+def test_names_that_are_not_ascii_work_in_an_ascii_locale(root):
+    entry = f'{{"file": "zoë.c", "command": "clang-19 -O2 {OFFLOAD} -Iüber -c zoë.c"}}'
+    files = {"zoë.c": '#include "k.h"\n', "über/k.h": kernel()}
+    write(root, files | {"compile_commands.json": f"[{entry}]"})
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = omp_lsp(root, "check", env=ascii_only)
+    assert (done.returncode, "1 kernel: 1 SPMD" in done.stdout) == (0, True), done.stdout
+
+
 def test_a_source_past_a_limit_fails_the_run_and_hides_no_other(root):
     write(root, {"a.c": kernel("a"), "b.c": kernel("b"), "loop.rsp": "@loop.rsp"})
     with (root / "huge.c").open("wb") as huge:
