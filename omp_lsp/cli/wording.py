@@ -14,7 +14,7 @@ MODES = {Mode.SPMD: "SPMD", Mode.SPMDIZED: "SPMD (converted)", Mode.GENERIC: "ge
 MACHINES = {
     StateMachine.NONE: "no state machine",
     StateMachine.CUSTOM: "a custom state machine",
-    StateMachine.FALLBACK: "a state machine with a fallback",
+    StateMachine.FALLBACK: "a fallback in its state machine",
     StateMachine.RUNTIME: "the runtime's own state machine",
 }
 

@@ -10,6 +10,10 @@ from omp_lsp.toolchain.process import Done
 _MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (warning|error|fatal error): (.*)$", re.M)
 _INCLUDED = re.compile(r"^In file included from (.+):(\d+):$", re.M)
 _UNPLACED = re.compile(r"^(?:fatal )?error: (.*)$", re.M)
+_IN_FLAGS = re.compile(
+    r"^(?:<(?:built-in|command line)>[:\d]+ (?:fatal )?error: |error: (?=invalid|unknown))(.*)",
+    re.M,
+)
 _NEWER_OPENMP = re.compile(r"unexpected ('\w+' |OpenMP )clause|in OpenMP clause")
 
 
@@ -37,6 +41,12 @@ def compile_error(done: Done, source: Path, directory: Path) -> UserError:
             f"`{done.tool}` {done.describe()} while compiling `{source.name}`; "
             "try another `-O` level, or another clang with `--compiler`",
             Span.point(source),
+        )
+    if not errors and (flag := _IN_FLAGS.search(done.output)):
+        return UserError(
+            f"`{done.tool}` rejects the flags: {flag[1]}; correct them where they are set",
+            Span.point(source),
+            "compile-error",
         )
     if not errors:
         said = _UNPLACED.search(done.output) or re.search(r"error: (.*)", done.output)

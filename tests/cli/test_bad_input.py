@@ -11,7 +11,7 @@ import time
 import psutil
 import pytest
 
-from tests.cli.programs import KERNEL, OPAQUE, codes, contents
+from tests.cli.programs import KERNEL, OPAQUE, WHOLE, codes, contents
 from tests.support.tools import OMP_LSP, check_json, need, omp_lsp, write
 
 
@@ -79,6 +79,13 @@ def test_a_compile_error_names_the_flag_that_ends_it(project, line, flag):
     write(project, {"main.c": f"{line}\n"})
     assert f"`-- {flag}`" in refusal(project)["message"]
     check_json(project, "--", flag, status=[0])
+
+
+@pytest.mark.parametrize("flag", ["-std=c3", "-includeabsent.h", "-D1"])
+def test_a_bad_flag_is_blamed_once_and_the_sources_are_not(project, flag):
+    done = omp_lsp(write(project, WHOLE), "check", "--", flag)
+    assert (done.returncode, done.stdout.count("rejects the flags")) == (2, 1)
+    assert " --> main.c\n --> scale.c\n" in done.stdout
 
 
 def test_no_compiler(project):

@@ -73,7 +73,7 @@ def test_verbose_gives_the_record_of_each_kernel():
     )
     report = rendered("text", kernels=[record], verbose=True)
     for line in (
-        "mode             generic, with a state machine with a fallback",
+        "mode             generic, with a fallback in its state machine",
         "parallel region  main.c:5:5: in `step`, dispatched by ID",
         "guarded write    main.c:5:5",
         "`sum` (8 bytes) moved to shared memory",
@@ -91,6 +91,17 @@ def test_a_failure_with_no_file_has_no_line_and_never_reads_as_clean():
         "error[toolchain]: `helper` has no device definition\n\n"
         "1 error. The analysis failed, so this report is incomplete.\n"
     )
+
+
+def test_one_fault_of_many_whole_files_is_said_once_and_blames_no_line():
+    files = {ROOT / f"{number}.c": b"int fine;\n" for number in range(9)}
+    errors = [finding("toolchain", Span.point(path), related=()) for path in files]
+    block = rendered("text", *errors, files=files).split("\n\n")[0].split("\n")
+    assert block[1:] == [
+        *(f" --> {number}.c" for number in range(4)),
+        " --> 5 more files, which --verbose shows",
+    ]
+    assert " --> 8.c" in rendered("text", *errors, files=files, verbose=True)
 
 
 def test_a_long_chain_keeps_its_ends_unless_verbose():

@@ -12,14 +12,20 @@ from omp_lsp.model import Finding, Related, Severity, Span
 
 _WIDEST_PROSE = 110
 _LONGEST_CHAIN = 12
+_MOST_FILES = 5
 
 
 def blocks(findings: Iterable[Finding], places: Places, style: Style, full: bool) -> list[str]:
-    """A block for each place, so that a call with two codes is shown once."""
-    groups: dict[Span, list[Finding]] = {}
+    """A call with two codes is shown once, and so is one fault of many whole files."""
+    groups: dict[Span | str, list[Finding]] = {}
     for finding in findings:
-        groups.setdefault(finding.span, []).append(finding)
-    return ["\n".join(_block(group, places, style, full)) for group in groups.values()]
+        whole = finding.span == Span.point(finding.span.path) and not finding.related
+        key = f"{finding.code} {wording.message(finding)}" if whole else finding.span
+        groups.setdefault(key, []).append(finding)
+    return [
+        "\n".join((_block if isinstance(key, Span) else _files_block)(group, places, style, full))
+        for key, group in groups.items()
+    ]
 
 
 def paragraph(label: str, look: str, text: str, style: Style, emphasis: str = "") -> list[str]:
@@ -41,11 +47,23 @@ def paragraph(label: str, look: str, text: str, style: Style, emphasis: str = ""
     ]
 
 
+def _heading(finding: Finding, style: Style) -> list[str]:
+    label = f"{finding.severity}[{style.plain(finding.code)}]"
+    return paragraph(label, finding.severity, wording.message(finding), style, "bold")
+
+
+def _files_block(group: Sequence[Finding], places: Places, style: Style, full: bool) -> list[str]:
+    """With no excerpt, which would put the blame on each file's first line."""
+    names = [places.name(each.span.path) for each in group if each.span.path != places.root]
+    if len(names) > _MOST_FILES and not full:
+        kept = _MOST_FILES - 1
+        names[kept:] = [f"{len(names) - kept} more files, which --verbose shows"]
+    arrow = style.paint("-->", "blue")
+    return [*_heading(group[0], style), *(f" {arrow} {style.plain(name)}" for name in names)]
+
+
 def _block(group: Sequence[Finding], places: Places, style: Style, full: bool) -> list[str]:
-    lines: list[str] = []
-    for finding in group:
-        label = f"{finding.severity}[{style.plain(finding.code)}]"
-        lines += paragraph(label, finding.severity, wording.message(finding), style, "bold")
+    lines = [line for finding in group for line in _heading(finding, style)]
     span = group[0].span
     pad = " " * len(str(span.line))
     bar = style.paint(f"{pad} |", "blue")
