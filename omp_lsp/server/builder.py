@@ -16,7 +16,7 @@ from omp_lsp.model import (
     Resources,
     UserError,
 )
-from omp_lsp.server.documents import Document
+from omp_lsp.server.documents import C_SUFFIXES, Document, read
 from omp_lsp.server.jobs import Job
 from omp_lsp.server.scope import Context, Inputs, Scope
 from omp_lsp.server.view import View, finding_for
@@ -40,7 +40,8 @@ class Build:
     report: BuildReport
     texts: Mapping[Path, bytes]
     """The buffers that were built, and the files that the findings stand in."""
-    files: frozenset[Path] = frozenset()
+    files: Mapping[Path, bytes | None]
+    """All that it depends on, with the text of those that are code."""
     measures: tuple[Measure, ...] = ()
     outdated: bool = False
     """A file on disk that it depends on has changed."""
@@ -62,6 +63,7 @@ class Builder:
         self._context = context
         self._scope = scope
         self._wanted: Inputs | None = None
+        self._changed_meanwhile: set[Path] = set()
         self._job: Job | None = None
         self._task: asyncio.Task[None] | None = None
 
@@ -93,8 +95,13 @@ class Builder:
         return None if self.last is before else self.last
 
     def outdate(self, paths: set[Path]) -> None:
-        if self.last and not self.last.files.isdisjoint(paths):
-            self.last = replace(self.last, outdated=True)
+        """Word of a change can come after the build that has it, so the texts decide."""
+        if self._job:
+            self._changed_meanwhile |= paths
+        if (last := self.last) and any(
+            last.files[path] != read(path) for path in paths & last.files.keys()
+        ):
+            self.last = replace(last, outdated=True)
 
     def forget(self) -> None:
         """With other settings, the last build says nothing about the next."""
@@ -138,6 +145,8 @@ class Builder:
                 if not job.cancel.is_set():
                     self._keep(build)
             self._job = None
+            self.outdate(self._changed_meanwhile)
+            self._changed_meanwhile.clear()
             self._context.changed()
 
     async def _run(self, job: Job, inputs: Inputs) -> Build:
@@ -149,7 +158,7 @@ class Builder:
             if not isinstance(error, UserError):
                 self._context.jobs.log_fault(error)
             report = BuildReport(findings=(finding_for(error, self._scope.root),), failed=True)
-            return Build(report, inputs.bare.buffers, self._scope.files)
+            return Build(report, inputs.bare.buffers, dict.fromkeys(self._scope.files))
 
     def _build(self, inputs: Inputs, control: Control) -> Build:
         engine, snapshot = self._context.engine, inputs.snapshot()
@@ -159,7 +168,8 @@ class Builder:
         report = engine.build(snapshot, control)
         spans = [s for f in report.findings for s in (f.span, *(r.span for r in f.related))]
         texts = {**snapshot.buffers, **{span.path: view.text(span.path) for span in spans}}
-        return Build(report, texts, analysis.files, tuple(_measures(view, report)))
+        files = {p: view.text(p) if p.suffix in C_SUFFIXES else None for p in analysis.files}
+        return Build(report, texts, files, tuple(_measures(view, report)))
 
     def _keep(self, build: Build) -> None:
         if build.report.failed and self.last:

@@ -28,14 +28,15 @@ def find_offers(
     fixes: dict[tuple[Edit, ...], Offer] = {}
     suppressions: dict[tuple[Edit, ...], Offer] = {}
     for finding in wish.findings:
-        verified = engine.fixes(analysis, finding, control)
-        best = next((fix for fix in verified if fix.safety is Safety.SAFE and fix.automatic), None)
-        for fix in verified:
-            _add(fixes, Offer(fix, (finding,), preferred=fix is best))
+        for fix in engine.fixes(analysis, finding, control):
+            _add(fixes, Offer(fix, (finding,)))
         if suppression := engine.suppression(analysis, finding):
             _add(suppressions, Offer(suppression, (finding,)))
-    offers = [*fixes.values(), *suppressions.values()]
-    if wish.fix_all or (wish.fix_all_if_safe and any(offer.preferred for offer in offers)):
+    # Editors apply the preferred fix without a menu only if there is just one.
+    proven = (o for o in fixes.values() if o.fix.safety is Safety.SAFE and o.fix.automatic)
+    best = next(proven, None)
+    offers = [replace(o, preferred=o is best) for o in (*fixes.values(), *suppressions.values())]
+    if wish.fix_all or (wish.fix_all_if_safe and best):
         plan = engine.fix_all(analysis, False, control)
         if plan.edits:
             title = "Apply all safe omp-lsp fixes"
@@ -48,5 +49,5 @@ def _add(offers: dict[tuple[Edit, ...], Offer], offer: Offer) -> None:
     key = tuple(sorted(offer.fix.edits))
     if known := offers.get(key):
         findings = tuple(dict.fromkeys((*known.findings, *offer.findings)))
-        offer = replace(known, findings=findings, preferred=known.preferred or offer.preferred)
+        offer = replace(known, findings=findings)
     offers[key] = offer

@@ -47,18 +47,17 @@ def kernel_record(directive: Directive, kernels: Sequence[Kernel], figures: Figu
     for kernel in dearest_first(kernels):
         body = (verdict(kernel), *_details(kernel, figures, here))
         alike.setdefault(body, []).append(kernel)
+    causes = _causes(directive)
     sections = []
     for (words, *details), group in list(alike.items())[:_MOST_ITEMS]:
         functions = ", ".join(dict.fromkeys(_code(kernel.function) for kernel in group))
         archs = ", ".join(dict.fromkeys(kernel.arch for kernel in group))
-        sections += [f"Kernel in {functions} on {archs}: **{words}**", *details]
+        sections += [f"Kernel in {functions} on {archs}: **{words}**", *causes, *details]
+        # They lead, since an editor shows only the top of a long hover, and once is enough.
+        causes = []
     if directive.outdated:
         sections.insert(1, "*This record is outdated: the last analysis failed.*")
-    causes = [
-        f"{finding.code}, {_place(finding.span, here)}: {_text(finding.message)}"
-        for finding in directive.findings
-    ]
-    return "\n\n".join([*sections, *_listed("Causes", causes)])
+    return "\n\n".join(sections)
 
 
 def function_record(functions: Sequence[DeviceFunction], view: View, here: Path) -> str:
@@ -80,7 +79,16 @@ def function_record(functions: Sequence[DeviceFunction], view: View, here: Path)
 
 def assumption_record(assumption: AssumptionRecord) -> str:
     title = f"{_code(assumption.name)} on {_code(assumption.function)}: {_PROOF[assumption.proof]}"
-    return f"{title}\n\n{_text(assumption.reason)}".strip()
+    reason = _text(assumption.reason)
+    return f"{title}\n\n{reason[:1].upper()}{reason[1:]}".strip()
+
+
+def _causes(directive: Directive) -> list[str]:
+    # OMP132 only repeats the verdict.
+    findings = [f for f in directive.findings if f.code != "OMP132"] or directive.findings
+    here = directive.span.path
+    causes = [f"{_place(f.span, here)}: {_text(f.message)} ({f.code})" for f in findings]
+    return list(_listed("Causes", causes))
 
 
 def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
@@ -107,7 +115,9 @@ def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
 
 
 def _listed(title: str, items: Sequence[str]) -> Iterator[str]:
-    if items:
+    if len(items) == 1:
+        yield f"{title}: {items[0]}"
+    elif items:
         more = [f"and {len(items) - _MOST_ITEMS} more"] if len(items) > _MOST_ITEMS else []
         yield "\n".join([f"{title}:", *(f"- {item}" for item in [*items[:_MOST_ITEMS], *more])])
 

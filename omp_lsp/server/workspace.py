@@ -6,7 +6,7 @@ from pathlib import Path
 
 from omp_lsp.engine import Engine
 from omp_lsp.server.builder import Builder
-from omp_lsp.server.documents import Document, Documents, read, spelled_path
+from omp_lsp.server.documents import Document, Documents, spelled_path
 from omp_lsp.server.jobs import Jobs
 from omp_lsp.server.scope import Context, Scope
 
@@ -64,7 +64,7 @@ class Workspace:
         self._notify()
 
     def closed(self, document: Document) -> None:
-        if document.edited and read(document.path) != document.data:
+        if document.edited:
             for builder in self._builders.values():
                 builder.outdate({document.path})
         self.opened(document)

@@ -1,4 +1,4 @@
-from tests.server.programs import CONVERTED, DIRECTIVE_LINE, OPAQUE
+from tests.server.programs import CONVERTED, DIRECTIVE_LINE, HEADER, OPAQUE, SPLIT
 
 
 def binaries(client):
@@ -49,6 +49,28 @@ def test_a_failed_build_keeps_the_last_good_binary(start):
     assert client.codes("main.c") == []
     assert "0d3FD8000000000000" in binary.with_suffix(".ptx").read_text(), "the newest save wins"
     assert "older" not in client.lenses("main.c")[DIRECTIVE_LINE]
+
+
+def test_a_header_that_is_closed_before_its_save_is_told(start):
+    """As VS Code does with a file that a fix has opened in the background."""
+    client = start(SPLIT)
+    client.open("main.c")
+    client.settle()
+    header = client.folder / "weight.h"
+    written = {"changes": [{"uri": header.as_uri(), "type": 2}]}
+    header.write_text(HEADER + "// Saved.\n")
+    client.notify("textDocument/didSave", client.document("weight.h"))
+    client.settle()
+    assert len(binaries(client)) == 1
+
+    client.notify("workspace/didChangeWatchedFiles", written)
+    client.settle()
+    assert client.lenses("main.c")[DIRECTIVE_LINE].endswith("spills"), "the build has that text"
+
+    header.write_text(HEADER)
+    client.notify("workspace/didChangeWatchedFiles", written)
+    client.settle()
+    assert client.lenses("main.c")[DIRECTIVE_LINE].endswith("(older build)")
 
 
 def test_build_on_save_can_be_turned_off(start):

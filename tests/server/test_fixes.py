@@ -20,7 +20,8 @@ def test_from_an_unsaved_buffer_to_a_binary_of_the_converted_kernel(start):
     client.settle()
     assert client.covered("main.c", client.diagnostic("main.c", "OMP121")["range"]) == "weight"
 
-    fix = client.actions("main.c", "OMP121")[0]
+    fix, *others = client.actions("main.c", "OMP121")
+    assert not any(other["isPreferred"] for other in others)
     assert (fix["kind"], fix["isPreferred"], "edit" in fix) == ("quickfix", True, False)
     client.apply(fix)
     client.settle()

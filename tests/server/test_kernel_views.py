@@ -48,8 +48,8 @@ def test_lenses_and_hints(client):
 def test_hover(client):
     record = client.hover("main.c", "target teams map")
     assert f"Kernel in `relax` on sm_80: **{GENERIC}**" in record
-    assert "Parallel regions:\n- line 7" in record
-    assert "- OMP121, line 6: `probe`" in record
+    assert "Parallel regions: line 7" in record
+    assert record.index("Causes:\n- line 6: `probe`") < record.index("Parallel regions")
     both = client.hover("main.c", "twice(double")
     assert "`scale`, line 18: SPMD" in both
     assert "**proven**" in both

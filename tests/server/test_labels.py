@@ -35,4 +35,4 @@ def test_instantiations_that_agree_share_their_largest_figures():
 def test_text_from_a_users_file_is_not_markup():
     finding = Finding("OMP121", Severity.WARNING, "`a<b>` calls [x](y) <img>", SPAN)
     record = kernel_record(Directive(SPAN, b"", (SLOW,), (finding,)), [SLOW], Figures())
-    assert record.endswith(r"`a<b>` calls \[x\](y) \<img\>")
+    assert record.endswith(r"`a<b>` calls \[x\](y) \<img\> (OMP121)")

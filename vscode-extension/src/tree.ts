@@ -16,19 +16,19 @@ import {
 import { Kernel, Mode } from "./protocol";
 import { summary } from "./status";
 
-/** In the order shown: what needs work comes first. */
-const MODES: [Mode, string, ThemeIcon][] = [
-  ["generic", "Generic", new ThemeIcon("warning", new ThemeColor("list.warningForeground"))],
-  ["spmdized", "SPMD (converted)", new ThemeIcon("pass", new ThemeColor("testing.iconPassed"))],
-  ["spmd", "SPMD", new ThemeIcon("pass", new ThemeColor("testing.iconPassed"))],
-];
+const SLOW = new ThemeIcon("warning", new ThemeColor("list.warningForeground"));
+const FAST = new ThemeIcon("pass", new ThemeColor("testing.iconPassed"));
 
-const STATE_MACHINES = {
-  none: "no state machine",
-  custom: "custom state machine",
-  fallback: "state machine with fallback",
-  runtime: "runtime's state machine",
-};
+/** By state machine, else by mode, in the order shown: what needs work comes first. */
+const VERDICTS: [Kernel["stateMachine"] | Mode, string, ThemeIcon][] = [
+  ["runtime", "Generic, runtime's state machine", SLOW],
+  ["fallback", "Generic, with fallback", SLOW],
+  ["custom", "Generic, custom state machine", SLOW],
+  ["none", "Generic, no state machine", SLOW],
+  ["generic", "Generic", SLOW],
+  ["spmdized", "SPMD (converted)", FAST],
+  ["spmd", "SPMD", FAST],
+];
 
 class Branch extends TreeItem {
   constructor(
@@ -54,7 +54,6 @@ export class KernelItem extends TreeItem {
       kernel.arch,
       showProgram && kernel.program,
       kernel.certainty !== "compiled" && kernel.certainty,
-      kernel.stateMachine && STATE_MACHINES[kernel.stateMachine],
     ]
       .filter(Boolean)
       .join(" · ");
@@ -106,11 +105,11 @@ export class KernelTree implements TreeDataProvider<TreeItem> {
 
 function fileBranch(uri: string, kernels: Kernel[]): Branch {
   const showProgram = new Set(kernels.map((kernel) => kernel.program)).size > 1;
-  const modes = MODES.flatMap(([mode, label, icon]) => {
+  const modes = VERDICTS.flatMap(([verdict, label, icon]) => {
     const items = kernels
-      .filter((kernel) => kernel.mode === mode)
+      .filter((kernel) => (kernel.stateMachine ?? kernel.mode) === verdict)
       .map((kernel) => new KernelItem(kernel, showProgram));
-    const branch = new Branch(`${uri}#${mode}`, label, items);
+    const branch = new Branch(`${uri}#${verdict}`, label, items);
     branch.iconPath = icon;
     return items.length ? [branch] : [];
   });

@@ -2,7 +2,7 @@
 
 from lsprotocol import types
 
-from omp_lsp.server.documents import Document
+from omp_lsp.server.documents import Document, read, real_path
 from omp_lsp.server.server import Server
 from omp_lsp.source.text import decode
 
@@ -29,9 +29,13 @@ def register(server: Server) -> None:
 
     @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
     def did_save(params: types.DidSaveTextDocumentParams) -> None:
-        if document := documents.get(params.text_document.uri):
+        uri = params.text_document.uri
+        if document := documents.get(uri):
             saved = documents.save(document)
             scopes.saved(saved, replaced=saved.inode != document.inode)
+        # VS Code closes a header that a fix opened in the background, and then tells of its save.
+        elif path := real_path(uri):
+            scopes.saved(Document(uri, path, 0, read(path)), replaced=True)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def did_close(params: types.DidCloseTextDocumentParams) -> None:

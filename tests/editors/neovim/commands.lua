@@ -1,0 +1,45 @@
+local user = require('user')
+local buffer = user.open('advance.c')
+user.see(buffer, 'inlayhint', '^%W*generic')
+user.wait('the status', function()
+  return (vim.g.omp_lsp_status or {}).generic == 1
+end)
+
+local function previewed()
+  for _, window in ipairs(vim.api.nvim_list_wins()) do
+    if vim.wo[window].previewwindow then
+      return table.concat(vim.fn.getbufline(vim.fn.winbufnr(window), 1, '$'), '\n')
+    end
+  end
+  return ''
+end
+
+vim.api.nvim_win_set_cursor(0, { 9, 0 })
+for command, pattern in pairs({
+  OmpKernel = 'viscosity',
+  OmpIRBefore = 'define [^\n]*_advance_l4',
+  OmpIRAfter = 'define [^\n]*_advance_l4',
+  ['OmpAssembly sm_80'] = '%.entry [^\n]*_advance_l4',
+}) do
+  vim.cmd.pclose()
+  vim.cmd(command)
+  user.wait(command, function()
+    return previewed():find(pattern) ~= nil
+  end)
+  assert(vim.api.nvim_get_current_buf() == buffer, 'the cursor stays in the source')
+end
+
+vim.cmd.OmpBuild()
+user.wait('word of the binary', function()
+  return vim.fn.execute('messages'):find('Built %S+%.cubin') ~= nil
+end)
+
+vim.cmd.OmpKernels()
+user.wait('the quickfix list', function()
+  return #vim.fn.getqflist() == 1
+end)
+local kernel = vim.fn.getqflist()[1]
+assert(kernel.bufnr == buffer and kernel.lnum == 4, vim.inspect(kernel))
+assert(vim.startswith(kernel.text, 'advance (sm_80): '), kernel.text)
+
+io.stdout:write('finished')

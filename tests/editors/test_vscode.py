@@ -1,0 +1,119 @@
+"""The packaged extension, in real VS Code, with the real server and compiler."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.editors.program import (
+    PATH_WITH_SERVER,
+    SERVER,
+    SOURCES,
+    SPMDIZED,
+    built_modes,
+)
+from tests.editors.workbench import wait_until, workbench
+from tests.support.tools import write
+
+pytestmark = pytest.mark.timeout(900)
+
+GENERIC = re.compile(r"^\W*generic", re.IGNORECASE)
+SPMD = re.compile(r"^\W*SPMD")
+
+
+def test_from_warning_to_binary(project, vsix, tmp_path):
+    source = project / "advance.c"
+    with workbench(tmp_path / "home", vsix, project, source, path=PATH_WITH_SERVER) as code:
+        expect(code.warnings.first).to_be_visible()
+        expect(code.lenses.first).to_have_text(GENERIC)
+        expect(code.status).to_contain_text("1 kernel, generic")
+
+        code.go_to(4, 14)
+        code.command("Show or Focus Hover")
+        expect(code.hover).to_contain_text("viscosity")
+        code.page.keyboard.press("Escape")
+
+        code.status.click()
+        expect(code.tree).to_contain_text(["advance.c", "Generic", "line 4 · sm_80"])
+
+        code.go_to(6, 21)
+        code.quick_fix(re.compile(r"viscosity.*SPMD|SPMD.*viscosity"))
+        expect(code.lenses.first).to_have_text(SPMD)
+        expect(code.status).to_contain_text("1 kernel, SPMD")
+        expect(code.tree).to_contain_text(["advance.c", "SPMD (converted)", "line 4 · sm_80"])
+        expect(code.warnings).to_have_count(0)
+
+        code.command("File: Save All Files")
+        wait_until(lambda: built_modes(project) == [SPMDIZED], "the converted kernel's binary")
+        assert "spmd_amenable" in (project / "material.h").read_text()
+
+        code.open("advance.c")
+        expect(code.lenses.first).to_contain_text("registers")
+        code.go_to(9, 1)
+        code.command("OpenMP: Show Kernel PTX or Assembly")
+        expect(code.line(re.compile(r"\.target\ssm_80|\.entry"))).to_be_visible()
+        expect(code.line("void advance")).to_be_visible()
+
+
+def test_trust_folders_and_settings(project, vsix, tmp_path):
+    """One long session, because VS Code takes longer to start than all of this."""
+    starts = tmp_path / "starts"
+    own_server = project / ".venv/bin/omp-lsp"
+    workspace = tmp_path / "both.code-workspace"
+    folders = {"folders": [{"path": project.name}, {"path": "radeon"}]}
+    write(tmp_path / "radeon", SOURCES | {".omp-lsp.toml": 'arch = ["gfx90a"]'})
+    write(
+        tmp_path,
+        {
+            own_server: f'#!/bin/sh\necho "$1" >> "{starts}"\nexec "{SERVER}" "$@"\n',
+            workspace: json.dumps(folders | {"settings": {"ompLsp.serverPath": str(own_server)}}),
+        },
+    )
+    own_server.chmod(0o755)
+    path = os.pathsep.join(
+        folder for folder in os.get_exec_path() if not shutil.which("omp-lsp", path=folder)
+    )
+
+    with workbench(
+        tmp_path / "home", vsix, workspace, project / "advance.c", path=path, trusted=False
+    ) as code:
+        # Neither the workspace's setting nor its .venv counts yet.
+        expect(code.status).to_contain_text("no server")
+        code.expect_notification(re.compile(r"not found.*pipx install"))
+        assert not starts.exists()
+
+        workspace.write_text(json.dumps(folders))
+        code.grant_trust()
+        expect(code.lenses.first).to_have_text(GENERIC)
+
+        # No default of the extension hides either folder's own settings file.
+        code.open("radeon/advance.c")
+        expect(code.status).to_contain_text("2 kernels, 1 generic")
+        code.status.click()
+        expect(code.tree).to_contain_text(["flow", "Generic", "sm_80", "radeon", "SPMD", "gfx90a"])
+        code.tree.filter(has_text="sm_80").click()
+        expect(code.lenses.first).to_have_text(GENERIC)
+
+        code.set_settings({"ompLsp.arch": ["sm_89"], "ompLsp.kernelLabels": "inlayHints"})
+        expect(code.tree.filter(has_text="sm_89")).to_have_count(2)
+        expect(code.line("omp target")).to_contain_text("generic", ignore_case=True)
+        expect(code.lenses).to_have_count(0)
+
+        before = starts.read_text().count("serve")
+        code.command("OpenMP: Restart Server")
+        wait_until(lambda: starts.read_text().count("serve") > before, "a new server")
+
+        # A setting that the server started with can be taken back.
+        code.set_settings({})
+        expect(code.tree).to_contain_text(["sm_80", "gfx90a"])
+        expect(code.lenses.first).to_have_text(GENERIC)
+
+        broken = write(tmp_path, {"broken": "#!/bin/sh\necho no Python >&2\nexit 1\n"}) / "broken"
+        broken.chmod(0o755)
+        code.set_settings({"ompLsp.serverPath": str(broken)})
+        expect(code.status).to_contain_text("no server")
+        code.expect_notification("does not run (no Python)")
+        expect(code.warnings).to_have_count(0)
