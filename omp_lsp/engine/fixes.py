@@ -7,6 +7,7 @@ from typing import cast
 from omp_lsp.analysis.fixpoint import Solution
 from omp_lsp.engine import gains, trial
 from omp_lsp.engine.analysis import Analysis
+from omp_lsp.engine.bystanders import bystanders
 from omp_lsp.engine.report import all_sources
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.trial import Trial
@@ -23,8 +24,10 @@ from omp_lsp.model import (
 )
 from omp_lsp.rules.remedies import Assume, Remedy
 from omp_lsp.rules.scope import listed
-from omp_lsp.rules.sources import Sources
+from omp_lsp.rules.sources import SourceFile, Sources
 from omp_lsp.source.rewrite import diff_edits
+
+_MOST_NAMES = 4
 
 
 def titled(action: str, gain: str, doubts: Sequence[str]) -> str:
@@ -34,9 +37,11 @@ def titled(action: str, gain: str, doubts: Sequence[str]) -> str:
 
 def sources_of(run: Run, analysis: Analysis) -> Sources:
     """The texts that were analyzed, with a compiler probe that belongs to this run."""
-    return Sources(
-        analysis.texts.text, analysis.texts.resolve, all_sources(run, analysis.images).units
-    )
+    if "bystanders" not in analysis.verified:
+        analysis.verified["bystanders"] = bystanders(run, analysis)
+    others = cast(tuple[SourceFile, ...], analysis.verified["bystanders"])
+    units = (*all_sources(run, analysis.images).units, *others)
+    return Sources(analysis.texts.text, analysis.texts.resolve, units)
 
 
 def verify(
@@ -126,30 +131,36 @@ def _convert(run: Run, analysis: Analysis, sources: Sources, kernel: Span) -> Fi
     standings = [trial.standing(analysis, sources, remedy) for remedy in remedies]
     if not remedies or not all(standing.allowed for standing in standings):
         return None
-    current, first = analysis, None
+    current, steps = analysis, list[Finding]()
     for remedy in remedies:
         step = next((d for d in current.diagnoses.values() if remedy in d.remedies), None)
         if step is None:
             continue
-        first = first or step.rendered()
+        steps.append(step.rendered())
         tried = trial.attempt(run, current, sources_of(run, current), step.finding, remedy)
         if tried is None:
             return None
         current = tried.after
     outcome = [new.mode for old, new in gains.pairs(analysis, current) if old.span == kernel]
-    if first is None or not outcome or Mode.GENERIC in outcome:
+    if not steps or not outcome or Mode.GENERIC in outcome:
         return None
-    if len(remedies) == 1:
-        verified = verify(run, analysis, sources, first, remedies[0])
+    if len(steps) == 1:
+        verified = verify(run, analysis, sources, steps[0], remedies[0])
         return verified[0] if verified else None
     doubted = [r.target.spoken for r, s in zip(remedies, standings, strict=True) if s.doubts]
     title = titled(
-        f"Mark {listed([remedy.target.spoken for remedy in remedies])} SPMD-amenable",
-        gains.describe(analysis, current, replace(first, kernels=(kernel,))),
-        [f"all threads may run {listed(doubted)}"] if doubted else (),
+        f"Mark {_named([remedy.target.spoken for remedy in remedies])} SPMD-amenable",
+        gains.describe(analysis, current, replace(steps[0], kernels=(kernel,))),
+        [f"all threads may run {listed(list(dict.fromkeys(doubted)))}"] if doubted else (),
     )
     edits = changes(analysis, current)
     return Fix(title, Safety.UNSAFE if doubted else Safety.SAFE, edits)
+
+
+def _named(functions: Sequence[str]) -> str:
+    """Instantiations and overloads share a name."""
+    unique = list(dict.fromkeys(functions))
+    return listed(unique) if len(unique) <= _MOST_NAMES else f"{len(unique)} functions"
 
 
 def changes(before: Analysis, after: Analysis) -> tuple[Edit, ...]:

@@ -10,10 +10,12 @@ from omp_lsp.engine import pipeline
 from omp_lsp.engine.analysis import Analysis
 from omp_lsp.engine.run import Run
 from omp_lsp.ir import names
+from omp_lsp.ir.summary import Linkage
 from omp_lsp.model import NO_EXTERNAL_CALLER, NOESCAPE, Control, Edit, Finding, Proof
 from omp_lsp.rules import audit
-from omp_lsp.rules.remedies import PROMISES, Promise, Remedy
+from omp_lsp.rules.remedies import PROMISES, Promise, Remedy, Target
 from omp_lsp.rules.sources import Sources
+from omp_lsp.source.lexical import is_system_header
 from omp_lsp.source.rewrite import apply_edits
 
 _MOST_DRAFTS = 6
@@ -39,24 +41,39 @@ class Standing:
 def standing(analysis: Analysis, sources: Sources, remedy: Remedy) -> Standing:
     doubts = [remedy.doubt(sources)]
     for promise in remedy.promises:
-        answer = worst(_answers(analysis, promise), Answer(Proof.UNKNOWN, ""))
+        answer = worst(_answers(analysis, sources, promise), Answer(Proof.UNKNOWN, ""))
         if answer.proof is Proof.REFUTED or answer.hazardous:
             return Standing(allowed=False)
         # A file that did not compile may hold a definition or a caller that says otherwise.
-        if answer.proof is Proof.UNKNOWN or analysis.report.failed:
+        unseen = analysis.report.failed or _is_defined_unseen(analysis, sources, promise)
+        if answer.proof is Proof.UNKNOWN or unseen:
             doubts.append(PROMISES[promise.assumption])
     return Standing(True, tuple(dict.fromkeys(filter(None, doubts))))
 
 
-def _answers(analysis: Analysis, promise: Promise) -> Iterator[Answer]:
+def _is_defined_unseen(analysis: Analysis, sources: Sources, promise: Promise) -> bool:
+    """Whether a program that was not analyzed has a definition of its own."""
+    unseen = (unit for unit in sources.units if unit.path not in analysis.files)
+    return any(
+        each.is_definition and each.path not in analysis.files and not each.is_static
+        for unit in unseen
+        for each in sources.declarations(promise.target.name, unit)
+    )
+
+
+def _answers(analysis: Analysis, sources: Sources, promise: Promise) -> Iterator[Answer]:
     """A declaration speaks for every program that uses the function, so each has a say."""
     target = promise.target
     for each in analysis.examined:
         scope = each.examination.scope
         for index, module in enumerate(scope.world.modules):
             own = scope.sources.units[index].path == target.unit
-            for function in module.functions.values() if own else ():
-                if function.symbol != target.symbol and _is_sibling(function.name, target.name):
+            for function in module.functions.values() if _is_instance(target.name) else ():
+                visible = own or function.linkage is not Linkage.LOCAL
+                sibling = function.symbol != target.symbol and _is_sibling(
+                    function.name, target.name
+                )
+                if visible and sibling and _share_a_declaration(sources, target, function.name):
                     yield scope.prove(
                         Claim(promise.assumption, function.symbol, index, promise.parameter)
                     )
@@ -67,10 +84,21 @@ def _answers(analysis: Analysis, promise: Promise) -> Iterator[Answer]:
                 )
 
 
+def _is_instance(name: str) -> bool:
+    return names.plain(name) != names.untemplated(name)
+
+
 def _is_sibling(name: str, other: str) -> bool:
     """Whether two functions may be instantiations of one template."""
-    templated = names.plain(other) != names.untemplated(other)
-    return templated and names.plain(name) != names.untemplated(name) == names.untemplated(other)
+    same_name = names.untemplated(name) == names.untemplated(other)
+    return same_name and _is_instance(name) and _is_instance(other)
+
+
+def _share_a_declaration(sources: Sources, target: Target, name: str) -> bool:
+    """Overloads of a template, and specializations declared apart, get no promise of each other."""
+    unit = next(each for each in sources.units if each.path == target.unit)
+    own, other = (sources.declarations(each, unit)[:1] for each in (target.name, name))
+    return own == other or not (own and other)
 
 
 def analyze_with(run: Run, analysis: Analysis, edits: Iterable[Edit]) -> Analysis | None:
@@ -92,11 +120,17 @@ def attempt(
 ) -> Trial | None:
     """The first draft that compiles, lands on the right symbols alone, and ends the finding."""
     drafts = dict.fromkeys(tuple(dict.fromkeys(draft)) for draft in remedy.drafts(sources) if draft)
-    for edits in list(drafts)[:_MOST_DRAFTS]:
+    allowed = [edits for edits in drafts if not _touches_system_header(sources, edits)]
+    for edits in allowed[:_MOST_DRAFTS]:
         after = analyze_with(run, analysis, edits)
         if after and is_sound(analysis, after, [remedy]) and _is_gone(analysis, after, finding):
             return Trial(edits, after)
     return None
+
+
+def _touches_system_header(sources: Sources, edits: Iterable[Edit]) -> bool:
+    """Those in system folders never get this far. These say so themselves."""
+    return any(is_system_header(sources.text(edit.span.path).data) for edit in edits)
 
 
 def is_sound(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> bool:

@@ -103,8 +103,14 @@ def check(scope: Scope) -> Iterator[Diagnosis]:
             together = [
                 o for o in false if o.claim._replace(module=each.claim.module) == each.claim
             ]
-        places = {o.span: (o.written, o.declaration) for o in together if o.written}
-        remedies = (Remove(tuple(places.values()), f"`{name}`"),) if each.written else ()
+        places = {
+            (o.span, o.written.span): (o.written, o.declaration) for o in together if o.written
+        }
+        block = each.written.site.block if each.written else None
+        subject = f"`{name}`"
+        if block and (block.is_global or not each.declaration):
+            subject = "the whole file" if block.is_global else "the whole block"
+        remedies = (Remove(tuple(places.values()), subject),) if each.written else ()
         yield Diagnosis(finding, remedies)
 
 

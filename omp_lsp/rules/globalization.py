@@ -1,6 +1,6 @@
 """OMP112 and OMP113: a local that stays globalized, and the call that captures it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from omp_lsp.analysis.captures import Leak, capture, leaks
@@ -8,11 +8,12 @@ from omp_lsp.analysis.prover import Claim
 from omp_lsp.analysis.runtime import Role, role_of
 from omp_lsp.analysis.world import Chain, Paths, Step, calls_and_regions
 from omp_lsp.ir import names
-from omp_lsp.ir.summary import Base, Exit, Origin
+from omp_lsp.ir.summary import Base, Exit, Function, Origin
 from omp_lsp.model import NOESCAPE, Finding, Proof, Related, Severity, Span
 from omp_lsp.rules import chains
 from omp_lsp.rules.remedies import NoEscape, Target
 from omp_lsp.rules.scope import KERNELS, Diagnosis, Examined, Local, Rule, S, Scope, listed
+from omp_lsp.source.declarations import Declaration
 
 _CODE = """
 static double norm1(int cell) {
@@ -99,21 +100,34 @@ def _describe(scope: Scope, local: Local, leak: Leak) -> _Capture | None:
     if not declared or trail.through or role_of(declared.symbol) is not Role.OTHER:
         return _Capture(span, trail, callee, "may keep", "call a function that LLVM can see")
     module = local.modules[leak.node.module]
-    answer = scope.prove(Claim(NOESCAPE, declared.symbol, module, leak.argument))
     unit = scope.sources.units[module]
-    found = scope.sources.declarations(declared.name, unit)
+    answer = scope.prove(Claim(NOESCAPE, declared.symbol, module, leak.argument))
     if answer.proof is Proof.REFUTED or answer.hazardous:
         advice = f"it {answer.reason}, so do not mark the parameter `noescape`"
         return _Capture(span, trail, callee, "may keep", advice)
+    found = scope.sources.declarations(declared.name, unit)
+    if obstacle := _obstacle(found, declared, leak.argument):
+        defined = scope.world.find(declared.symbol, module) is not None
+        step_out = "build with `-foffload-lto`" if defined else "call a function that LLVM can see"
+        return _Capture(span, trail, callee, "may keep", f"{obstacle}, so {step_out}")
     proven = answer.proof is Proof.PROVEN
-    advice = "mark the parameter `noescape`" + (
-        ", which is proven" if proven else " if it keeps none"
+    advice = (
+        f"mark the parameter `noescape`{', which is proven' if proven else ' if it keeps none'}"
     )
-    editable = bool(found) and not found[0].from_macro
-    if not editable:
-        advice = "pass the value, or call a function that LLVM can see"
     parameter = (Target(declared.symbol, declared.name, unit.path), leak.argument)
-    return _Capture(span, trail, callee, "may keep", advice, parameter if editable else None)
+    return _Capture(span, trail, callee, "may keep", advice, parameter)
+
+
+def _obstacle(found: Sequence[Declaration], callee: Function, argument: int) -> str:
+    """Why no edit can mark the parameter."""
+    if not found or found[0].from_macro:
+        return "its declaration is in a system header or made by a macro"
+    if argument not in callee.pointer_parameters:
+        return "an argument for `...` cannot be marked `noescape`"
+    has_this = found[0].is_member and not any(each.is_static for each in found)
+    if has_this and argument == callee.pointer_parameters[0]:
+        return "`this` cannot be marked `noescape`"
+    return ""
 
 
 def _cases(scope: Scope) -> Iterator[tuple[Examined, Local, list[_Capture]]]:
@@ -133,6 +147,13 @@ def _remedies(captures: list[_Capture]) -> tuple[NoEscape, ...]:
     return (NoEscape(tuple(dict.fromkeys(parameters))),) if whole else ()
 
 
+def _can_be_freed(local: Local, captures: list[_Capture]) -> bool:
+    """Whether `noescape` on every call would bring the variable back to the stack."""
+    others = leaks(local.world, local.node, Origin(Base.VARIABLE, local.index))
+    held = any(leak.exit in (Exit.STORED, Exit.SHARED) for leak in others)
+    return bool(_remedies(captures)) and local.variable.size is not None and not held
+
+
 def check_variables(scope: Scope) -> Iterator[Diagnosis]:
     for examined, local, captures in _cases(scope):
         variable = local.variable
@@ -142,7 +163,9 @@ def check_variables(scope: Scope) -> Iterator[Diagnosis]:
         what = f"`{variable.name}`" if variable.name else "a temporary"
         if captures:
             callees = listed(list(dict.fromkeys(each.callee for each in captures)))
-            why, advice = f"{callees} {captures[0].fault} its address", captures[0].advice
+            hardest = next((each for each in captures if not each.parameter), captures[0])
+            fault = hardest.fault if len(captures) == 1 else "may keep"
+            why, advice = f"{callees} {fault} its address", hardest.advice
         else:
             why, advice = _other_reason(local)
         related = [Related(each.span, "gets its address") for each in captures]
@@ -173,11 +196,14 @@ def _other_reason(local: Local) -> tuple[str, str]:
 
 def check_calls(scope: Scope) -> Iterator[Diagnosis]:
     calls: dict[tuple[Span, int], list[tuple[Examined, Local, _Capture]]] = {}
+    gaining: set[tuple[Span, int]] = set()
     for examined, local, captures in _cases(scope):
+        if _can_be_freed(local, captures):
+            gaining.update((each.span, id(examined)) for each in captures)
         for each in captures:
             calls.setdefault((each.span, id(examined)), []).append((examined, local, each))
-    for group in calls.values():
-        examined, _, first = group[0]
+    for call, group in calls.items():
+        examined, _, first = next((each for each in group if not each[2].parameter), group[0])
         variables = list(dict.fromkeys(local.variable.name for _, local, _ in group))
         what = listed([f"`{name}`" if name else "a temporary" for name in variables])
         finding = Finding(
@@ -191,7 +217,8 @@ def check_calls(scope: Scope) -> Iterator[Diagnosis]:
             function=chains.holder(first.trail.frame, examined.kernel),
             predicted=examined.guessed_placement,
         )
-        yield Diagnosis(finding, _remedies([each for *_, each in group]), (examined.kernel,))
+        remedies = _remedies([each for *_, each in group]) if call in gaining else ()
+        yield Diagnosis(finding, remedies, (examined.kernel,))
 
 
 VARIABLE = Rule(

@@ -1,9 +1,9 @@
 """ignored-assumption: a promise that does nothing as it is written."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 
-from omp_lsp.analysis.prover import PROVABLE, Claim, canonical
+from omp_lsp.analysis.prover import PROVABLE, Claim, canonical, worst
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Function
 from omp_lsp.model import (
@@ -23,6 +23,9 @@ from omp_lsp.rules.remedies import Remedy, Remove, Respell, Target
 from omp_lsp.rules.scope import Diagnosis, Rule, Scope
 from omp_lsp.rules.sources import SourceFile, Sources
 from omp_lsp.source.assumptions import Written
+from omp_lsp.source.blocks import clause_for
+from omp_lsp.source.lexical import IDENTIFIER
+from omp_lsp.source.macros import expanding_to
 
 PAGE = """
 The compiler accepts this assumption and then does nothing with it, or rejects its spelling.
@@ -33,6 +36,8 @@ The compiler accepts this assumption and then does nothing with it, or rejects i
 | `[[omp::assume("...")]]` in C | Clang reads that attribute only in C++ |
 | `__attribute__((assume("...")))` | An error from clang 19 on |
 | `ext_ompx_spmd_amenable` | The pragma adds `ompx_` itself |
+| `ompx_spmd_amenable` as the pragma's clause | The clause is `ext_spmd_amenable` |
+| `[[clang::assume("...")]]` | An error from clang 19 on |
 | A typing mistake | Clang passes any string on |
 
 Strings that are far from every known name belong to other tools, and are left alone.
@@ -116,57 +121,92 @@ def check(scope: Scope) -> Iterator[Diagnosis]:
         texts = [w for w in audit.written_in(scope.sources, unit) if w.name != NOESCAPE]
         module = scope.world.modules[index]
         strings = audit.carried(module) if texts else {}
+        editable = {each.macro.name for each in texts if each.macro}
         for written in texts:
             meant = meaning(written.name)
-            unread = written.spelling not in unit.honoured()
+            unread = written.is_dropped or written.spelling not in unit.honoured()
             if meant is None or (meant == canonical(written.name) and not unread):
                 continue
-            if unread and not _was_compiled(written, unit):
+            if unread and not _was_compiled(scope.sources, written, unit, editable):
                 continue
-            functions = [
+            if not unread and written.macro and written.macro.assumption:
+                continue  # The name is in the macro's definition, and so is the finding.
+            lacking = [
                 function
                 for symbol, function in module.functions.items()
                 if meant not in map(canonical, strings.get(symbol, ()))
                 and (unread or written.name in strings.get(symbol, ()))
-                and ((written.in_macro and not unread) or audit.covering(written, function))
             ]
-            if functions or (written.in_macro and unread):
+            functions = [function for function in lacking if audit.covering(written, function)]
+            far = written.in_macro or audit.reaches_other_files(scope.sources, written)
+            if far and not unread:
+                functions = lacking
+            if functions or (far and unread):
                 yield _diagnose(scope, index, written, meant, functions, unread)
 
 
-def _was_compiled(written: Written, unit: SourceFile) -> bool:
+def _was_compiled(
+    sources: Sources, written: Written, unit: SourceFile, editable: set[bytes]
+) -> bool:
     """A spelling under `#if`, or in a macro, may be meant for another compiler or language."""
-    if written.in_macro:
-        return bool(unit.ignored_attributes) and not written.guarded
-    place = (written.span.path, written.span.line)
-    return not written.guarded or any((s.path, s.line) == place for s in unit.ignored_attributes)
+    if written.in_macro and not written.is_dropped:
+        # Where its uses can be edited, the findings stand on them.
+        return _is_used_at(sources, written, unit, unit.ignored_attributes, editable)
+    return written.is_dropped or not written.guarded or _is_at(written, unit.ignored_attributes)
+
+
+def _is_at(written: Written, places: Iterable[Span]) -> bool:
+    span = written.span
+    return any(
+        each.path == span.path and span.line <= each.line <= span.end_line for each in places
+    )
+
+
+def _is_used_at(
+    sources: Sources,
+    written: Written,
+    unit: SourceFile,
+    places: Iterable[Span],
+    left_out: Set[bytes] = frozenset(),
+) -> bool:
+    """Whether one of these lines expands the macro that holds an assumption."""
+    files = [sources.text(path).data for path in unit.files]
+    users = expanding_to(files, sources.text(written.span.path).data, written.site.whole[0])
+    lines = (sources.text(each.path).line(each.line) for each in places)
+    return any((users - left_out).intersection(re.findall(IDENTIFIER, line)) for line in lines)
 
 
 def _diagnose(
     scope: Scope, index: int, written: Written, meant: str, functions: list[Function], unread: bool
 ) -> Diagnosis:
     unit = scope.sources.units[index]
-    if unread:
+    if written.is_dropped:
+        fault = f"`{written.written}` is not a clause that clang reads"
+    elif unread:
         language = "in C" if unit.language == "c" else "with this compiler"
         fault = f"`[[omp::assume]]` is ignored {language}"
     elif written.name == "omp_spmd_amenable":
         fault = f"`{written.written}` is an old name that no compiler reads"
     else:
         fault = f"`{written.written}` is not a name that LLVM reads"
-    subject = f"`{names.untemplated(functions[0].name)}`" if functions else "this macro"
+    subject = "this macro" if written.in_macro else "this block"
+    subject = f"`{names.untemplated(functions[0].name)}`" if functions else subject
     claims = [Claim(meant, f.symbol, index) for f in functions if meant in PROVABLE]
     refuted = [a for a in map(scope.prove, claims) if a.proof is Proof.REFUTED or a.hazardous]
     remedy: Remedy
     if refuted:
-        advice = f"remove it, since `{meant}` would not hold: it {refuted[0].reason}"
-        remedy = Remove(((written, None),), subject)
+        answer = worst(refuted, refuted[0])
+        would = "would" if answer.proof is Proof.REFUTED else "might"
+        advice = f"remove it, since `{meant}` {would} not hold: it {answer.reason}"
+        remedy = Remove(
+            ((written, None),), subject if len(functions) == 1 else "all that it covers"
+        )
     else:
-        clause = meant.replace("ompx_", "ext_") if meant.startswith("ompx_") else meant[4:]
-        clause = f"ext_{clause}" if meant == NO_EXTERNAL_CALLER else clause
         as_pragma = unread or written.spelling is Spelling.PRAGMA
-        advice = f"write `#pragma omp begin assumes {clause}`" if as_pragma else f"write `{meant}`"
+        spelled = f"#pragma omp begin assumes {clause_for(meant)}" if as_pragma else meant
+        advice = f"write `{spelled}`"
         targets = tuple(Target(f.symbol, f.name, unit.path) for f in functions if claims)
-        remedy = Respell(((written, meant),), unit.path, targets)
+        remedy = Respell(((written, meant),), unit.path, targets, revives=True)
     place = audit.covering(written, functions[0]) if functions else None
     finding = Finding(
         RULE.code,
@@ -180,29 +220,44 @@ def _diagnose(
 
 
 def rejected(sources: Sources, unit: SourceFile, errors: Sequence[Span]) -> Iterator[Diagnosis]:
-    """For a unit that failed to compile: its assumptions in the GNU spelling, if that is why."""
-    lines = {(span.path, span.line) for span in errors}
+    """For a unit that failed to compile: the assumptions whose spelling is to blame."""
 
     def is_blamed(written: Written) -> bool:
-        span = written.span
-        return any((span.path, line) in lines for line in range(span.line, span.end_line + 1))
+        if written.in_macro:
+            return _is_used_at(sources, written, unit, errors)
+        return _is_at(written, errors)
 
-    gnu = [
-        written
-        for written in audit.written_in(sources, unit)
-        if written.spelling is Spelling.GNU and written.name != NOESCAPE
-        if is_blamed(written) or not written.guarded
-    ]
-    if not any(is_blamed(w) or w.in_macro for w in gnu) or Spelling.GNU in unit.honoured():
-        return
+    def is_refused(written: Written) -> bool:
+        # `[[clang::assume]]` went with the GNU spelling.
+        old = "clang" in sources.words(written.span).partition('"')[0]
+        return (Spelling.GNU if old else written.spelling) not in unit.honoured()
+
+    every = [w for w in audit.written_in(sources, unit) if w.name != NOESCAPE and not w.site.block]
+    faulty = {written.spelling for written in every if is_blamed(written) and is_refused(written)}
+    # Where the attribute cannot stand in for the old spelling, each use of a macro must go.
+    by_use = Spelling.STANDARD not in unit.honoured()
+    used = {each.macro.name for each in every if each.macro}
+
+    def is_to_change(written: Written) -> bool:
+        if written.in_macro:
+            return _is_used_at(sources, written, unit, errors, used if by_use else frozenset())
+        if written.macro and written.macro.assumption and not by_use:
+            return False
+        # Clang stops after twenty errors, and the rest would fail next.
+        return is_blamed(written) or not written.guarded
+
+    wrong = [w for w in every if w.spelling in faulty and is_refused(w) and is_to_change(w)]
     # The name stays as it is: the user made that promise already, and a new one needs a proof.
-    remedy = Respell(tuple((written, written.name) for written in gnu), unit.path)
-    for written in gnu:
+    remedy = Respell(tuple((written, written.name) for written in wrong), unit.path)
+    for written in wrong:
+        form = "`__attribute__((assume(...)))` with a string"
+        form = form if written.spelling is Spelling.GNU else "this spelling of the assumption"
+        instead = "" if by_use else ", or `[[omp::assume]]`"
         finding = Finding(
             RULE.code,
             Severity.WARNING,
-            "this compiler rejects `__attribute__((assume(...)))` with a string, so the file does "
-            "not compile; write `#pragma omp begin assumes`, or `[[omp::assume]]` in C++",
+            f"this compiler rejects {form}, so the file does not compile; "
+            f"write `#pragma omp begin assumes`{instead}",
             written.span,
             subject=written.name,
             function=written.declarations[0].name if written.declarations else "",

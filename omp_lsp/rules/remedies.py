@@ -4,6 +4,7 @@ A remedy only drafts. The engine proves its claims, compiles each draft, and che
 promise reached the right symbol, before anything is offered.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +26,10 @@ from omp_lsp.rules.sources import SourceFile, Sources
 from omp_lsp.source import placement
 from omp_lsp.source.assumptions import Written
 from omp_lsp.source.declarations import Declaration
+from omp_lsp.source.insertion import is_header
+from omp_lsp.source.lexical import lex
 from omp_lsp.source.overloads import may_be_pointer
+from omp_lsp.source.text import encode
 
 Draft = tuple[Edit, ...]
 _MOST_DECLARATIONS = 4
@@ -112,8 +116,9 @@ class Assume(Remedy):
 
     @property
     def action(self) -> str:
-        what = f"SPMD-amenable (`{AMENABLE}`)" if self.assumption == AMENABLE else None
-        return f"Mark {self.target.spoken} {what or f'`{self.assumption}`'}"
+        if self.assumption == AMENABLE:
+            return f"Mark {self.target.spoken} SPMD-amenable (`{AMENABLE}`)"
+        return f"Assume `{self.assumption}` for {self.target.spoken}"
 
     def drafts(self, sources: Sources) -> Iterator[Draft]:
         unit = _unit(sources, self.target.unit)
@@ -169,11 +174,15 @@ def _noescape(sources: Sources, target: Target, index: int) -> Iterator[Draft]:
         guess = index - (like.is_member and not like.is_static)
         pointers = [n for n, each in enumerate(like.parameters) if may_be_pointer(each.type)]
         places = _all_declarations(sources, target, like)
+        headers = {place.path for place in places if is_header(place.path)}
+        served = {unit.path for unit in sources.units if headers.intersection(unit.files)}
         for written in sorted(pointers, key=lambda n: (abs(n - guess), n)):
             yield tuple(
                 edit
                 for place in places
-                for edit in placement.add_noescape(sources.text(place.path), place, written)
+                for edit in placement.add_noescape(
+                    sources.text(place.path), place, written, place.path in served
+                )
             )
 
 
@@ -195,9 +204,11 @@ class MakeStatic(Remedy):
 
     def drafts(self, sources: Sources) -> Iterator[Draft]:
         """Host callers do not show in device IR, so any other file's mention rules it out."""
-        word = names.unqualified(self.target.name).encode()
+        word = encode(names.unqualified(self.target.name))
+        mention = re.compile(rb"(?<!\w)%s(?!\w)" % re.escape(word))
         others = {path for unit in sources.units for path in unit.files} - {self.target.unit}
-        if any(word in sources.text(path).data for path in others):
+        texts = (sources.text(path).data for path in others)
+        if any(word in data and mention.search(lex(data).code) for data in texts):
             return
         found = sources.declarations(self.target.name, _unit(sources, self.target.unit))
         for like in found[:1]:
@@ -234,6 +245,8 @@ class Respell(Remedy):
     unit: Path
     targets: tuple[Target, ...] = ()
     """The functions that gain a promise by it. None for a spelling that does not compile."""
+    revives: bool = False
+    """The assumption did nothing so far, so to respell it is to make it."""
 
     @property
     def promises(self) -> tuple[Promise, ...]:
@@ -245,10 +258,13 @@ class Respell(Remedy):
             return f"Respell {len(self.meanings)} assumptions as this compiler reads them"
         return f"Respell the assumption so that this compiler reads `{self.meanings[0][1]}`"
 
+    def doubt(self, sources: Sources) -> str:
+        return "the assumption holds" if self.revives and not self.targets else ""
+
     def drafts(self, sources: Sources) -> Iterator[Draft]:
         unit = _unit(sources, self.unit)
         first = self.meanings[0][0]
-        order = [first.spelling] if first.spelling in unit.honoured() else []
+        order = [first.spelling] if first.spelling in unit.honoured() and self.revives else []
         order += _spellings(sources, unit, first.declarations[0]) if first.declarations else ()
         order += (
             [Spelling.STANDARD] if first.in_macro and Spelling.STANDARD in unit.honoured() else []
@@ -261,11 +277,17 @@ class Respell(Remedy):
         for written, name in self.meanings:
             files.setdefault(written.span.path, {})[written] = name
         for path, meanings in files.items():
-            written, name = next(iter(meanings.items()))
+            written = next(iter(meanings))
             # Each file gets the spelling that suits it; the first file's is the one on trial.
             own = _spellings(sources, unit, written.declarations[0]) if written.declarations else ()
             chosen = spelling if path == self.meanings[0][0].span.path or not own else own[0]
-            if len(meanings) == 1:
-                yield from placement.respell(sources.text(path), written, name, chosen)
-            else:
-                yield from placement.respell_together(sources.text(path), meanings, chosen)
+            text = sources.text(path)
+            inside = {each: name for each, name in meanings.items() if each.in_macro}
+            if len(meanings) == 1 or inside == meanings:
+                for each, name in meanings.items():
+                    yield from placement.respell(text, each, name, chosen)
+                continue
+            for each, name in inside.items():
+                yield from placement.respell(text, each, name, Spelling.STANDARD)
+            outside = {each: name for each, name in meanings.items() if each not in inside}
+            yield from placement.respell_together(text, outside, chosen)

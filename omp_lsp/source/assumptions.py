@@ -9,9 +9,10 @@ from itertools import takewhile
 from pathlib import Path
 
 from omp_lsp.model import NOESCAPE, Language, Span, Spelling
-from omp_lsp.source.blocks import Block, blocks, clause_meaning
+from omp_lsp.source.blocks import Block, blocks, clause_meaning, is_known
 from omp_lsp.source.declarations import Declaration, declarations
 from omp_lsp.source.lexical import Range, closing, comma_separated, lex, trimmed
+from omp_lsp.source.macros import Macro
 from omp_lsp.source.masking import attribute_ranges, mask
 from omp_lsp.source.text import Text, decode
 
@@ -50,6 +51,15 @@ class Written:
     """For `noescape`, the index among the written parameters."""
     guarded: bool = False
     """An `#if` holds it and not its declarations, so a given compile may never see it."""
+    macro: Macro | None = None
+    """The macro that the text uses in place of the attribute."""
+    macros: tuple[Macro, ...] = ()
+    """Those that the file was read with."""
+
+    @property
+    def is_dropped(self) -> bool:
+        """Whether it is a clause that never reaches the IR."""
+        return self.site.block is not None and not is_known(self.written)
 
 
 def mentions_assumption(data: bytes) -> bool:
@@ -57,16 +67,23 @@ def mentions_assumption(data: bytes) -> bool:
     return (b"assume" in data or b"noescape" in data) and _MENTION.search(data) is not None
 
 
-def written_assumptions(text: Text, path: Path, language: Language) -> tuple[Written, ...]:
-    """One for each name, in the order of the text."""
-    return _written(text.data, path, language) if mentions_assumption(text.data) else ()
+def written_assumptions(
+    text: Text, path: Path, language: Language, macros: tuple[Macro, ...] = ()
+) -> tuple[Written, ...]:
+    """One for each name, in the order of the text. Each use of one of `macros` counts too."""
+    used = tuple(macro for macro in macros if macro.name in text.data)
+    found = used or mentions_assumption(text.data)
+    return _written(text.data, path, language, used) if found else ()
 
 
 @lru_cache(maxsize=64)
-def _written(data: bytes, path: Path, language: Language) -> tuple[Written, ...]:
+def _written(
+    data: bytes, path: Path, language: Language, macros: tuple[Macro, ...]
+) -> tuple[Written, ...]:
     text = Text(data)
     found = []
-    for name, spelling, site in [*_in_attributes(data), *_in_pragmas(data)]:
+    spelled = [(*each, None) for each in (*_in_attributes(data), *_in_pragmas(data))]
+    for name, spelling, site, macro in [*spelled, *_in_macro_uses(data, macros)]:
         directive = lex(data).directive_at(site.whole[0])
         in_macro = directive is not None and directive.keyword == b"define"
         covered = () if in_macro else _covered(text, site, declarations(text, path, language))
@@ -81,10 +98,10 @@ def _written(data: bytes, path: Path, language: Language) -> tuple[Written, ...]
         )
         span = text.span(path, *(site.words if site.block else site.whole))
         words = decode(data[slice(*site.words)])
+        guarded = guarded or bool(macro and macro.guarded)
+        place = span, covered, language, site
         found.append(
-            Written(
-                name, words, spelling, span, covered, language, site, in_macro, parameter, guarded
-            )
+            Written(name, words, spelling, *place, in_macro, parameter, guarded, macro, macros)
         )
     return tuple(sorted(found, key=lambda each: each.site.words))
 
@@ -123,6 +140,23 @@ def _in_pragmas(data: bytes) -> Iterator[tuple[str, Spelling, Site]]:
             if name := clause_meaning(decode(data[slice(*clause)])):
                 whole = block.begin.start, block.begin.end
                 yield name, Spelling.PRAGMA, Site((block.clauses,), clause, whole, block)
+
+
+def _in_macro_uses(
+    data: bytes, macros: tuple[Macro, ...]
+) -> Iterator[tuple[str, Spelling, Site, Macro]]:
+    for macro in macros:
+        argument = b"" if macro.assumption else rb'\s*\(\s*(" *")\s*\)'
+        for use in re.finditer(
+            rb"\b%s\b%s" % (re.escape(macro.name), argument), mask(data).attributed
+        ):
+            if macro.assumption:
+                yield macro.assumption, macro.spelling, Site((), use.span(), use.span()), macro
+                continue
+            names = _names(data, *use.span(1))
+            for words in names:
+                site = Site((names,), words, use.span())
+                yield decode(data[slice(*words)]), macro.spelling, site, macro
 
 
 def _in_attributes(data: bytes) -> Iterator[tuple[str, Spelling, Site]]:

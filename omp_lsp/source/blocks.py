@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from omp_lsp.source.lexical import Pragma, Range, closing, pragmas
+from omp_lsp.source.lexical import Pragma, Range, closing, lex, pragmas
 from omp_lsp.source.masking import mask
 
 _ASSUMES = re.compile(rb"\s*omp\s+(?:(begin|end)\s+)?assumes\b")
@@ -34,6 +34,11 @@ def clause_meaning(clause: str) -> str | None:
     return f"omp_{clause}" if clause in _STANDARD else clause
 
 
+def is_known(clause: str) -> bool:
+    """Clang drops any other clause, with a warning."""
+    return clause.startswith("ext_") or clause in _STANDARD
+
+
 def clause_for(name: str) -> str:
     if name.removeprefix("omp_") in _STANDARD:
         return name.removeprefix("omp_")
@@ -58,6 +63,12 @@ def blocks(data: bytes) -> tuple[Block, ...]:
             index = unclosed.pop()
             found[index] = replace(found[index], end=pragma)
     return tuple(found)
+
+
+def has_include(data: bytes, block: Block) -> bool:
+    """Whether the block also covers declarations of other files."""
+    directives = lex(data).directives
+    return any(each.keyword == b"include" and block.holds(each.start) for each in directives)
 
 
 def _clauses(pragma: Pragma, offset: int) -> tuple[Range, ...]:

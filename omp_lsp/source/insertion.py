@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from omp_lsp.model import NO_EXTERNAL_CALLER, Spelling
-from omp_lsp.source.blocks import clause_for
+from omp_lsp.source.blocks import blocks, clause_for
 from omp_lsp.source.declarations import Declaration, declarations
 from omp_lsp.source.lexical import (
     flattened,
@@ -18,8 +18,8 @@ from omp_lsp.source.lexical import (
     skip_blanks,
     skip_blanks_back,
 )
-from omp_lsp.source.lines import enclosure, lines_after, lines_before
-from omp_lsp.source.masking import mask
+from omp_lsp.source.lines import enclosure, erasure, lines_after, lines_at_top, lines_before
+from omp_lsp.source.masking import NOESCAPE_MACRO, mask
 from omp_lsp.source.overloads import may_be_pointer
 from omp_lsp.source.rewrite import Change, splice
 from omp_lsp.source.text import Text, encode
@@ -31,6 +31,7 @@ _GUARDS = {
     # `__has_attribute` cannot tell: newer compilers give the name to C++23's statement attribute.
     Spelling.GNU: b"#if defined(__clang__) && __clang_major__ < 19",
 }
+_NOESCAPE = b"__attribute__((noescape))"
 _SOURCE_SUFFIXES = (".c", ".cc", ".cp", ".cpp", ".cxx", ".c++", ".cu", ".hip")
 
 
@@ -66,8 +67,35 @@ def assume(text: Text, declaration: Declaration, name: str, spelling: Spelling) 
         changes = assume(new, alone, name, spelling) if alone else []
         return [(0, len(text.data), splice(new.data, changes))] if changes else []
     if spelling is Spelling.PRAGMA:
-        return surround(text, declaration, *_block_lines(name))
+        return _in_block(text, declaration, name)
     return [_attribute(text, declaration, name, spelling)]
+
+
+def _in_block(text: Text, declaration: Declaration, name: str) -> list[Change]:
+    """Widens the block that an earlier fix left right above or below, or adds one."""
+    before, after = _block_lines(name)
+    changes = surround(text, declaration, before, after)
+    if not changes:
+        return []
+    (top, _, opening), (bottom, _, closing) = changes
+    code = lex(text.data).code
+    ours = [
+        block
+        for block in blocks(text.data)
+        if block.end
+        and text.data[block.begin.start : block.begin.end] == before[1]
+        and text.data.startswith(after[1], block.end.start)
+    ]
+    for block in ours:
+        assert block.end
+        start, end, _ = erasure(text.data, block.end.start, block.end.end)
+        if text.data[start:end].split() == closing.split() and skip_blanks(code, end) >= top >= end:
+            changes[0] = (start, end, b"")
+        start, end, _ = erasure(text.data, block.begin.start, block.begin.end)
+        is_next = skip_blanks(code, bottom) >= start >= bottom
+        if text.data[start:end].split() == opening.split() and is_next:
+            changes[1] = (start, end, b"")
+    return changes
 
 
 def surround(
@@ -84,19 +112,28 @@ def surround(
     ]
 
 
-def noescape(text: Text, declaration: Declaration, index: int) -> list[Change]:
+def noescape(text: Text, declaration: Declaration, index: int, has_macro: bool) -> list[Change]:
     if declaration.from_macro or not 0 <= index < len(declaration.parameters):
         return []
     parameter = declaration.parameters[index]
     start, end = text.offsets(parameter.span)
-    if b"noescape" in lex(text.data).code[start:end] or not may_be_pointer(parameter.type):
+    if b"noescape" in lex(text.data).code[start:end].lower() or not may_be_pointer(parameter.type):
         return []
     # After any `[[...]]`, which must come first.
     offset = skip_blanks(mask(text.data).plain, start, end)
-    marker = b"__attribute__((noescape))"
-    if is_header(declaration.path):
-        return [lines_before(text.data, offset, [b"#ifdef __clang__", marker, b"#endif"])]
-    return [(offset, offset, marker + b" ")]
+    if not is_header(declaration.path):
+        return [(offset, offset, (NOESCAPE_MACRO if has_macro else _NOESCAPE) + b" ")]
+    return [*_noescape_macro(text.data, offset), (offset, offset, NOESCAPE_MACRO + b" ")]
+
+
+def _noescape_macro(data: bytes, use: int) -> list[Change]:
+    """Its definition, unless the file has one. A second header may repeat it, being the same."""
+    masked, define = mask(data), b"#define " + NOESCAPE_MACRO
+    for known in re.compile(rb"#ifdef __clang__\s+%s\b" % define).finditer(masked.live, 0, use):
+        if set(masked.around(known.start())) <= set(masked.around(use)):
+            return []
+    lines = [b"#ifdef __clang__", define + b" " + _NOESCAPE, b"#else", define, b"#endif"]
+    return [lines_at_top(data, use, lines)]
 
 
 def static(text: Text, declaration: Declaration) -> list[Change]:

@@ -110,6 +110,13 @@ def pragmas(data: bytes) -> tuple[Pragma, ...]:
     return tuple(sorted(found, key=lambda pragma: pragma.start))
 
 
+def is_system_header(data: bytes) -> bool:
+    """Whether the file asks to be treated as one, wherever it lies."""
+    return b"system_header" in data and any(
+        each.words.split()[1:] == [b"system_header"] for each in pragmas(data)
+    )
+
+
 def blank(buffer: bytearray, start: int, end: int) -> None:
     buffer[start:end] = b" " * (end - start)
 

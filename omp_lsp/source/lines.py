@@ -46,6 +46,27 @@ def lines_after(data: bytes, offset: int, lines: Sequence[bytes], indent: bytes)
     return end, end, b"".join(newline_near(data, end) + indent + line for line in lines)
 
 
+def lines_at_top(data: bytes, use: int, lines: Sequence[bytes]) -> Change:
+    """A paragraph after the include guard and the includes, compiled whenever `use` is."""
+    masked = mask(data)
+    first_token = skip_blanks(masked.attributed, 0)
+    last = None
+    for each in lex(data).directives:
+        words = masked.live[each.rest : each.end].split()
+        if each.start > first_token or (each.keyword == b"pragma" and words != [b"once"]):
+            break
+        holds = set(masked.around(each.end + 1)) <= set(masked.around(use))
+        if holds and each.keyword in (b"include", b"define", b"pragma", b"endif"):
+            last = each
+    if last:
+        end = line_end(lex(data).code, last.end)
+        below = end + len(newline_near(data, end))
+        gap = [b""] * bool(data[below : line_end(data, below)].strip())
+        return lines_after(data, last.end, [b"", *lines, *gap], b"")
+    start = _above_comments(data, skip_blanks(lex(data).code, 0))
+    return lines_before(data, start, [*lines, b""])
+
+
 def _splitting(data: bytes, offset: int, lines: Sequence[bytes]) -> Change:
     newline, indent = newline_near(data, offset), indentation(data, offset)
     inserted = b"".join(newline + indent + line for line in lines)

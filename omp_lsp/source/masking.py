@@ -8,6 +8,8 @@ from functools import lru_cache
 from omp_lsp.source.lexical import Directive, Range, blank, closing, lex, pragmas
 
 _ATTRIBUTE = re.compile(rb"\[\s*\[|\b(?:__attribute__|__attribute|__declspec)\s*\(")
+NOESCAPE_MACRO = b"CLANG_NOESCAPE"
+"""What a fix writes into a header, where other compilers must not see the attribute."""
 _OPENS = (b"if", b"ifdef", b"ifndef")
 _CONTINUES = (b"elif", b"elifdef", b"elifndef", b"else")
 
@@ -59,6 +61,8 @@ def mask(data: bytes) -> Masked:
     plain = attributed.copy()
     for start, end in attribute_ranges(bytes(attributed)):
         blank(plain, start, end)
+    for marker in re.finditer(rb"\b%s\b" % NOESCAPE_MACRO, data) if NOESCAPE_MACRO in data else ():
+        blank(plain, *marker.span())
     for conditional in conditionals:
         filled = [(start, end) for start, end in conditional.branches if plain[start:end].strip()]
         if not all(_stands_alone(plain[start:end]) for start, end in filled):

@@ -42,9 +42,14 @@ def add_assumption(
     return _edits(text, declaration, insertion.assume(text, declaration, name, spelling))
 
 
-def add_noescape(text: Text, declaration: Declaration, index: int) -> tuple[Edit, ...]:
-    """Every declaration of the function needs it: C drops it otherwise, and C++ rejects it."""
-    return _edits(text, declaration, insertion.noescape(text, declaration, index))
+def add_noescape(
+    text: Text, declaration: Declaration, index: int, has_macro: bool = False
+) -> tuple[Edit, ...]:
+    """Every declaration of the function needs it: C drops it otherwise, and C++ rejects it.
+
+    `has_macro` says that the file includes a header which gets it too.
+    """
+    return _edits(text, declaration, insertion.noescape(text, declaration, index, has_macro))
 
 
 def add_static(text: Text, declaration: Declaration) -> tuple[Edit, ...]:
@@ -63,9 +68,10 @@ def respell(text: Text, written: Written, name: str, spelling: Spelling) -> tupl
     if name == NO_EXTERNAL_CALLER:
         spelling = Spelling.PRAGMA
     site = written.site
-    is_current = spelling is not Spelling.STANDARD or b"omp" in re.findall(
-        rb"[a-z]+", mask(text.data).live[slice(*site.whole)]
-    )
+    words_around = re.findall(rb"[a-z]+", mask(text.data).live[slice(*site.whole)])
+    is_current = spelling is not Spelling.STANDARD or b"omp" in words_around or written.macro
+    if written.macro and written.macro.assumption:
+        return respell_together(text, {written: name}, spelling)
     if spelling is written.spelling and is_current:
         words = clause_for(name) if spelling is Spelling.PRAGMA else name
         changes = [(*site.words, encode(words))] * (words != written.written)
@@ -84,13 +90,13 @@ def respell_together(
     """Respells several assumptions of one file, for when it compiles only once all have moved."""
     if not names or not all(each.declarations and each.name != NOESCAPE for each in names):
         return ()
-    path, language = next((each.span.path, each.language) for each in names)
-    old_written = written_assumptions(text, path, language)
+    path, language, macros = next((w.span.path, w.language, w.macros) for w in names)
+    old_written = written_assumptions(text, path, language, macros)
     old_declarations = declarations(text, path, language)
     # Working from the end keeps the indexes of what comes before valid.
     new = text
     for index in sorted(map(old_written.index, names), reverse=True):
-        changes = removal.remove(new, written_assumptions(new, path, language)[index], None)
+        changes = removal.remove(new, written_assumptions(new, path, language, macros)[index], None)
         if not changes:
             return ()
         new = Text(splice(new.data, changes))

@@ -4,10 +4,10 @@ Each function gives no changes when it cannot do its job safely.
 """
 
 from omp_lsp.source.assumptions import Site, Written, written_assumptions
-from omp_lsp.source.blocks import Block, blocks
+from omp_lsp.source.blocks import Block, blocks, has_include
 from omp_lsp.source.declarations import Declaration
 from omp_lsp.source.insertion import split, surround
-from omp_lsp.source.lexical import Range, lex
+from omp_lsp.source.lexical import Range
 from omp_lsp.source.lines import erasure
 from omp_lsp.source.masking import mask
 from omp_lsp.source.rewrite import Change, splice
@@ -61,14 +61,14 @@ def _holds_more(data: bytes, block: Block, known: Range) -> bool:
     """Whether a block holds other code. A macro or an `#include` may declare functions too."""
     start, end = block.begin.end, block.end.start if block.end else len(data)
     plain = mask(data).plain
-    return bool((plain[start : known[0]] + plain[known[1] : end]).strip()) or any(
-        each.keyword == b"include" and start < each.start < end for each in lex(data).directives
+    return bool((plain[start : known[0]] + plain[known[1] : end]).strip()) or has_include(
+        data, block
     )
 
 
 def _after_splitting(text: Text, written: Written, declaration: Declaration) -> list[Change]:
     new, alone = split(text, declaration)
-    for each in written_assumptions(new, declaration.path, declaration.language):
+    for each in written_assumptions(new, declaration.path, declaration.language, written.macros):
         same = (each.name, each.spelling) == (written.name, written.spelling)
         if same and alone in each.declarations and (changes := remove(new, each, alone)):
             return [(0, len(text.data), splice(new.data, changes))]

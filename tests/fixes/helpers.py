@@ -6,6 +6,8 @@ import tempfile
 from pathlib import Path
 
 from omp_lsp.model import Settings, Snapshot
+from omp_lsp.source.rewrite import apply_edits
+from omp_lsp.toolchain.gpu import cuda_folder
 from tests.support.real_build import llvm_folder, run
 from tests.support.tools import REPOSITORY, missing, need, write
 
@@ -36,12 +38,28 @@ def spmd_kernel(statements, name="sweep"):
     )
 
 
+def per_thread(statements):
+    """Clang globalizes locals in a function that a kernel calls, and not in the kernel's loop."""
+    head = "static double one(double *a, int i) {\n  double w = 1;\n"
+    return f"{head}  {statements}\n  return w;\n}}\n" + spmd_kernel("a[i] = one(a, i);")
+
+
 def device(code):
     return f"#pragma omp declare target\n{code}\n#pragma omp end declare target\n"
 
 
 def assumes(clause, code):
     return f"#pragma omp begin assumes {clause}\n{code}\n#pragma omp end assumes\n"
+
+
+def library(header, definitions, user, suffix=".c"):
+    """`main` calls what `api.h` declares and `library` defines."""
+    include = '#include "api.h"\n'
+    return {
+        "api.h": "#pragma once\n" + device(header),
+        f"library{suffix}": include + device(definitions),
+        f"main{suffix}": include + user,
+    }
 
 
 def runtime_flags(compiler):
@@ -100,8 +118,6 @@ class Workspace:
         return line[span.column - 1 : span.end_column - 1].decode()
 
     def apply(self, fix):
-        from omp_lsp.source.rewrite import apply_edits
-
         for path in {edit.span.path for edit in fix.edits}:
             own = [edit for edit in fix.edits if edit.span.path == path]
             path.write_bytes(apply_edits(path.read_bytes(), own))
@@ -137,6 +153,10 @@ class Workspace:
             done = run([*gpu, *tail], work)
         return done.stdout, done.stderr
 
+    def real_remarks(self, name):
+        """The codes of those that have a place: clang 16 also remarks on its own runtime."""
+        return re.findall(r":\d+:\d+: remark: .*\[(OMP\d+)\]", self.compile(name)[1])
+
     def real_modes(self, name):
         return [_MODES[old or new] for old, new in _MODE.findall(self.compile(name)[0])]
 
@@ -146,6 +166,4 @@ class Workspace:
 
 
 def _cuda():
-    from omp_lsp.toolchain.gpu import cuda_folder
-
     return [f"--cuda-path={cuda_folder() or missing('the `nvidia` extra')}"]

@@ -196,7 +196,10 @@ struct Cell {
   void unknown_member() { value += 1; }
   static int refuted_static_member() { return ++counter; }
 };
-struct Shape { virtual int unknown_overridden() { return 1; } virtual int proven_alone() { return 1; } };
+struct Shape {
+  virtual int unknown_overridden() { return 1; }
+  virtual int proven_alone() { return 1; }
+};
 """
 CXX_REST = """
 struct Counting : Shape { int unknown_overridden() override { return ++counter; } };

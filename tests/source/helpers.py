@@ -7,6 +7,7 @@ from pathlib import Path
 from omp_lsp.model import Language
 from omp_lsp.source.assumptions import written_assumptions
 from omp_lsp.source.declarations import declarations
+from omp_lsp.source.macros import macros_in
 from omp_lsp.source.rewrite import apply_edits
 from omp_lsp.source.text import Text
 from tests.support.tools import need
@@ -25,7 +26,7 @@ class Source:
 
     @property
     def written(self):
-        return written_assumptions(self.text, self.path, self.language)
+        return written_assumptions(self.text, self.path, self.language, macros_in(self.data))
 
     def __getitem__(self, name):
         return next(each for each in self.declarations if each.name == name)

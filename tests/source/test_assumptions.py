@@ -57,9 +57,18 @@ def test_a_global_pragma_covers_the_file():
     assert source.covered() == {("ompx_x", "f"), ("ompx_x", "g")}
 
 
-def test_a_macro_covers_nothing():
+def test_a_macro_covers_only_where_it_is_used():
     source = Source('#define PURE \\\n [[omp::assume("a")]]\nvoid f();\nPURE void g();')
-    assert [(each.in_macro, each.declarations) for each in source.written] == [(True, ())]
+    assert [(each.in_macro, each.written) for each in source.written] == [
+        (True, "a"),
+        (False, "PURE"),
+    ]
+    assert source.covered() == {("a", "g")}
+
+
+def test_a_macro_that_does_more_is_not_taken_for_its_assumption():
+    source = Source('#define PURE [[omp::assume("a")]] inline\nPURE void g();')
+    assert source.covered() == set()
 
 
 def test_a_guard_is_noticed():

@@ -25,6 +25,9 @@ PARAMETERS = [
     ("void (*g)(int, int)", "(void (*)(int, int))0"),
     ("struct Cell *", "(struct Cell *)0"),
 ]
+OUR_LINES = re.compile(
+    r"(\s*#if defined\(__clang__\).*\s+#pragma omp \w+ assumes .*\s+#endif.*\s*)?"
+)
 PLACEHOLDER = re.compile(r"\b[FRPA](?![A-Za-z])")
 # A declaration and its uses. F is the function, R its result, P its parameter, A an argument.
 C_FORMS = [
@@ -105,13 +108,16 @@ def test_fixes_land(compiler, name, spelling, seed):
         assumption = rng.choice([AMENABLE, NO_OPENMP, NO_PARALLELISM])
         expected[symbol] = {assumption}
         declaration = matching(fixed.declarations, signature_of(symbols[symbol]))[0]
+        original = matching(source.declarations, signature_of(symbols[symbol]))[0]
         edits = add_assumption(fixed.text, declaration, assumption, spelling)
         before, fixed = fixed, fixed.edited(edits)
+        # Only a member that shares its declaration, which C++ cannot repeat, is rewritten.
         if not (declaration.is_member and declaration.layout.commas):
-            assert all(before.at(edit.span) == "" for edit in edits)
-        if not declaration.layout.commas:
-            (old,) = (w for w in fixed.written if identity(w) not in map(identity, before.written))
-            assert fixed.edited(remove_assumption(fixed.text, old, None)).data == before.data
+            # All that an edit may take away is the end of a block that it widens.
+            assert all(OUR_LINES.fullmatch(before.at(edit.span)) for edit in edits)
+        if not original.layout.commas:
+            alone = source.edited(add_assumption(source.text, original, assumption, spelling))
+            assert alone.edited(remove_assumption(alone.text, *alone.written)).data == source.data
 
     found = assumed(ir_of(compiler, fixed, "-Wall", "-Werror"))
     assert {symbol: names for symbol, names in found.items() if names} == expected
@@ -121,9 +127,3 @@ def test_fixes_land(compiler, name, spelling, seed):
     flags = STRICT[:1] if (name, spelling) == ("a.cpp", Spelling.STANDARD) else STRICT
     compile_("gcc", fixed, *flags, *["-fopenmp"] * seed)
     compile_("clang-19" if compiler == "clang-16" else "clang-16", fixed, *flags)
-
-
-def identity(written):
-    (declaration,) = written.declarations
-    types = tuple(each.type for each in declaration.parameters)
-    return declaration.scope, declaration.name, types, declaration.is_const

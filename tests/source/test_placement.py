@@ -15,6 +15,13 @@ from tests.source.helpers import Source, assumed, compile_, ir_of
 GNU, STANDARD, PRAGMA = Spelling.GNU, Spelling.STANDARD, Spelling.PRAGMA
 ATTRIBUTE = '[[omp::assume("ompx_spmd_amenable")]]'
 STRICT = "-fsyntax-only", "-Wall", "-Wextra", "-Wundef", "-pedantic", "-Werror"
+NOESCAPE_MACRO = """\
+#ifdef __clang__
+#define CLANG_NOESCAPE __attribute__((noescape))
+#else
+#define CLANG_NOESCAPE
+#endif
+"""
 
 
 def added(source, function, spelling, name=AMENABLE):
@@ -216,11 +223,38 @@ def test_noescape(name):
     declared = next(line for line in ir_of("clang-19", fixed).splitlines() if "declare" in line)
     assert declared.count("nocapture") == 4
     compile_("g++", fixed, *(STRICT if name == "a.hpp" else STRICT[:1]))
-    assert [each.parameter for each in fixed.written] == [1, 2, 3, 4]
+    assert [each.parameter for each in fixed.written if not each.in_macro] == [1, 2, 3, 4]
     assert add_noescape(fixed.text, fixed["f"], 1) == ()
-    while fixed.written:
-        fixed = fixed.edited(remove_assumption(fixed.text, fixed.written[0], fixed["f"]))
-    assert fixed.data == source.data
+    while marks := [each for each in fixed.written if not each.in_macro]:
+        fixed = fixed.edited(remove_assumption(fixed.text, marks[0], fixed["f"]))
+    assert fixed.data.removeprefix(NOESCAPE_MACRO.encode() + b"\n") == source.data
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("#pragma once\n", "void f(int *p);\n"),
+        ("// Licence\n#ifndef A_H\n#define A_H\n#include <math.h>\n", "void f(int *p);\n#endif\n"),
+        ("#pragma once\n", '#ifdef X\n#include "x.h"\nint x;\n#endif\nvoid f(int *p);\n'),
+        ("#pragma once\n", "#pragma omp declare target\n#define N 1\nvoid f(int *p);\n"),
+    ],
+)
+def test_where_a_header_defines_its_noescape_macro(above, below):
+    source = Source(above + below, "a.h")
+    fixed = source.edited(add_noescape(source.text, source["f"], 0))
+    assert str(fixed) == f"{above}\n{NOESCAPE_MACRO}\n" + below.replace(
+        "(int", "(CLANG_NOESCAPE int"
+    )
+
+
+def test_neighbours_share_a_block():
+    source = Source(
+        "void a(void);\n/** Doc. */\nvoid b(void);\nvoid c(void);\nvoid d(void);\n", "a.h"
+    )
+    for name in "acb":
+        source = added(source, name, PRAGMA)
+    assert str(source).count("begin assumes") == str(source).count("end assumes") == 1
+    assert source.covered() == {(AMENABLE, name) for name in "abc"}
 
 
 @pytest.mark.parametrize(
