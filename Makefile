@@ -27,8 +27,10 @@ run: run-packages .venv/.run
 	$(BIN)/omp-lsp check $(EXAMPLE) || test $$? -eq 1
 	$(BIN)/omp-lsp build $(EXAMPLE)
 
+# `compileall` does what an ordinary install does, even where Python is told to write no bytecode.
 test: test-packages .venv/.dev $(NODE_MODULES) \
 		.tools/nvim/.conda .tools/code-server/.conda .tools/libomp-16/.deb .tools/libomp-22/.deb
+	@$(BIN)/python -m compileall -q omp_lsp
 	$(BIN)/pytest -n 2 $(PYTEST_FLAGS)
 
 lint: .venv/.dev $(NODE_MODULES)
@@ -41,6 +43,7 @@ vsix: $(NODE_MODULES)
 	$(NPM) run package
 
 bench: run-packages .venv/.dev
+	@$(BIN)/python -m compileall -q omp_lsp
 	$(BIN)/python -m tests.benchmarks
 
 run-packages:

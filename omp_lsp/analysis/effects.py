@@ -47,7 +47,8 @@ class Effects:
     """The calls whose bodies count."""
     blockers: list[Blocker] = field(default_factory=list)
     regions: list[Call] = field(default_factory=list)
-    locks: list[Call] = field(default_factory=list)
+    runtime_writes: list[Call] = field(default_factory=list)
+    """Calls to ordinary code in the runtime, whose writes LLVM may or may not be able to guard."""
 
 
 class Classifier:
@@ -74,7 +75,7 @@ class Classifier:
                 continue
             if write.access is not Access.STORE or not self._is_private(node, write.targets):
                 yield write.frames
-        yield from (call.frames for call in self.effects(node).locks)
+        yield from (call.frames for call in self.effects(node).runtime_writes)
 
     def assumptions(self, step: Step) -> frozenset[str]:
         """Those of the call, the callee and the caller."""
@@ -103,8 +104,8 @@ class Classifier:
         role = runtime.role_of(call.callee) if call.callee and not target else Role.OTHER
         if role is Role.PARALLEL:
             effects.regions.append(call)
-        elif role is Role.LOCK:
-            effects.locks.append(call)
+        elif role is Role.LOCK or (self.world.amd and call.callee == "malloc"):
+            effects.runtime_writes.append(call)
         elif role is Role.TASK:
             effects.blockers.append(Blocker(call, Reason.TASK, call.callee == runtime.RUNS_TASK))
         elif role is Role.DYNAMIC_LOOP or (
@@ -122,13 +123,8 @@ class Classifier:
     def _is_opaque(self, call: Call, role: Role, assumed: frozenset[str]) -> bool:
         if call.assembly:
             return "ompx_no_call_asm" not in assumed
-        if self.world.amd and call.callee in (
-            "malloc",
-            "free",
-            "__llvm_omp_vprintf",
-            "__assert_fail",
-        ):
-            return False  # AMD's runtime defines these itself.
+        if self.world.amd and call.callee == "free":
+            return False  # AMD's runtime defines it to do nothing.
         return role in (Role.OTHER, Role.ALLOCATION, Role.INPUT_OUTPUT, Role.ABORT)
 
     def _inherits(self, node: Node, name: str) -> bool:

@@ -99,11 +99,16 @@ class Solution:
         leading = {c.reason for c in causes if not _follows(c)}
         causes = [c for c in causes if not (_follows(c) and c.reason in leading)]
         # Until its own blockers go, it is this kernel that holds the others back.
-        return causes or [
+        causes = causes or [
             Cause(Reason.BOTH_MODES, paths.chain(node), node, frames)
             for node in paths.nodes
             if self._writes(node) and self.rivals(kernel, node)
             for frames in self.guarded_writes(node)
+        ]
+        return causes or [
+            Cause(Reason.RUNTIME, paths.chain(node), node, call.frames, call)
+            for node in paths.nodes
+            for call in self.effects(node).runtime_writes
         ]
 
     def rivals(self, kernel: Node, helper: Node) -> list[Node]:

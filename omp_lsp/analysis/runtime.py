@@ -1,6 +1,6 @@
 """What calls to the device runtime and the C library mean for a kernel.
 
-tests/analysis/test_runtime_calls.py holds these lists against the real link.
+tests/engine/test_runtime_calls.py holds these lists against the real link.
 """
 
 import functools
@@ -64,12 +64,14 @@ _ROLES = (
     (
         Role.ALLOCATION,
         r"malloc|calloc|realloc|aligned_alloc|posix_memalign|free|_Zn[wa]\w+|_Zd[la]Pv\w*"
+        r"|strn?dup|p?valloc|memalign|reallocarray|mmap|munmap|(cuda|hip)(Malloc|Free)\w*"
         r"|omp_(target_)?(aligned_)?(c?alloc|realloc|free)",
     ),
     (
         Role.INPUT_OUTPUT,
         r"__llvm_omp_vprintf|(__)?v?f?printf(_chk)?|f?puts|putchar|f?putc|fwrite|fread|fflush"
-        r"|fopen|fclose|f?scanf|perror|_ZNSo\w+|_ZSt16__ostream_insert\w+",
+        r"|fopen|fclose|f?scanf|perror|_ZNSo\w+|_ZSt16__ostream_insert\w+"
+        r"|getchar|f?getc|fgets|v?dprintf|fseek|_ZNSi\w+|read|write|open|close",
     ),
     (Role.ABORT, r"__assert_fail\w*|__assertfail|abort|exit|_Exit"),
 )

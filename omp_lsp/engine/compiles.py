@@ -58,7 +58,7 @@ class Compiled:
     """The front end's IR."""
     ignored_attributes: frozenset[Span] = frozenset()
     has_device_code: bool = True
-    later: dict[str, Optimized] = field(default_factory=dict, compare=False)
+    later: list[Optimized] = field(default_factory=list, compare=False)
     """Holds the result of `optimize`, once someone has needed it."""
 
 
@@ -74,13 +74,16 @@ def compile_all(run: Run, jobs: Sequence[Job]) -> list[Compiled | UserError]:
     return [result for result in results if result is not None]
 
 
-def optimize(run: Run, job: Job, compiled: Compiled) -> Optimized:
-    if not compiled.later:
-        name = key(compiled.key, "optimized")
-        compiled.later[name] = run.tools.cache.remember(
-            name, lambda: _optimize(run, job, compiled)[0]
-        )
-    return next(iter(compiled.later.values()))
+def is_optimized(run: Run, compiled: Compiled) -> bool:
+    """Takes the result from the cache, if it is there."""
+    if not compiled.later and (known := run.tools.cache.get(key(compiled.key, "optimized"))):
+        compiled.later.append(known)
+    return bool(compiled.later)
+
+
+def optimize(run: Run, job: Job, compiled: Compiled) -> None:
+    compiled.later[:] = [_optimize(run, job, compiled)[0]]
+    run.tools.cache.put(key(compiled.key, "optimized"), compiled.later[0])
 
 
 def raw_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:

@@ -24,7 +24,7 @@ class Member:
 
     @property
     def optimized(self) -> Optimized | None:
-        return next(iter(self.compiled.later.values()), None)
+        return next(iter(self.compiled.later), None)
 
 
 class Component:

@@ -55,7 +55,8 @@ def _optimize(run: Run, images: Sequence[Image]) -> None:
 
 
 def _optimize_members(run: Run, wanted: Sequence[tuple[Image, Member]]) -> bool:
-    fresh = list({id(m.compiled): m for _, m in wanted if not m.optimized}.values())
+    members = {id(member.compiled): member for _, member in wanted}.values()
+    fresh = [member for member in members if not compiles.is_optimized(run, member.compiled)]
     results = run.each("Optimizing", fresh, lambda m: compiles.optimize(run, m.job, m.compiled))
     errors = {
         m.compiled.key: r for m, r in zip(fresh, results, strict=True) if isinstance(r, UserError)

@@ -1,6 +1,5 @@
 """Fills in a kernel's record: its regions, guarded writes, variables and queries."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,7 +9,8 @@ from omp_lsp.analysis.captures import predicted_placement
 from omp_lsp.analysis.effects import Classifier
 from omp_lsp.analysis.world import Node, Paths, World, calls_and_regions
 from omp_lsp.ir import names
-from omp_lsp.ir.summary import Allocation, Frame, Frames, Remark
+from omp_lsp.ir.places import line_of
+from omp_lsp.ir.summary import Allocation, Frame, Remark
 from omp_lsp.model import Dispatch, Mode, Placement, Query, Region, Span, StateMachine, Variable
 from omp_lsp.rules import chains
 from omp_lsp.rules.scope import Examined, Local
@@ -23,18 +23,13 @@ Place = tuple[str, int, int]
 Fates = dict[Place, Placement]
 
 
-def _place(file: str, line: int, column: int) -> Place:
-    """A remark's file name does not keep every byte."""
-    return os.path.basename(file).encode("ascii", "ignore").decode(), line, column
-
-
-def _place_of(frames: Frames) -> Place:
-    return _place(*frames[0][:3]) if frames else ("", 0, 0)
+def _place_of(frames: Sequence[Frame | Remark]) -> Place:
+    return (*line_of(frames[0]), frames[0].column) if frames else ("", 0, 0)
 
 
 def fates(remarks: Sequence[Remark]) -> Fates:
     """What became of the variable at each place. The last pass has the last word."""
-    return {_place(r.file, r.line, r.column): _FATES[r.code] for r in remarks if r.code in _FATES}
+    return {_place_of([r]): _FATES[r.code] for r in remarks if r.code in _FATES}
 
 
 class Records:
@@ -82,7 +77,7 @@ class Records:
                 if examined.predicted:
                     by_id = solution.world.unique_kernel(region) is examined.node
                 else:
-                    by_id = bool(call.frames) and call.frames[0].line not in kept
+                    by_id = bool(call.frames) and line_of(call.frames[0]) not in kept
                 found[_place_of(call.frames)] = Dispatch.ID if by_id else Dispatch.ADDRESS
         return found
 

@@ -1,6 +1,7 @@
 """All use of llvmlite. A worker imports this as it starts."""
 
 import functools
+import re
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -8,6 +9,8 @@ import llvmlite.binding as llvm
 from omp_lsp.ir import module, remarks
 
 __all__ = ["as_text", "module", "remarks"]
+
+_HOST_TEST = re.compile(r'( = )call [\w ]*i32 @"?(?:_Z\w*\d)?omp_is_initial_device[^(\n]*\(\).*')
 
 llvm.initialize_all_targets()
 
@@ -20,13 +23,22 @@ def _machine(triple: str) -> Any:
 def as_text(bitcode: bytes, simplify: bool) -> str:
     """llvmlite has no API for debug locations, so the readers work on what it prints."""
     with llvm.create_context() as context, llvm.parse_bitcode(bitcode, context) as parsed:
-        if simplify:
-            options = llvm.create_pipeline_tuning_options()
-            with llvm.create_pass_builder(_machine(parsed.triple), options) as builder:
-                passes = llvm.create_new_module_pass_manager()
-                passes.add_sroa_pass()
-                passes.add_sccp_pass()
-                passes.add_simplify_cfg_pass()
-                passes.run(parsed, builder)
-                passes.close()
-        return str(parsed)
+        text = _simplified(parsed) if simplify else str(parsed)
+    if simplify and "omp_is_initial_device" in text and _HOST_TEST.search(text):
+        # It is 0 on every device, and LLVM passes over the branches that are the host's.
+        text = _HOST_TEST.sub(r"\1add i32 0, 0", text)
+        with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
+            return _simplified(parsed)
+    return text
+
+
+def _simplified(parsed: Any) -> str:
+    options = llvm.create_pipeline_tuning_options()
+    with llvm.create_pass_builder(_machine(parsed.triple), options) as builder:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_sccp_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(parsed, builder)
+        passes.close()
+    return str(parsed)

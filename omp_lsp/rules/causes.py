@@ -11,6 +11,7 @@ from omp_lsp.analysis.prover import Answer, Claim
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.analysis.world import Step
 from omp_lsp.ir import names
+from omp_lsp.ir.places import Line, line_of
 from omp_lsp.ir.summary import Function
 from omp_lsp.model import Finding, Mode, Proof, Severity, Span
 from omp_lsp.rules import chains
@@ -124,7 +125,7 @@ def placed_causes(scope: Scope, examined: Examined, code: str) -> list[Placed]:
     causes = examined.solution.causes(examined.node)
     causes = [cause for cause in causes if cause.hides_regions or code == "OMP121"]
     # LLVM knows more of dead code than we do, so a cause that it passed over is none.
-    lines = {remark.line for remark in examined.remarks if remark.code == code}
+    lines = {line_of(remark) for remark in examined.remarks if remark.code == code}
     causes = [cause for cause in causes if _is_borne_out(cause, lines)] or causes
     found: dict[object, Placed] = {}
     for placed in (each for cause in causes for each in _place(scope, examined, cause)):
@@ -133,11 +134,12 @@ def placed_causes(scope: Scope, examined: Examined, code: str) -> list[Placed]:
     return list(found.values())
 
 
-def _is_borne_out(cause: Cause, lines: set[int]) -> bool:
+def _is_borne_out(cause: Cause, lines: set[Line]) -> bool:
     callee = (cause.call.callee or "") if cause.call else ""
-    if cause.reason in _SILENT or runtime.role_of(callee) is not Role.OTHER:
+    # The remark on a function of the runtime's stands inside it, with no place.
+    if cause.reason in _SILENT or names.is_library(callee):
         return True
-    return not cause.frames or cause.frames[0].line in lines or not cause.frames[0].line
+    return not cause.frames or line_of(cause.frames[0]) in lines or not cause.frames[0].line
 
 
 def _place(scope: Scope, examined: Examined, cause: Cause) -> Iterator[Placed]:
@@ -183,7 +185,8 @@ def relayed(examined: Examined, code: str) -> str:
     nodes = examined.solution.sequential(examined.node).nodes
     reached = {names.original(node.function.symbol) for node in nodes}
     said = [r for r in examined.remarks if r.code == code and names.original(r.function) in reached]
-    said = said or [remark for remark in examined.remarks if remark.code == code]
+    # What is left is the runtime's own code, or another kernel's.
+    said = said or [r for r in examined.remarks if r.code == code and not r.line]
     if not said:
         return "LLVM names none either"
     remark = max(said, key=lambda remark: ("called function" in remark.text, remark.line > 0))

@@ -9,6 +9,7 @@ from omp_lsp.ir.summary import Frame, Function
 from omp_lsp.model import Language, Span, Spelling
 from omp_lsp.source import tokens
 from omp_lsp.source.declarations import Declaration, declarations, matching, signature_of
+from omp_lsp.source.lexical import is_system_header
 from omp_lsp.source.text import Text, encode
 
 
@@ -71,5 +72,6 @@ class Sources:
         word = b"operator" if name.startswith("operator") else encode(name.lstrip("~"))
         # Headers first: a prototype there serves every caller.
         for path in (*unit.files[1:], *unit.files[:1]):
-            if word in self.text(path).data:
+            data = self.text(path).data
+            if word in data and not is_system_header(data):
                 yield from declarations(self.text(path), path, unit.language)

@@ -1,5 +1,6 @@
 """OMP121: what keeps a kernel generic."""
 
+import re
 from collections.abc import Iterator
 
 from omp_lsp.analysis.effects import Reason
@@ -91,10 +92,10 @@ _FIXED = {
 }
 _LIBRARY = {
     Role.ALLOCATION: (
-        "manages memory, which only one thread may do",
+        "manages memory (a job for one thread)",
         "allocate on the host and map the buffer, or use an array of fixed size",
     ),
-    Role.INPUT_OUTPUT: ("does I/O, which only one thread may do", _MOVE),
+    Role.INPUT_OUTPUT: ("does I/O (a job for one thread)", _MOVE),
     Role.ABORT: (
         "reports a failure and stops",
         f"define `NDEBUG` if it is an assertion, or {_MOVE}",
@@ -122,6 +123,8 @@ def _explain(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
     reason = placed.cause.reason
     if reason in _FIXED:
         return *_FIXED[reason], ()
+    if placed.role in _LIBRARY:
+        return *_LIBRARY[placed.role], ()
     if reason is Reason.RUNTIME:
         advice = "remove it, since only one thread runs this code"
         if placed.symbol == "omp_set_num_threads":
@@ -129,8 +132,8 @@ def _explain(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
         return "is not known to be safe in SPMD mode", advice, ()
     if placed.cause.call is None:
         return *_explain_write(placed), ()
-    if placed.role in _LIBRARY:
-        return *_LIBRARY[placed.role], ()
+    if reason is Reason.UNDEFINED and re.fullmatch(r"__(mul|div)[sd]c3", placed.symbol):
+        return "has no device definition", "include `<complex.h>`, which brings one", ()
     return _explain_call(placed)
 
 
@@ -138,7 +141,8 @@ def _explain_call(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
     scope, offer = placed.scope, placed.offer(AMENABLE)
     definition = scope.world.find(placed.symbol, placed.module)
     if placed.cause.reason is Reason.WEAK:
-        fault, first = "is weak, and another definition may replace it", "remove `weak`"
+        fault = "is weak, and another definition may replace it"
+        first = "build with `-foffload-lto`" if offer.obstacle else "remove `weak`"
     elif definition:
         file = scope.sources.units[definition.module].path.name
         fault, first = f"is defined in `{file}`, out of LLVM's sight without device LTO", ""
@@ -152,9 +156,12 @@ def _explain_call(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
         steps = [
             ", or ".join(filter(None, (first, "mark it SPMD-amenable if all threads may run it")))
         ]
-    elif offer.obstacle:
+    elif "name" in offer.obstacle:
         by_hand = "mark it SPMD-amenable by hand if all threads may run it"
-        steps = [first, f"{by_hand if 'name' in offer.obstacle else _MOVE} ({offer.obstacle})"]
+        steps = [first, f"{by_hand} ({offer.obstacle})"]
+    elif offer.obstacle:
+        advice = _MOVE if definition else "move the call out of the kernel"
+        steps = [first if definition else "", f"{advice} ({offer.obstacle})"]
     elif definition:
         steps = [f"it {offer.answer.reason}, so do not mark it SPMD-amenable", first or _MOVE]
     else:

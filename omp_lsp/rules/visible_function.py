@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from omp_lsp.analysis.prover import Claim, canonical
 from omp_lsp.analysis.world import Node
 from omp_lsp.ir import names
+from omp_lsp.ir.places import Line, line_of
 from omp_lsp.ir.summary import Linkage, Remark
 from omp_lsp.model import NO_EXTERNAL_CALLER, Finding, Proof, Severity, StateMachine
 from omp_lsp.rules import chains
@@ -59,12 +60,11 @@ only `omp-lsp build` honours: no compiler reads it, and `--fix` never adds it.
 ```c
 {_HEAD}static{_CODE}```
 """
-_CODES = ("OMP100", "OMP101", "OMP102")
 
 
-def kept_addresses(remarks: Sequence[Remark]) -> set[int]:
-    """The lines of the regions that LLVM did not give an ID."""
-    return {remark.line for remark in remarks if remark.code in _CODES[1:]}
+def kept_addresses(remarks: Sequence[Remark]) -> set[Line]:
+    """The regions that LLVM did not give an ID."""
+    return {line_of(remark) for remark in remarks if remark.code in ("OMP101", "OMP102")}
 
 
 def check(scope: Scope) -> Iterator[Diagnosis]:
@@ -74,13 +74,13 @@ def check(scope: Scope) -> Iterator[Diagnosis]:
             yield from _check_kernel(scope, examined, kept)
 
 
-def _check_kernel(scope: Scope, examined: Examined, kept: set[int]) -> Iterator[Diagnosis]:
+def _check_kernel(scope: Scope, examined: Examined, kept: set[Line]) -> Iterator[Diagnosis]:
     solution, module = examined.solution, examined.source.module
     paths = solution.sequential(examined.node)
-    suspects: dict[Node, set[int]] = {}
+    suspects: dict[Node, set[Line]] = {}
     for node in paths.nodes:
         regions = solution.effects(node).regions
-        if lines := {call.frames[0].line for call in regions if call.frames} & kept:
+        if lines := {line_of(call.frames[0]) for call in regions if call.frames} & kept:
             for each in (*(step.node for step in paths.chain(node)), node):
                 if each.function.linkage is Linkage.STRONG and solution.world.is_visible(each):
                     suspects.setdefault(each, set()).update(lines)

@@ -1,0 +1,120 @@
+"""Each measurement, in seconds or bytes."""
+
+import os
+import random
+import statistics
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+
+from omp_lsp.analysis.fixpoint import Solution
+from omp_lsp.analysis.world import World
+from tests.analysis.graphs import random_module
+from tests.benchmarks.programs import edited_c_source, edited_source
+from tests.server.client import Client
+from tests.support.real_build import link_flags, offload_command, run
+from tests.support.tools import OMP_LSP, write
+
+EDITS = 20
+OPTIONS = {"compiler": "clang-19", "arch": ["sm_80"]}
+
+
+def timed(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def median_time(work, repeats):
+    return statistics.median(timed(work) for _ in range(repeats))
+
+
+def build(folder):
+    """The user's own compile and link, on every core."""
+    command = [*offload_command(), "--driver-mode=g++", "-foffload-lto", "-Rpass=openmp-opt"]
+    sources = sorted(folder.glob("*.cpp"))
+    with tempfile.TemporaryDirectory() as work:
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(lambda source: run([*command, "-c", source], work), sources))
+        run([*command, *(f"{source.stem}.o" for source in sources), *link_flags()], work)
+
+
+def check(folder, cache):
+    command = [*OMP_LSP, "check", "--compiler", "clang-19", "--arch", "sm_80"]
+    env = {**os.environ, "OMP_LSP_CACHE_DIR": str(cache)}
+    subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True)
+
+
+def server(folder, cache):
+    return Client(folder, OPTIONS, env={"OMP_LSP_CACHE_DIR": str(cache)})
+
+
+def _edit(client, name, text, blocked):
+    """Seconds to the first diagnostics of the new text, which must be the right ones."""
+    start = time.perf_counter()
+    published = client.published(name, client.change(name, text))
+    seconds = time.perf_counter() - start
+    assert any(d["code"] == "OMP121" for d in published["diagnostics"]) == blocked, published
+    return seconds
+
+
+def edits(client):
+    """The medians of the times to new diagnostics, and to those that the link has confirmed."""
+    client.open("main.cpp", language="cpp")
+    client.settle()
+    first, final = [], []
+    for edit in range(1, EDITS + 1):
+        start = time.perf_counter()
+        first.append(_edit(client, "main.cpp", edited_source(edit), blocked=edit % 2 == 1))
+        client.settle()
+        final.append(time.perf_counter() - start)
+    # The two kinds of edit cost differently, and the figure is that of the dearer.
+    return tuple(
+        max(statistics.median(t[0::2]), statistics.median(t[1::2])) for t in (first, final)
+    )
+
+
+def hover_while_compiling(client):
+    """The 95th percentile."""
+    times = []
+    for edit in range(EDITS + 1, EDITS + 11):
+        client.change("main.cpp", edited_source(edit))
+        client.wait(lambda: client.status()["state"] != "idle")
+        while client.status()["state"] != "idle":
+            times.append(timed(lambda: client.hover("main.cpp", "omp target")))
+            time.sleep(0.01)
+    return statistics.quantiles(times, n=20)[-1]
+
+
+def memory(client):
+    """The resident set of the server and its workers, when no compiler runs."""
+    client.settle()
+    process = psutil.Process(client.process.pid)
+    return sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
+
+
+def memory_after_edits(folder, cache, counts):
+    write(folder, {"main.c": edited_c_source(0)})
+    sizes = []
+    with server(folder, cache) as client:
+        client.open("main.c")
+        for edit in range(1, max(counts) + 1):
+            _edit(client, "main.c", edited_c_source(edit), blocked=edit % 2 == 1)
+            if edit in counts:
+                sizes.append(memory(client))
+    return sizes
+
+
+def fixpoint(functions):
+    """From summaries to every kernel's verdict."""
+    module = random_module(random.Random(1), functions, kernels=functions // 100)
+
+    def solve():
+        world = World([module], linked=True)
+        solution = Solution(world)
+        return [solution.verdict(kernel) for kernel in world.kernels]
+
+    return median_time(solve, 5)

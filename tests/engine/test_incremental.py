@@ -1,0 +1,85 @@
+"""After any run of edits, a long-lived engine says what a new one with no cache says."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from omp_lsp.engine import Engine, linking
+from omp_lsp.model import Settings, Snapshot
+from tests.engine.programs import LOOP, NO_LTO, kernel, on_device, verdicts
+from tests.support.tools import need, write
+
+STEPS = 12
+DECLARATIONS = "double gain(int);\nvoid opaque(void);\n"
+FLAGS = [(), (NO_LTO,), ("-DEXTRA=opaque()",), ("-O1",)]
+
+
+def header(chance):
+    clause = chance.choice(["no_openmp", "ext_spmd_amenable", "no_openmp_routines"])
+    work = chance.choice(["opaque()", "a[1] = 2", "a[1] = gain(n)"])
+    return (
+        f"#pragma omp begin assumes {clause}\n{DECLARATIONS}#pragma omp end assumes\n"
+        f"#define WORK {work}\n#ifndef EXTRA\n#define EXTRA\n#endif\n"
+    )
+
+
+def main(chance):
+    statement = chance.choice(
+        ["WORK;", "WORK;", "a[0] = gain(n);", "a[0] = std::sqrt(a[1]);", "(;"]
+    )
+    # With the same lines, `used` decides whether there is a second kernel at all.
+    second = chance.choice(["", "static "]) + kernel("second", "opaque();")
+    head = '#include <cmath>\n#include "shared.h"\n' + "\n" * chance.choice([0, 0, 0, 2])
+    return head + kernel("first", statement, "EXTRA;", LOOP) + second
+
+
+def callee(chance):
+    body = chance.choice(["return n;", "opaque(); return n;", "static int k; return k += n;"])
+    return '#include "shared.h"\n' + on_device(f"double gain(int n) {{ {body} }}")
+
+
+WRITERS = {
+    "main.cpp": main,
+    "gain.cpp": callee,
+    "include/shared.h": header,
+    # This one hides the other, once it exists.
+    "shared.h": header,
+}
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_random_edits(engine, tmp_path, seed):
+    chance, folder = random.Random(seed), tmp_path.resolve()
+    write(folder, {name: WRITERS[name](chance) for name in list(WRITERS)[:3]})
+    buffers, flags, seen = {}, (), set()
+    for _ in range(STEPS):
+        name = chance.choices([*WRITERS, "flags"], [4, 2, 2, 1, 2])[0]
+        if name == "flags":
+            flags = chance.choice(FLAGS)
+        elif (folder / name).exists() and chance.random() < 0.7:
+            buffers[folder / name] = WRITERS[name](chance).encode()
+        else:
+            write(folder, {name: WRITERS[name](chance)})
+            buffers.pop(folder / name, None)
+        settings = Settings(need("clang-19"), ("sm_80",), (f"-I{folder}/include", *flags), jobs=2)
+        request = Snapshot((folder,), folder, settings, dict(buffers))
+        report = engine.analyze(request).report
+        with Engine() as fresh:
+            alone = replace(request, settings=replace(settings, no_cache=True, jobs=1))
+            assert report == fresh.analyze(alone).report
+        seen.add(str(verdicts(report)))
+    assert len(seen) >= 3
+
+
+def test_linking_components_apart_changes_no_answer(snapshot, monkeypatch):
+    files = {"shared.h": DECLARATIONS, "gain.c": on_device("double gain(int n) { return n; }")}
+    for number, statement in enumerate(["a[0] = gain(n);", "opaque();", "opaque();", "a[0] = 1;"]):
+        files[f"k{number}.c"] = '#include "shared.h"\n' + kernel(f"k{number}", statement, LOOP)
+    request, reports = snapshot(files), []
+    for size in (linking.LINK_BATCH, 2):
+        monkeypatch.setattr(linking, "LINK_BATCH", size)
+        with Engine() as engine:
+            reports.append(engine.analyze(request).report)
+    assert reports[0] == reports[1]
+    assert sorted(verdicts(reports[0]).values()) == ["generic/fallback"] * 2 + ["spmdized"] * 2
