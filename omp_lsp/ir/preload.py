@@ -11,6 +11,8 @@ from omp_lsp.ir import module, remarks
 __all__ = ["as_text", "module", "remarks"]
 
 _HOST_TEST = re.compile(r'( = )call [\w ]*i32 @"?(?:_Z\w*\d)?omp_is_initial_device[^(\n]*\(\).*')
+_UNOPTIMIZED = re.compile(r"(\nattributes #.*) optnone")
+"""At -O0 clang tells every pass to leave its functions alone."""
 
 llvm.initialize_all_targets()
 
@@ -24,12 +26,16 @@ def as_text(bitcode: bytes, simplify: bool) -> str:
     """llvmlite has no API for debug locations, so the readers work on what it prints."""
     with llvm.create_context() as context, llvm.parse_bitcode(bitcode, context) as parsed:
         text = _simplified(parsed) if simplify else str(parsed)
-    if simplify and "omp_is_initial_device" in text and _HOST_TEST.search(text):
-        # It is 0 on every device, and LLVM passes over the branches that are the host's.
-        text = _HOST_TEST.sub(r"\1add i32 0, 0", text)
+    if simplify and (_UNOPTIMIZED.search(text) or _asks_for_the_host(text)):
+        # The answer is 0 on every device, and LLVM passes over the branches that are the host's.
+        text = _UNOPTIMIZED.sub(r"\1", _HOST_TEST.sub(r"\1add i32 0, 0", text))
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
             return _simplified(parsed)
     return text
+
+
+def _asks_for_the_host(text: str) -> bool:
+    return "omp_is_initial_device" in text and _HOST_TEST.search(text) is not None
 
 
 def _simplified(parsed: Any) -> str:

@@ -86,7 +86,7 @@ def check_kernels(scope: Scope) -> Iterator[Diagnosis]:
         blamed = list(dict.fromkeys(_blamed(each) for each in placed))
         if len(blamed) > 3:
             blamed[2:] = [f"{len(blamed) - 2} more"]
-        why = f"because {listed(blamed)} may hide a parallel region; see OMP133 there"
+        why = f"because {listed(blamed)} may hide a parallel region; fix each OMP133"
         if not placed:
             why = f"and omp-lsp found no cause in your code; {causes.relayed(examined, 'OMP133')}"
         finding = Finding(
@@ -94,7 +94,7 @@ def check_kernels(scope: Scope) -> Iterator[Diagnosis]:
             Severity.WARNING,
             f"{KERNELS} need{S} a state machine with a fallback, which costs registers, {why}",
             kernel.span,
-            tuple(Related(each.span, "forces the fallback") for each in placed),
+            tuple(Related(each.span, f"{_blamed(each)} forces the fallback") for each in placed),
             subject="fallback",
             function=names.unqualified(kernel.function),
             predicted=examined.predicted,
@@ -126,7 +126,7 @@ def _advise(placed: Placed) -> tuple[str, tuple[Remedy, ...]]:
     if remedies:
         name = remedies[0].assumption
         if offers[name].answer.proof is Proof.PROVEN:
-            return f"mark it `{name}`, which is proven", remedies
+            return f"mark it `{name}`, which is proven safe", remedies
         return f"mark it `{name}` if that is true", remedies
     last = offers[NO_PARALLELISM]
     if last.answer.proof is Proof.REFUTED:

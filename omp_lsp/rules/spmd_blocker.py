@@ -149,9 +149,9 @@ def _explain_call(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
     else:
         fault, first = "has no device definition", "define it under `declare target`"
     if definition and scope.whole.verdict(placed.examined.source).mode is not Mode.GENERIC:
-        first = "`-foffload-lto` alone would convert the kernel"
+        first = "build with `-foffload-lto`, which alone would convert the kernel"
     if offer.remedy and offer.answer.proof is Proof.PROVEN:
-        steps = ["mark it SPMD-amenable, which is proven safe", first]
+        steps = [", or ".join(filter(None, ("mark it SPMD-amenable (proven safe)", first)))]
     elif offer.remedy:
         steps = [
             ", or ".join(filter(None, (first, "mark it SPMD-amenable if all threads may run it")))

@@ -119,7 +119,7 @@ def test_the_link_decides_what_one_file_cannot(analyze):
     linked, apart = analyze(files).report, analyze(files, NO_LTO).report
     assert (verdicts(linked), linked.findings) == ({"step": "spmdized"}, ())
     assert verdicts(apart) == {"step": "generic/fallback"}
-    assert "`-foffload-lto` alone would convert" in only(apart, "OMP121").message
+    assert "`-foffload-lto`, which alone would convert" in only(apart, "OMP121").message
 
 
 def test_a_kernel_with_no_region_gets_only_a_note(check):
