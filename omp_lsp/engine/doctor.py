@@ -57,7 +57,9 @@ def _of_compiler(run: Run, compiler: Compiler, archs: tuple[str, ...]) -> Iterat
     section, major = f"{compiler.name} (clang {compiler.version})", compiler.major
     package = f"sudo apt-get install libomp-{major}-dev"
     # Debian ships no device runtime from 20 on.
-    runtime_remedy = package if major < 20 else f"{INSTALL}, then pass `--compiler clang-19`"
+    way, remedy = "its package replaces any other `libomp-N-dev`", package
+    if major >= 20:
+        way, remedy = "`--compiler clang-19` has one", INSTALL
     for index, arch in enumerate(archs):
         try:
             _try_kernel(run, compiler, arch)
@@ -69,7 +71,7 @@ def _of_compiler(run: Run, compiler: Compiler, archs: tuple[str, ...]) -> Iterat
         else:
             detail = f"{arch}: compiles kernels, but has no device runtime, so state machines, "
             detail += "OMP132 and OMP133 are predicted, and no binary can be built"
-            yield Checkup(section, False, detail, runtime_remedy)
+            yield Checkup(section, False, f"{detail}; {way}", remedy)
     if can_link(compiler):
         yield Checkup(section, True, "links device code with LTO (`llvm-link`, `opt`)")
     else:
@@ -79,8 +81,10 @@ def _of_compiler(run: Run, compiler: Compiler, archs: tuple[str, ...]) -> Iterat
         detail = "has no `ld.lld`, so no AMD binary can be built"
         yield Checkup(section, False, detail, f"sudo apt-get install lld-{major}")
     if not gpu.omp_header(compiler):
-        lent = ", so another clang's stands in" if gpu.borrowed_omp_header() else ""
-        yield Checkup(section, False, f"has no `omp.h`{lent}", package)
+        if lent := gpu.borrowed_omp_header():
+            yield Checkup(section, True, f"has no `omp.h` of its own, and uses {lent}")
+        else:
+            yield Checkup(section, False, "has no `omp.h`", package)
     for language, word in ((Language.C, "C"), (Language.CXX, "C++")):
         honoured = honoured_spellings(run.tools, compiler, language)
         spelled = ", ".join(text for spelling, text in _SPELLED.items() if spelling in honoured)

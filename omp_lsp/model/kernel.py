@@ -42,6 +42,15 @@ class Dispatch(StrEnum):
     INDIRECT = "indirect"
     """The runtime's own state machine calls it through a pointer."""
 
+    @property
+    def spoken(self) -> str:
+        return {
+            Dispatch.DIRECT: "called directly",
+            Dispatch.ID: "dispatched by ID",
+            Dispatch.ADDRESS: "dispatched by address",
+            Dispatch.INDIRECT: "called through a pointer",
+        }[self]
+
 
 class Placement(StrEnum):
     """Where a variable that clang globalized ends up."""
@@ -49,6 +58,14 @@ class Placement(StrEnum):
     STACK = "stack"
     SHARED = "shared"
     GLOBALIZED = "globalized"
+
+    @property
+    def spoken(self) -> str:
+        return {
+            Placement.STACK: "moved to the stack",
+            Placement.SHARED: "moved to shared memory",
+            Placement.GLOBALIZED: "stays globalized",
+        }[self]
 
 
 @dataclass(frozen=True, slots=True)

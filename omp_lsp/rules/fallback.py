@@ -86,7 +86,7 @@ def check_kernels(scope: Scope) -> Iterator[Diagnosis]:
         blamed = list(dict.fromkeys(_blamed(each) for each in placed))
         if len(blamed) > 3:
             blamed[2:] = [f"{len(blamed) - 2} more"]
-        why = f"because {listed(blamed)} may hide a parallel region; fix each OMP133"
+        why = f"because LLVM cannot rule out a parallel region in {listed(blamed)}; fix each OMP133"
         if not placed:
             why = f"and omp-lsp found no cause in your code; {causes.relayed(examined, 'OMP133')}"
         finding = Finding(
@@ -111,7 +111,10 @@ def check_calls(scope: Scope) -> Iterator[Diagnosis]:
         for each in placed:
             advice, remedies = _advise(each)
             effect = f"so {KERNELS} need{S} a fallback"
-            message = f"{each.subject} may hide a parallel region, {effect}; {advice}"
+            fault = "may hide a parallel region"
+            if each.role is not Role.OTHER or each.cause.reason is Reason.ASSEMBLY:
+                fault = "counts for LLVM as an unknown parallel region"
+            message = f"{each.subject} {fault}, {effect}; {advice}"
             finding = each.finding(CALL.code, Severity.WARNING, message)
             yield Diagnosis(finding, remedies, (examined.kernel,))
 

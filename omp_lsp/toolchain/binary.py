@@ -59,7 +59,7 @@ def _nvidia(
     if not (ptxas and nvlink):
         raise NoAssembler(
             f"`{'nvlink' if ptxas else 'ptxas'}` was not found, so only the PTX was written; "
-            f"install it: {gpu.INSTALL_NVIDIA}"
+            f"install the `nvidia` extra: {gpu.INSTALL_NVIDIA}"
         )
     spills: dict[str, int] = {}
     objects = [part.assembly.with_suffix(".cubin") for part in parts]

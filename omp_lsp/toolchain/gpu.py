@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -11,10 +12,8 @@ from pathlib import Path
 from omp_lsp.model import UserError
 from omp_lsp.toolchain.compiler import Compiler, search_path
 
-INSTALL_NVIDIA = (
-    f"{sys.executable} -m pip install nvidia-cuda-nvcc nvidia-cuda-runtime nvidia-nvvm"
-    " (the `nvidia` extra)"
-)
+_NVIDIA_EXTRA = ("nvidia-cuda-nvcc", "nvidia-cuda-runtime", "nvidia-nvvm")
+INSTALL_NVIDIA = shlex.join([sys.executable, "-m", "pip", "install", *_NVIDIA_EXTRA])
 INSTALL_ROCM = "sudo apt-get install rocm-device-libs"
 _LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
 _ROCM_LIBRARIES = ("usr/lib/*/amdgcn/bitcode", "usr/lib/llvm-{major}/lib/clang/*/amdgcn/bitcode")

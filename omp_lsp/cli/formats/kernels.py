@@ -5,19 +5,7 @@ from collections.abc import Iterator, Sequence
 from omp_lsp.cli import wording
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import Style
-from omp_lsp.model import Certainty, Dispatch, Kernel, Mode, Placement, Span
-
-_DISPATCH = {
-    Dispatch.DIRECT: "called directly",
-    Dispatch.ID: "dispatched by ID",
-    Dispatch.ADDRESS: "dispatched by address",
-    Dispatch.INDIRECT: "called through a pointer",
-}
-_PLACEMENT = {
-    Placement.STACK: "moved to the stack",
-    Placement.SHARED: "moved to shared memory",
-    Placement.GLOBALIZED: "stays globalized",
-}
+from omp_lsp.model import Certainty, Kernel, Mode, Span
 
 
 def table(kernels: Sequence[Kernel], places: Places, style: Style) -> str:
@@ -73,7 +61,7 @@ def _details(kernel: Kernel) -> Iterator[tuple[str, Span, str]]:
         yield (
             "parallel region",
             region.span,
-            f"in `{region.function}`, {_DISPATCH[region.dispatch]}",
+            f"in `{region.function}`, {region.dispatch.spoken}",
         )
     for span in kernel.guarded_writes:
         yield "guarded write", span, ""
@@ -84,7 +72,7 @@ def _details(kernel: Kernel) -> Iterator[tuple[str, Span, str]]:
         yield (
             "variable",
             variable.span,
-            f"`{variable.name}` ({size}) {_PLACEMENT[variable.placement]}",
+            f"`{variable.name}` ({size}) {variable.placement.spoken}",
         )
     for query in kernel.queries:
         fate = "kept" if query.value is None else f"folded to {query.value}"
