@@ -72,6 +72,8 @@ def compile_error(done: Done, source: Path, directory: Path) -> UserError:
 def _next_step(text: str) -> str:
     if re.match(r"'omp\.h' file not found", text):
         return "install clang's OpenMP package, such as `libomp-19-dev`"
+    if re.match(r"'(algorithm|cmath|cstdio|cstdlib|iostream|new|vector)' file not found", text):
+        return "install the C++ library's headers, such as `libstdc++-12-dev`"
     if text.endswith("file not found") or "file not found with" in text:
         return "add its folder with `-- -I DIR`, or supply a `compile_commands.json`"
     if warning := re.search(r"\[-W([\w+-]+)\]$", text):
