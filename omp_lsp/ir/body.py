@@ -27,6 +27,7 @@ _CALLEE = re.compile(rf'([%@]{NAME}|\basm [a-z ]*"[^"]*", "[^"]*"|\b(?:null|unde
 _GROUP = re.compile(r" (#\d+)")
 _LOCATION = re.compile(r"!dbg (!\d+)")
 _CONSTANT = re.compile(r" (?:-?\d+|true|false|null)$")
+_TESTS = {"icmp", "br", "select", "switch", "and", "zext", "sext"}
 _TESTED = re.compile(
     rf"(?:icmp [\w ]+ (?=%{NAME}, [^%])|(?:br|select|zext) i1 "
     rf"|(?:switch|and) i\d+ |[sz]ext i(?:8|16) )(%{NAME})"
@@ -110,7 +111,7 @@ class BodyReader:
             calls=tuple(calls),
             writes=tuple(dict.fromkeys(writes)),
             escapes=tuple(dict.fromkeys(escapes)),
-            tested=_tested(parameters, body),
+            tested=_tested(parameters, instructions),
             variables=tuple(map(self._allocation, allocations)),
             mentions=frozenset(
                 self._symbol(name[1])
@@ -202,8 +203,9 @@ def _instruction(result: str, opcode: str, text: str, continuation: str) -> Inst
     return Instruction(result, opcode, rest, location[1] if location else "")
 
 
-def _tested(parameters: Sequence[str], body: str) -> tuple[int, ...]:
-    values = set(_TESTED.findall(body)) if parameters else ()
+def _tested(parameters: Sequence[str], instructions: Sequence[Instruction]) -> tuple[int, ...]:
+    lines = (f"{i.opcode} {i.rest}" for i in instructions if i.opcode in _TESTS)
+    values = {found[1] for line in lines if (found := _TESTED.match(line))}
     return tuple(n for n, text in enumerate(parameters) if text.rpartition(" ")[2] in values)
 
 

@@ -22,7 +22,7 @@ _DERIVING = {
     "select",
     "shufflevector",
 }
-_POINTER_TYPE = re.compile(r"\bptr\b|^(?:[a-z]+ )*[\[{< \dx]*%")
+_POINTER_TYPE = re.compile(r"\bptr\b|^(?:volatile |atomic |weak )*[\[{< \dx]*%")
 
 
 class Instruction(NamedTuple):

@@ -143,7 +143,7 @@ class NoEscape(Remedy):
         return f"Mark the parameter{'s' * (len(self.parameters) > 1)} of {callees} `noescape`"
 
     def drafts(self, sources: Sources) -> Iterator[Draft]:
-        choices = [list(_noescape(sources, *parameter)) for parameter in self.parameters]
+        choices = [dict.fromkeys(_noescape(sources, *parameter)) for parameter in self.parameters]
         for count, choice in enumerate(product(*choices)):
             if count < 2 * _MOST_DECLARATIONS:
                 yield tuple(edit for draft in choice for edit in draft)
@@ -176,12 +176,14 @@ def _noescape(sources: Sources, target: Target, index: int) -> Iterator[Draft]:
         places = _all_declarations(sources, target, like)
         headers = {place.path for place in places if is_header(place.path)}
         served = {unit.path for unit in sources.units if headers.intersection(unit.files)}
-        for written in sorted(pointers, key=lambda n: (abs(n - guess), n)):
+        pointers.sort(key=lambda n: (abs(n - guess), n))
+        # The header's macro is of no use to a declaration that comes before the include.
+        for with_macro, written in product((served, set[Path]()), pointers):
             yield tuple(
                 edit
                 for place in places
                 for edit in placement.add_noescape(
-                    sources.text(place.path), place, written, place.path in served
+                    sources.text(place.path), place, written, place.path in with_macro
                 )
             )
 

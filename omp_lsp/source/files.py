@@ -48,8 +48,8 @@ def _refusal(path: Path, problem: str, step: str) -> UserError:
 def _check(path: Path, expected: bytes) -> None:
     if not path.is_file() or path.read_bytes() != expected:
         raise _refusal(path, "has changed since it was analyzed", "Run the command again")
-    # The mode counts too, because `access` lets root write anything.
-    if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+    # A rename needs no leave from the file itself, so ask for that first.
+    if not os.access(path, os.W_OK):
         raise _refusal(path, "is read-only", "Make it writable, or use --diff to see the edits")
 
 

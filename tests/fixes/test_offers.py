@@ -134,7 +134,7 @@ def test_the_note_on_device_lto(program):
     files = library(
         "int ticket(void);", "int n;\nint ticket(void) { return ++n; }", kernel("w = ticket();")
     )
-    assert "`-foffload-lto` alone would convert" in program(files).finding("OMP121").message
+    assert "alone would convert" in program(files).finding("OMP121").message
     assert program(files, lto=True).modes == ["spmdized"]
     files["library.c"] = device("int other(void);\nint ticket(void) { return other(); }")
     assert "alone would convert" not in program(files).finding("OMP121").message

@@ -11,6 +11,7 @@ import pytest
 from tests.fixes.helpers import COMPILERS, assumes, device, kernel, spmd_kernel
 
 HEAD = """
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 int omp_get_thread_num(void), omp_get_team_num(void), omp_is_initial_device(void);
@@ -49,6 +50,8 @@ int proven_callee_writes_a_local(void) { int x; set(&x); return x; }
 int proven_recursion(int n) { return even(n); }
 int proven_local_copy(const struct big *p) { struct big b = *p; b.v[0] = 2; return b.v[1]; }
 int proven_changes_its_copy(struct big b) { b.v[0] = 2; return b.v[1]; }
+double proven_math(double x) { int e; return sqrt(x) + sin(x) * pow(x, 2.5) + frexp(x, &e); }
+double proven_complex(double _Complex z) { return __real__ (z * z); }
 int proven_team_query(void) { return omp_get_team_num(); }
 int proven_constant_static(int i) { static const int v[] = {1, 2}; return v[i]; }
 int refuted_global(void) { return counter++; }
@@ -66,6 +69,11 @@ void refuted_atomic_directive(void) {
 }
 /* Outside a parallel region every thread of an SPMD kernel is number 0. */
 void refuted_thread_zero(void) { if (omp_get_thread_num() == 0) counter++; }
+void refuted_critical(void) {
+#pragma omp critical
+  counter++;
+}
+double refuted_math_result(double x) { return frexp(x, &counter); }
 void refuted_prints(int x) { printf("%d", x); }
 void *refuted_allocates(void) { return malloc(8); }
 void refuted_frees(void *p) { free(p); }
@@ -87,7 +95,7 @@ void unknown_assembly(void) { __asm__ volatile("" ::: "memory"); }
 int unknown_switched_off(int x) { return scaled(x, 0); }
 int unknown_switched_off_below(int x) { return relays(x, 0); }
 int refuted_left_to_the_caller(int x, int verbose) { return relays(x, verbose); }
-void unknown_only_on_the_host(void) { if (omp_is_initial_device()) counter++; }
+void unrefuted_only_on_the_host(void) { if (omp_is_initial_device()) counter++; }
 void unknown_region(void) { region(); }
 double unknown_global_beside_a_local(int i) {
   double own[1], *both[2] = {table, own}; *both[i] = 1; return own[0];
@@ -250,6 +258,11 @@ def check_names(work, source):
 @pytest.mark.parametrize(("name", "source"), [("a.c", C_PROGRAM), ("a.cpp", CXX_PROGRAM)], ids="CX")
 def test_answers(program, name, source, compiler, arch):
     check_names(program({name: source}, compiler=compiler, arch=arch, lto=True), source)
+
+
+def test_no_wrong_answer_comes_of_an_unoptimized_build(program):
+    weaker = re.sub(r"\bproven_", "unrefuted_", re.sub(r"\brefuted_", "unproven_", C_PROGRAM))
+    check_names(program({"a.c": weaker}, flags=["-O0", "-g"]), weaker)
 
 
 def test_other_files_decide(program):

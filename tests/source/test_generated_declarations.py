@@ -7,7 +7,7 @@ import pytest
 
 from omp_lsp.model import AMENABLE, NO_OPENMP, NO_PARALLELISM, Language, Spelling
 from omp_lsp.source.declarations import matching, signature_of
-from omp_lsp.source.placement import add_assumption, remove_assumption
+from omp_lsp.source.placement import add_assumption, add_noescape, remove_assumption
 from tests.source.helpers import Source, assumed, compile_, demangled, ir_of
 
 STRICT = "-fsyntax-only", "-Wall", "-Wextra", "-Wundef", "-Werror"
@@ -69,14 +69,14 @@ CXX_FORMS = [
 
 def generate(rng, language, name):
     forms = C_FORMS + CXX_FORMS * (language is Language.CXX)
-    declared, uses = [], []
+    declarations, uses = [], []
     for number, form in enumerate(rng.sample(forms, len(forms))):
         parameter, argument = rng.choice(PARAMETERS)
         words = {"F": f"f{number}", "R": rng.choice(RESULTS), "P": parameter, "A": argument}
         declaration, use = (PLACEHOLDER.sub(lambda m, w=words: w[m[0]], each) for each in form)
-        declared.append(declaration + rng.choice(["\n", "\n\n"]))
+        declarations.append(declaration + rng.choice(["\n", "\n\n"]))
         uses.append(f"  {{ {use} }}\n")
-    code = PRELUDE + "".join(declared) + "void use(void) {\n" + "".join(uses) + "}"
+    code = PRELUDE + "".join(declarations) + "void use(void) {\n" + "".join(uses) + "}"
     code = rng.choice(["", "\ufeff"]) + code + rng.choice(["", "\n"])
     data = code.replace("\n", rng.choice(["\n", "\r\n"])).encode("utf-8", "surrogateescape")
     return Source(data, name, language)
@@ -107,8 +107,8 @@ def test_fixes_land(compiler, name, spelling, seed):
     for symbol in rng.sample(sorted(symbols), len(symbols) * 2 // 3):
         assumption = rng.choice([AMENABLE, NO_OPENMP, NO_PARALLELISM])
         expected[symbol] = {assumption}
-        declaration = matching(fixed.declarations, signature_of(symbols[symbol]))[0]
-        original = matching(source.declarations, signature_of(symbols[symbol]))[0]
+        declaration = declared(fixed, symbols[symbol])
+        original = declared(source, symbols[symbol])
         edits = add_assumption(fixed.text, declaration, assumption, spelling)
         before, fixed = fixed, fixed.edited(edits)
         # Only a member that shares its declaration, which C++ cannot repeat, is rewritten.
@@ -127,3 +127,28 @@ def test_fixes_land(compiler, name, spelling, seed):
     flags = STRICT[:1] if (name, spelling) == ("a.cpp", Spelling.STANDARD) else STRICT
     compile_("gcc", fixed, *flags, *["-fopenmp"] * seed)
     compile_("clang-19" if compiler == "clang-16" else "clang-16", fixed, *flags)
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.h", "a.cpp", "a.hpp"])
+def test_noescape_lands(name):
+    rng = random.Random(name)
+    source = generate(rng, Source("", name).language, name)
+    symbols = demangled(each for each in assumed(ir_of("clang-19", source)) if "use" not in each)
+    with_pointer = [
+        s for s in symbols if any("*" in p.type for p in declared(source, symbols[s]).parameters)
+    ]
+    expected, fixed = set(rng.sample(with_pointer, len(with_pointer) * 2 // 3)), source
+    for symbol in sorted(expected):
+        declaration = declared(fixed, symbols[symbol])
+        edits = add_noescape(fixed.text, declaration, len(declaration.parameters) - 1)
+        assert all(fixed.at(edit.span) == "" for edit in edits)
+        fixed = fixed.edited(edits)
+
+    ir = ir_of("clang-19", fixed, "-Wall", "-Werror")
+    assert expected
+    assert set(re.findall(r"^(?:declare|define) .*?@(\w+)\(.* nocapture", ir, re.M)) == expected
+    compile_("gcc", fixed, *(STRICT if ".h" in name else STRICT[:1]))
+
+
+def declared(source, demangled_name):
+    return matching(source.declarations, signature_of(demangled_name))[0]

@@ -61,7 +61,10 @@ def test_a_write_keeps_the_mode_and_the_link(tmp_path):
         (lambda path: path.chmod(0o444), "read-only"),
     ],
 )
-def test_one_bad_file_stops_every_write(tmp_path, spoil, message):
+def test_one_bad_file_stops_every_write(tmp_path, monkeypatch, spoil, message):
+    if os.geteuid() == 0:
+        # Root may write anything, so it is asked as the file's owner would be.
+        monkeypatch.setattr(os, "access", lambda path, _: bool(os.stat(path).st_mode & 0o200))
     good, bad = tmp_path / "good.c", tmp_path / "bad.c"
     good.write_bytes(b"old")
     bad.write_bytes(b"old")

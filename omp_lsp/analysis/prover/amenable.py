@@ -15,13 +15,15 @@ from omp_lsp.ir.summary import Access, Base, Origin, Origins, Write
 from omp_lsp.model import Proof
 
 _ACROSS_LANES = re.compile(r"shfl|vote|ballot|lane|permute|swizzle|dpp|[if]cmp|wave|wqm|wwm|redux")
+_ONLY_READS = re.compile(r"nan|norm|memcmp|reflect")
 _CLOCK = re.compile(r"time|clock|cycle")
 
 
 def prove(reach: Reach) -> Answer:
     answers = (*_calls(reach), *_Writes(reach).answers())
     answer = worst(answers, Answer(Proof.PROVEN, "writes only its own locals"))
-    if (answer.proof is Proof.REFUTED or answer.hazardous) and _may_guard_itself(reach):
+    suspect = answer.proof is Proof.REFUTED or answer.hazardous
+    if suspect and any(map(_asks_for_its_thread, reach.paths.nodes)):
         opens_region = any(node.regions for node in reach.paths.nodes)
         return answer.doubted()._replace(hazardous=opens_region)
     return answer
@@ -44,20 +46,27 @@ def _is_harmless(world: World, step: Step, role: Role) -> bool:
     if role is Role.INTRINSIC:
         return bool(declared and not declared.writes_memory and not _ACROSS_LANES.search(callee))
     is_query = role is Role.SAFE and callee.startswith(("omp_get_", "omp_i"))
-    return callee == "memcmp" or (own_memory and (role is Role.MATH or is_query))
+    return role is Role.MATH or (is_query and own_memory)
 
 
-def _may_guard_itself(reach: Reach) -> bool:
+def _writes(node: Node) -> Iterator[Write]:
+    """Its own, and those that it has the math library make."""
+    yield from node.function.writes
+    for call, target in node.edges():
+        callee = call.callee or ""
+        if not target and runtime.role_of(callee) is Role.MATH and not _ONLY_READS.search(callee):
+            yield from (Write(call.frames, origins) for origins in call.arguments if origins)
+
+
+def _asks_for_its_thread(node: Node) -> bool:
     """Code that asks for the hardware's thread may well leave its writes to one of them."""
-    return any(
-        call.assembly
-        or (
-            runtime.role_of(callee := call.callee or "") is Role.THREAD_QUERY
-            and not _CLOCK.search(callee)
-        )
-        for node in reach.paths.nodes
-        for call in node.function.calls
-    )
+    calls = node.function.calls
+    callees = [call.callee or "" for call in calls]
+    # `critical` asks too, but only to give every thread its turn.
+    if any(callee.startswith("__kmpc_critical") for callee in callees):
+        return False
+    queries = (callee for callee in callees if runtime.role_of(callee) is Role.THREAD_QUERY)
+    return any(call.assembly for call in calls) or not all(map(_CLOCK.search, queries))
 
 
 class _Pointer(NamedTuple):
@@ -79,7 +88,7 @@ class _Writes:
 
     def answers(self) -> Iterator[Answer]:
         for node in self._reach.paths.nodes:
-            for write in node.function.writes:
+            for write in _writes(node):
                 if write.access is Access.ORDERING:
                     yield Answer(Proof.UNKNOWN, "reads memory that another thread may be changing")
                 else:

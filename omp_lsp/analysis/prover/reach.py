@@ -19,6 +19,8 @@ DOES = {
     Role.PARALLEL: "opens a parallel region",
     Role.TASK: "creates a task",
 }
+_ARITHMETIC = ("__mulsc3", "__muldc3", "__divsc3", "__divdc3", "abs", "labs", "llabs")
+"""The compiler's own, which it leaves undefined or defines weakly."""
 _defined_twice: WeakKeyDictionary[World, frozenset[str]] = WeakKeyDictionary()
 
 
@@ -64,8 +66,6 @@ class Reach:
         chain = chain or self.chain(node)
         answer = Answer(Proof.REFUTED, reason, chain, frames)
         nodes = [*(step.node for step in chain), node]
-        if any(map(_asks_for_the_host, nodes)):
-            return answer.doubted()
         carries_constant = False
         for step, target in zip(chain, nodes[1:], strict=True):
             if (carries_constant and _switches(target)) or not self._is_plain(step, target):
@@ -86,7 +86,7 @@ class Reach:
         for node in self.paths.nodes:
             for call, target in node.edges():
                 step = Step(node, call)
-                if not (target and self.is_final(step, target)):
+                if not (target and self.is_final(step, target)) and call.callee not in _ARITHMETIC:
                     role = Role.OTHER if target else runtime.role_of(call.callee or "")
                     reason = self._describe(step, target, role)
                     yield step, role, Answer(Proof.UNKNOWN, reason, (), call.frames)
@@ -108,10 +108,6 @@ class Reach:
         if call.callee.startswith("__kmpc_"):
             return DOES.get(role, "uses an OpenMP construct")
         return DOES.get(role, f"calls {self.callee(step)}")
-
-
-def _asks_for_the_host(node: Node) -> bool:
-    return any("omp_is_initial_device" in (call.callee or "") for call in node.function.calls)
 
 
 def _switches(node: Node) -> tuple[int, ...]:
