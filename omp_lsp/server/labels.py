@@ -81,7 +81,8 @@ def _part(kernels: Sequence[Kernel], figures: Figures, outdated: bool) -> str:
     used = [figures.resources[kernel] for kernel in kernels if kernel in figures.resources]
     if summary := usage(used, kernels[0].arch):
         bound = "up to " if len(set(used)) > 1 else ""
-        words.append(bound + summary + (" (older build)" if figures.older else ""))
+        # The mark leads, since a narrow window cuts off the end.
+        words.append(("older build: " if figures.older else "") + bound + summary)
     return _SEPARATOR.join(words)
 
 

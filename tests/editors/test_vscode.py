@@ -40,6 +40,12 @@ def test_from_warning_to_binary(project, vsix, tmp_path):
         expect(code.tree).to_contain_text(["advance.c", "Generic", "line 4 · sm_80"])
 
         code.go_to(6, 21)
+        code.command("Show or Focus Hover")
+        code.hover.get_by_text("OMP121", exact=True).click()
+        expect(code.line(re.compile(r"^#\sOMP121"))).to_be_visible()
+        code.open("advance.c")
+
+        code.go_to(6, 21)
         code.quick_fix(re.compile(r"viscosity.*SPMD|SPMD.*viscosity"))
         expect(code.lenses.first).to_have_text(SPMD)
         expect(code.status).to_contain_text("1 kernel, SPMD")
@@ -56,6 +62,9 @@ def test_from_warning_to_binary(project, vsix, tmp_path):
         code.command("OpenMP: Show Kernel PTX or Assembly")
         expect(code.line(re.compile(r"\.target\ssm_80|\.entry"))).to_be_visible()
         expect(code.line("void advance")).to_be_visible()
+
+        code.lenses.first.click()
+        expect(code.preview).to_contain_text("Kernel in advance on sm_80: SPMD (converted)")
 
 
 def test_trust_folders_and_settings(project, vsix, tmp_path):

@@ -60,6 +60,7 @@ class Workbench:
         self.status = page.locator(".statusbar-item", has_text="OpenMP:")
         self.tree = page.get_by_role("tree", name="OpenMP Kernels").get_by_role("treeitem")
         self.hover = page.locator(".monaco-hover:visible")
+        self.preview = page.frame_locator(".webview").frame_locator("#active-frame").locator("body")
 
     def line(self, text):
         return self.page.locator(".view-line", has_text=text).first

@@ -18,7 +18,9 @@ def test_a_failed_build_keeps_the_last_good_binary(start):
 
     client.change("main.c", "\n" + CONVERTED)
     client.settle()
-    assert client.lenses("main.c") == {DIRECTIVE_LINE + 1: f"{fresh} (older build)"}
+    assert client.lenses("main.c") == {
+        DIRECTIVE_LINE + 1: fresh.replace("· ", "· older build: ", 1)
+    }
 
     client.change("main.c", OPAQUE)
     client.save("main.c")
@@ -28,7 +30,7 @@ def test_a_failed_build_keeps_the_last_good_binary(start):
     assert binary.read_bytes() == good
     undefined = client.diagnostic("main.c", "undefined-symbol")
     assert client.covered("main.c", undefined["range"]) == "probe"
-    assert client.lenses("main.c")[DIRECTIVE_LINE].endswith("(older build)")
+    assert "older build" in client.lenses("main.c")[DIRECTIVE_LINE]
 
     client.change("main.c", "\n" + OPAQUE)
     client.settle()
@@ -65,12 +67,12 @@ def test_a_header_that_is_closed_before_its_save_is_told(start):
 
     client.notify("workspace/didChangeWatchedFiles", written)
     client.settle()
-    assert client.lenses("main.c")[DIRECTIVE_LINE].endswith("spills"), "the build has that text"
+    assert "older" not in client.lenses("main.c")[DIRECTIVE_LINE], "the build has that text"
 
     header.write_text(HEADER)
     client.notify("workspace/didChangeWatchedFiles", written)
     client.settle()
-    assert client.lenses("main.c")[DIRECTIVE_LINE].endswith("(older build)")
+    assert "older build" in client.lenses("main.c")[DIRECTIVE_LINE]
 
 
 def test_build_on_save_can_be_turned_off(start):
@@ -97,3 +99,13 @@ def test_a_build_of_nothing_says_why(start):
 
     client.open("plain.c", "int x;\n")
     assert "no kernel" in client.command("build")["message"]
+
+
+def test_without_ptxas_a_save_writes_the_ptx_and_says_what_to_install(start, tmp_path):
+    client = start({"main.c": CONVERTED}, {"flags": [f"--cuda-path={tmp_path}"]})
+    client.open("main.c")
+    assert client.settle()["state"] == "idle"
+    client.save("main.c")
+    client.settle()
+    assert "install the `nvidia` extra" in client.diagnostic("main.c", "toolchain")["message"]
+    assert [path.suffix for path in (client.folder / ".omp-lsp/bin").iterdir()] == [".ptx"]

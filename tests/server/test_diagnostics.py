@@ -83,6 +83,20 @@ def test_findings_in_other_files_come_and_go(start):
     assert client.codes("main.c") == client.codes("weight.c") == []
 
 
+def test_an_edit_republishes_only_what_it_changes(start):
+    client = start(SPLIT | {"weight.c": BLOCKING_CALLEE, "other.c": OPAQUE})
+    client.open("main.c")
+    client.settle()
+    assert client.codes("other.c") == FALLBACK
+    before = len(client.messages)
+    client.change("main.c", "\n" + CALLER)
+    client.settle()
+    uris = {params["uri"] for params in client.received(PUBLISH, before)}
+    assert uris == {client.uri("main.c"), client.uri("weight.c")}
+    directive = client.diagnostic("weight.c", "OMP121")["relatedInformation"][0]["location"]
+    assert client.covered("main.c", directive["range"]).startswith("#pragma omp target")
+
+
 def test_a_file_that_does_not_compile_gets_one_diagnostic(start):
     client = start(SPLIT)
     client.open("main.c", CALLER.replace("w;", "w").replace("(n);", "(m)"))

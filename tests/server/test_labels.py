@@ -28,7 +28,7 @@ def test_instantiations_that_agree_share_their_largest_figures():
     other = replace(FAST, function="run<float>")
     figures = Figures({FAST: Resources(8, 0), other: Resources(24, 0)}, older=True)
     assert label([FAST, other], figures, False) == (
-        "SPMD · up to 24 registers · 0 B shared (older build)"
+        "SPMD · older build: up to 24 registers · 0 B shared"
     )
 
 
