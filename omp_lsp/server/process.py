@@ -52,7 +52,9 @@ async def _serve(reading: int, writing: int) -> int:
     output = Output(writing, on_broken=ended.set)
     with Engine() as engine:
         server = Server(engine, ended)
-        logging.getLogger("omp_lsp").addHandler(LogRelay(server.client))
+        log = logging.getLogger("omp_lsp")
+        log.setLevel(logging.INFO)
+        log.addHandler(LogRelay(server.client))
         for feature in FEATURES:
             feature(server)
         server.protocol.set_writer(output)

@@ -38,7 +38,8 @@ def gated(start, gated_compiler, tmp_path):
 
     def gated(jobs="", options=None, env=None, **more):
         gate = Gate(tmp_path, jobs)
-        options = {"compiler": str(gated_compiler), **(options or {})}
+        # With a second job the engine runs ahead, and a test could not tell which compile it holds.
+        options = {"compiler": str(gated_compiler), "jobs": 1, **(options or {})}
         client = start({"main.c": OPAQUE}, options, EDITOR, env=gate.env | (env or {}), **more)
         client.open("main.c")
         client.settle()
