@@ -205,13 +205,26 @@ def _inputs(
             system.append(path)
         else:
             own[path] = None
-    folders = dict.fromkeys((*map(os.path.dirname, own), *plan.user_folders))
+    searched = dict.fromkeys((*map(os.path.dirname, own), *plan.user_folders))
+    roots = tuple(f"{folder.rstrip('/')}/" for folder in (*searched, *plan.system_folders))
+    # `#include "a/b.h"` looks in the `a` of every folder that is searched.
+    below = {
+        f"{folder}/".removeprefix(root).rstrip("/")
+        for folder in dict.fromkeys(map(os.path.dirname, dependencies))
+        for root in roots
+        if folder.startswith(root)
+    }
+    folders = [*searched]
+    for folder in searched:
+        names = run.files.listing(folder)
+        folders += (f"{folder}/{sub}" for sub in sorted(below) if sub.partition("/")[0] in names)
     places = (kernel.place.file for kernel in module.kernels if kernel.place)
     words = {word for path in dependencies for word in path.split("/")[-3:] if "." not in word}
+    words.update(sub.partition("/")[0] for sub in below)
     inputs = Inputs(
         tuple(own),
         _shared(run, tuple(sorted(system))),
-        tuple(folders),
+        tuple(dict.fromkeys(folders)),
         tuple(dict.fromkeys(places)),
         frozenset(words),
     )

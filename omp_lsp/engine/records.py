@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.captures import predicted_placement
@@ -123,11 +124,31 @@ class Records:
                     placement = Placement.STACK if moved is Placement.GLOBALIZED else moved
                 elif final is None and place in left:
                     placement = predicted_placement(seen, *left[place])
-                if placement is Placement.GLOBALIZED and places.count(place) > 1:
-                    # Clang 16 puts all of a function's variables at one place.
-                    placement = predicted_placement(self._world, node, index)
+                if placement is Placement.GLOBALIZED and len(self._at_place[place]) > 1:
+                    placement = self._one_of_several(examined, node, index, place)
                 if local := self._local(examined, node, index, placement or Placement.STACK):
                     yield local
+
+    @cached_property
+    def _at_place(self) -> dict[Place, list[tuple[Node, int]]]:
+        found: dict[Place, list[tuple[Node, int]]] = {}
+        for node in self._world.nodes:
+            for index, allocation in enumerate(node.function.variables):
+                found.setdefault(_place_of(allocation.frames), []).append((node, index))
+        return found
+
+    def _one_of_several(
+        self, examined: Examined, node: Node, index: int, place: Place
+    ) -> Placement:
+        """A template's instantiations share a place, as do a function's variables in clang 16."""
+
+        def predicted(node: Node, index: int) -> Placement:
+            world = self._world if examined.lto else self._file_world(node.module)
+            own = node if examined.lto else world.find(node.function.symbol, 0)
+            return predicted_placement(world, own, index) if own else Placement.GLOBALIZED
+
+        explained = any(predicted(*each) is Placement.GLOBALIZED for each in self._at_place[place])
+        return predicted(node, index) if explained else Placement.GLOBALIZED
 
     def _local(self, examined: Examined, node: Node, index: int, where: Placement) -> Local | None:
         allocation = node.function.variables[index]
@@ -160,9 +181,8 @@ class Records:
             return word, span
         for name in (allocation.name, allocation.name.rstrip("0123456789")):
             text = self._sources.text(span.path)
-            if name.isidentifier() and (
-                found := variable_span(text, span.path, frame.function_line, name)
-            ):
+            start = self._sources.locate(frame.file, frame.function_line)[1]
+            if name.isidentifier() and (found := variable_span(text, span.path, start, name)):
                 return name, found
         return "", span
 

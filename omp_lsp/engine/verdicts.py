@@ -13,6 +13,7 @@ from omp_lsp.ir.summary import Entry, Frame, Remark
 from omp_lsp.model import Certainty, Kernel, Mode, Span, StateMachine
 from omp_lsp.rules.scope import Examined
 from omp_lsp.rules.sources import Sources
+from omp_lsp.source.tokens import directive_span
 
 _MACHINES = {
     "OMP130": StateMachine.NONE,
@@ -77,8 +78,12 @@ def directive(sources: Sources, kernel: Node) -> Span:
     function = kernel.function
     unit = sources.units[kernel.module].path
     place = function.place or Frame(str(unit), 1, 0, "", 0)
-    parent = names.kernel_parent(function.symbol)
-    return sources.directive(place._replace(line=parent[1]) if parent else place)
+    path, line = sources.locate(place.file, place.line)
+    if parent := names.kernel_parent(function.symbol):
+        # The symbol's line follows a `#line` only if the file that it names exists.
+        lines = (sources.locate(place.file, parent[1])[1], parent[1])
+        line = min(lines, key=lambda each: abs(each - line))
+    return directive_span(sources.text(path), path, line)
 
 
 def _verdict(

@@ -8,7 +8,8 @@ from collections.abc import Callable
 KERNEL_PREFIX = "__omp_offloading_"
 _KERNEL = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.*?)_l(\d+)(?:_\d+)?(?:_debug__)?$")
 _LIBRARY = re.compile(
-    r"__kmpc_|omp_[a-z]|ompx_|llvm_omp_|__llvm_omp_|__omp_rtl_|_ZN\w?4(ompx|_OMP)|__keep_alive"
+    r"omp_((get|set|unset|test|init|destroy|in|is|target|aligned)_|(c?alloc|realloc|free)$)"
+    r"|__kmpc_|ompx_|llvm_omp_|__llvm_omp_|__omp_rtl_|_ZN\w?4(ompx|_OMP)|__keep_alive"
     r"|__assert_fail|__nv_|__nvvm_|__internal_|__ocml|__ockl_|__oclc_|llvm\."
     r"|(malloc|free|memcmp|memset|v?printf|IsSPMDMode|DynamicSharedBuffer)$"
 )

@@ -98,7 +98,7 @@ class Placed:
 
     def offer(self, assumption: str) -> Offer:
         answer = self.scope.prove(Claim(assumption, self.symbol, self.module))
-        if not self.callee or self.role is not Role.OTHER or self.symbol.startswith("omp_"):
+        if not self.callee or self.role is not Role.OTHER or names.is_library(self.symbol):
             return Offer(None, answer)
         if answer.proof is Proof.REFUTED or answer.hazardous:
             return Offer(None, answer)
@@ -126,12 +126,32 @@ def placed_causes(scope: Scope, examined: Examined, code: str) -> list[Placed]:
     causes = [cause for cause in causes if cause.hides_regions or code == "OMP121"]
     # LLVM knows more of dead code than we do, so a cause that it passed over is none.
     lines = {line_of(remark) for remark in examined.remarks if remark.code == code}
-    causes = [cause for cause in causes if _is_borne_out(cause, lines)] or causes
+    confirmed = [cause for cause in causes if _is_borne_out(cause, lines)]
+    behind = (
+        hidden
+        for cause in causes
+        if cause.reason in (Reason.INDIRECT, Reason.VIRTUAL) and cause not in confirmed
+        for hidden in _behind_pointer(examined, cause, lines)
+        if hidden.hides_regions or code == "OMP121"
+    )
+    causes = [*confirmed, *behind] or causes
     found: dict[object, Placed] = {}
     for placed in (each for cause in causes for each in _place(scope, examined, cause)):
         one_write_a_line = (placed.span.path, placed.span.line)
         found.setdefault(placed.span if placed.cause.call else one_write_a_line, placed)
     return list(found.values())
+
+
+def _behind_pointer(examined: Examined, cause: Cause, lines: set[Line]) -> Iterator[Cause]:
+    """The link can find a pointer's target in another file, and then blames what is in there."""
+    solution = examined.solution
+    for target in solution.world.stored if cause.call and lines else ():
+        paths = solution.sequential(target)
+        for node in paths.nodes:
+            for call, reason, hides in solution.effects(node).blockers:
+                if cause.call and call.frames and line_of(call.frames[0]) in lines:
+                    chain = (*cause.chain, Step(cause.node, cause.call), *paths.chain(node))
+                    yield Cause(reason, chain, node, call.frames, call, hides)
 
 
 def _is_borne_out(cause: Cause, lines: set[Line]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from omp_lsp.ir import names
@@ -10,6 +11,7 @@ from omp_lsp.model import Language, Span, Spelling
 from omp_lsp.source import tokens
 from omp_lsp.source.declarations import Declaration, declarations, matching, signature_of
 from omp_lsp.source.lexical import is_system_header
+from omp_lsp.source.renumbering import Stretch, stretches
 from omp_lsp.source.text import Text, encode
 
 
@@ -41,23 +43,36 @@ class Sources:
 
     def is_own(self, frame: Frame) -> bool:
         """Whether the place is a line of the user's, and not of a system header."""
-        return frame.line > 0 and self.resolve(frame.file) in self._own
+        return frame.line > 0 and self.locate(frame.file, frame.line)[0] in self._own
+
+    def locate(self, file: str, line: int) -> tuple[Path, int]:
+        """Where a line that the compiler names really is."""
+        path = self.resolve(file)
+        for own, stretch in self._renumbered:
+            named = file.endswith(stretch.file) if stretch.file else own == path
+            if named and (actual := stretch.actual(line)):
+                return own, actual
+        return path, line
+
+    @cached_property
+    def _renumbered(self) -> list[tuple[Path, Stretch]]:
+        return [(p, stretch) for p in sorted(self._own) for stretch in stretches(self.text(p).data)]
 
     def call(self, frame: Frame, callee: str | None = None) -> Span:
-        path = self.resolve(frame.file)
+        path, line = self.locate(frame.file, frame.line)
         name = names.unqualified(callee) if callee else None
-        return tokens.call_span(self.text(path), path, frame.line, frame.column, name)
+        return tokens.call_span(self.text(path), path, line, frame.column, name)
 
     def directive(self, frame: Frame) -> Span:
-        path = self.resolve(frame.file)
-        return tokens.directive_span(self.text(path), path, frame.line)
+        path, line = self.locate(frame.file, frame.line)
+        return tokens.directive_span(self.text(path), path, line)
 
     def definition(self, function: Function) -> Span | None:
         if not function.place or not self.is_own(function.place):
             return None
-        path = self.resolve(function.place.file)
+        path, line = self.locate(function.place.file, function.place.line)
         name = names.unqualified(function.name)
-        return tokens.name_span(self.text(path), path, function.place.line, name)
+        return tokens.name_span(self.text(path), path, line, name)
 
     def words(self, span: Span) -> str:
         text = self.text(span.path)

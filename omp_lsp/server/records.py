@@ -8,9 +8,7 @@ from omp_lsp.model import (
     AssumptionRecord,
     Certainty,
     DeviceFunction,
-    Dispatch,
     Kernel,
-    Placement,
     Proof,
     Span,
 )
@@ -18,17 +16,6 @@ from omp_lsp.server.labels import Figures, dearest_first, label, usage, verdict
 from omp_lsp.server.view import Directive, View
 
 _MOST_ITEMS = 20
-_DISPATCH = {
-    Dispatch.DIRECT: "called directly",
-    Dispatch.ID: "dispatched by ID",
-    Dispatch.ADDRESS: "dispatched by address",
-    Dispatch.INDIRECT: "called through a pointer",
-}
-_PLACEMENT = {
-    Placement.STACK: "moved to the stack",
-    Placement.SHARED: "moved to shared memory",
-    Placement.GLOBALIZED: "stays globalized",
-}
 _DOUBT = {
     Certainty.PROVISIONAL: "This verdict is provisional: the link has yet to confirm it.",
     Certainty.PREDICTED: "This verdict is predicted: the compiler cannot confirm it.",
@@ -96,12 +83,12 @@ def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
         yield f"*{_DOUBT[kernel.certainty]}*"
     if kernel in figures.resources and (used := usage([figures.resources[kernel]], kernel.arch)):
         yield f"{'An older' if figures.older else 'The last'} build: {used}"
-    regions = [f"{_place(r.span, here)}, {_DISPATCH[r.dispatch]}" for r in kernel.regions]
+    regions = [f"{_place(r.span, here)}, {r.dispatch.spoken}" for r in kernel.regions]
     yield from _listed("Parallel regions", regions)
     yield from _listed("Guarded writes", [_place(span, here) for span in kernel.guarded_writes])
     variables = [
         f"{_code(v.name)}{'' if v.size is None else f' ({v.size} B)'}, {_place(v.span, here)}: "
-        + _PLACEMENT[v.placement]
+        + v.placement.spoken
         for v in kernel.variables
     ]
     yield from _listed("Variables", variables)

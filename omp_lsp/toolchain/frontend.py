@@ -92,7 +92,11 @@ class Frontend:
                 *dependency_flags(rule),
                 # A word that starts with `@` would be read as a file of more flags.
                 *("-main-file-name", self.source.name.lstrip("@")),
-                *("-disable-llvm-passes", "-emit-llvm-bc"),
+                *(
+                    "-disable-llvm-passes",
+                    "-emit-llvm-bc",
+                    "-fno-diagnostics-use-presumed-location",
+                ),
                 *("-o", output, "-x", self.plan.language.value, self._input),
             ],
             self.plan.directory,

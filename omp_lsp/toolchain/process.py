@@ -1,6 +1,7 @@
 """Child processes that can be cancelled, time out, and never outlive their owner."""
 
 import contextlib
+import logging
 import os
 import shutil
 import signal
@@ -15,6 +16,7 @@ from typing import Any
 
 from omp_lsp.model import Cancelled, Control, UserError
 
+_log = logging.getLogger(__name__)
 POLL_SECONDS = 0.01
 _BACKGROUND_NICENESS = 15
 _CRASH_MARKS = ("PLEASE submit a bug report", "Stack dump:", "LLVM ERROR", "error in backend")
@@ -153,7 +155,11 @@ class Runner:
         finally:
             self.processes.end(child)
         self.check()
-        return Done(tool, child.returncode, os.fsdecode(output))
+        done = Done(tool, child.returncode, os.fsdecode(output))
+        if done.status < 0:
+            # A caller may try again without a shortcut, and then nothing else would tell.
+            _log.info("`%s` %s", tool, done.describe())
+        return done
 
     def must(self, command: Sequence[str | Path], doing: str) -> Done:
         done = self.run(command)

@@ -99,3 +99,13 @@ def test_the_least_recently_used_entries_go_at_the_limit(tmp_path):
     assert sum(path.stat().st_size for path in entries(tmp_path)) <= 100_000
     assert store.get(key(99))
     assert store.get(key(50)) is None
+
+
+@pytest.mark.parametrize("existing", ["first/other.h", "first/config/other.h"])
+def test_a_new_header_that_hides_another_is_noticed(cache, snapshot, existing):
+    source = '#include "config/work.h"\n' + OPAQUE + kernel("step", "WORK;", LOOP)
+    files = {"main.c": source, existing: "", "second/config/work.h": "#define WORK a[0] = 1\n"}
+    request = snapshot(files, "-Ifirst", "-Isecond", NO_LTO)
+    assert verdicts(afresh(request)[0]) == {"step": "spmdized"}
+    write(request.root, {"first/config/work.h": "#define WORK opaque()\n"})
+    assert verdicts(afresh(request)[0]) == {"step": "generic/fallback"}

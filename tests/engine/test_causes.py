@@ -166,3 +166,34 @@ def test_without_a_runtime_the_state_machine_is_predicted(analyze, flags):
     report = analyze(source, *flags, runtime, compiler="clang-16").report
     assert verdicts(report) == expected
     assert {k.certainty for k in report.kernels} == {"compiled"}
+
+
+def test_a_users_function_may_start_with_omp(check):
+    helper = OPAQUE + on_device(f"void omp_setup(void) {{ opaque(); }} {BOTH}")
+    check(
+        {"main.c": "void omp_setup(void);\n" + kernel("step", "omp_setup();", LOOP), "h.c": helper}
+    )
+
+
+@pytest.mark.parametrize("directive", ["#line 100", '#line 2 "grammar.y"', '# 40 "gen/made.c"'])
+def test_renumbered_lines_are_reported_where_they_are(check, directive):
+    report = check(f"{OPAQUE}\n\n{directive}\n" + kernel("step", f"opaque(); {BOTH}", LOOP))
+    assert covered(report.kernels[0].span).startswith("#pragma omp target")
+    assert covered(report.kernels[0].regions[0].span).startswith("#pragma omp parallel")
+
+
+def test_a_pointer_that_the_link_resolves_is_not_blamed(check):
+    hook = f"static void work(void) {{ opaque(); }} {BOTH}\nvoid (*const hook)(void) = work;"
+    main = on_device("extern void (*const hook)(void);") + kernel("step", "hook();", LOOP)
+    report = check({"main.c": main, "hook.c": OPAQUE + on_device(hook)})
+    assert covered(only(report, "OMP121").related[-1].span) == "hook"
+
+
+def test_only_the_instantiation_that_leaks_is_globalized(analyze):
+    source = "void keep(double *);\ntemplate <bool Leaks> double work(double x) {\n"
+    source += "double t = x;\nif constexpr (Leaks) keep(&t); else *&t += 1;\nreturn t;\n}\n"
+    for name in ("true", "false"):
+        source += kernel(f"leaks_{name}", LOOP.replace("+= 1", f"= work<{name}>(i)"))
+    report = analyze({"main.cpp": source}, NO_LTO).report
+    placements = {k.function: [v.placement for v in k.variables] for k in report.kernels}
+    assert placements == {"leaks_true": ["globalized"], "leaks_false": ["stack"]}

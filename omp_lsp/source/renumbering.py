@@ -1,0 +1,36 @@
+"""`#line` directives, which make the compiler speak of lines that are not the file's own."""
+
+import functools
+import re
+from typing import NamedTuple
+
+from omp_lsp.source.text import decode
+
+_DIRECTIVE = re.compile(rb'\n[ \t]*#[ \t]*(?:line[ \t]+)?(\d+)[ \t]*(?:"([^"\n]*)")?')
+
+
+class Stretch(NamedTuple):
+    """Lines that are numbered on from one directive."""
+
+    file: str
+    """What they claim to be in; empty for the file itself."""
+    claimed: int
+    first: int
+    length: int
+
+    def actual(self, line: int) -> int | None:
+        return self.first + line - self.claimed if 0 <= line - self.claimed < self.length else None
+
+
+@functools.lru_cache(maxsize=1024)
+def stretches(data: bytes) -> tuple[Stretch, ...]:
+    """All of the file, in order; none for a file with no such directive."""
+    found: list[Stretch] = []
+    file, claimed, first, line, at = "", 1, 1, 0, 0
+    data = b"\n" + data
+    for directive in _DIRECTIVE.finditer(data):
+        line += data.count(b"\n", at, directive.end())
+        found.append(Stretch(file, claimed, first, line - first))
+        file = decode(directive[2]) if directive[2] else file
+        claimed, first, at = int(directive[1]), line + 1, directive.end()
+    return (*found, Stretch(file, claimed, first, data.count(b"\n", at))) if found else ()
