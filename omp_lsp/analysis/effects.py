@@ -24,6 +24,7 @@ class Reason(Enum):
 
     UNDEFINED = auto()
     WEAK = auto()
+    ALIAS = auto()
     INDIRECT = auto()
     VIRTUAL = auto()
     ASSEMBLY = auto()
@@ -98,7 +99,7 @@ class Classifier:
         assumed = self.assumptions(step)
         if AMENABLE in assumed:
             return
-        if target and self.world.is_exact(target):
+        if target and self.world.is_exact(target) and not target.function.is_alias:
             effects.callees.append((call, target))
             return
         role = runtime.role_of(call.callee) if call.callee and not target else Role.OTHER
@@ -202,6 +203,8 @@ class Classifier:
 
 
 def _opaque_reason(call: Call, target: Node | None) -> Reason:
+    if target and target.function.is_alias:
+        return Reason.ALIAS
     if call.callee:
         return Reason.WEAK if target else Reason.UNDEFINED
     if call.assembly:

@@ -1,5 +1,6 @@
 """Builds one linked GPU binary for each program and architecture."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -249,6 +250,8 @@ def _undefined(
     scopes = [each.examination.scope for each in analysis.examined if each.image is image]
     for symbol in symbols:
         found = [f for scope in scopes for f in undefined_symbol.find(scope, symbol, libraries)]
+        if not found and re.fullmatch(r"stdout|stderr|_*(llvm_)?rpc_\w+|v?f?printf", symbol):
+            found = [f for scope in scopes for f in undefined_symbol.find_library_calls(scope)]
         # The link drops what no kernel reaches, unless the files were compiled apart.
         yield from [finding for finding in found if finding.kernels] or found
         if not found:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from omp_lsp.analysis.world import Node, World
+from omp_lsp.analysis.effects import Classifier
+from omp_lsp.analysis.world import Node, World, closure
 from omp_lsp.engine.compiles import Compiled, Optimized
 from omp_lsp.engine.links import Outcome
 from omp_lsp.engine.targets import Job
@@ -71,6 +72,14 @@ class Component:
         """An SPMD kernel never turns generic, so often the files' own passes leave no question."""
         started = set(self.undecided).intersection(self.in_link)
         return bool(started and _open_questions(self.link_world))
+
+    @cached_property
+    def shares_runtime_code(self) -> bool:
+        """Whether a verdict hangs on the runtime's writes, and so on all its other callers."""
+        classifier = Classifier(self.world, {})
+        kernels = (node for node in _open_questions(self.world) if node.function.is_kernel)
+        nodes = closure(kernels, lambda node: (to for _, to in classifier.effects(node).callees))
+        return any(classifier.effects(node).runtime_writes for node in nodes)
 
 
 def _open_questions(world: World) -> list[Node]:

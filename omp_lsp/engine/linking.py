@@ -37,7 +37,7 @@ def wanted(run: Run, image: Image, thorough: bool) -> Iterator[Wanted]:
     if not needed or not image.can_link or (level := image.level) == 0:
         return
     members = [member for member in image.in_link if member.compiled.has_device_code]
-    alone = len(members) <= LINK_BATCH
+    alone = len(members) <= LINK_BATCH or any(each.shares_runtime_code for each in needed)
     groups = [(needed, members)]
     if not alone:
         groups = [([each], [each.members[n] for n in each.in_link]) for each in needed]

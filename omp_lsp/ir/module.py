@@ -109,7 +109,9 @@ def summarize(text: str) -> Module:
     functions = {symbol: function for symbol, function in functions.items() if symbol in seen}
     for alias, target in aliases.items():
         if target in functions and (linkage := _linkage(variables[alias][0])) != Linkage.LOCAL:
-            functions[alias] = functions[target]._replace(symbol=alias, linkage=linkage)
+            functions[alias] = functions[target]._replace(
+                symbol=alias, linkage=linkage, writes_memory=True, is_alias=True
+            )
     stored = frozenset(
         aliases.get(symbol, symbol)
         for name, (_, kind, value) in variables.items()

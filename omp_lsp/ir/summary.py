@@ -147,6 +147,8 @@ class Function(NamedTuple):
     """None for a kernel whose initialization cannot be read."""
     tested: tuple[int, ...] = ()
     """The parameters that it holds against a constant, which may switch some of its code off."""
+    is_alias: bool = False
+    """A second name of another function. Calls within its module go by the first."""
 
 
 @dataclass(frozen=True, slots=True)

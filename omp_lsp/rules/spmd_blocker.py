@@ -143,6 +143,8 @@ def _explain_call(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
     if placed.cause.reason is Reason.WEAK:
         fault = "is weak, and another definition may replace it"
         first = "build with `-foffload-lto`" if offer.obstacle else "remove `weak`"
+    elif placed.cause.reason is Reason.ALIAS:
+        fault, first = "is an alias, which LLVM does not look through", "call the function itself"
     elif definition:
         file = scope.sources.units[definition.module].path.name
         fault, first = f"is defined in `{file}`, out of LLVM's sight without device LTO", ""

@@ -84,6 +84,14 @@ def variable_span(text: Text, path: Path, from_line: int, name: str) -> Span | N
     return None
 
 
+def use_span(text: Text, path: Path, from_line: int, name: str) -> Span | None:
+    """The first mention of a name in code, at or after a line."""
+    lexed = lex(text.data)
+    uses = _word(name).finditer(lexed.code, text.offset(from_line, 1))
+    use = next((each for each in uses if not lexed.directive_at(each.start())), None)
+    return text.span(path, *use.span()) if use else None
+
+
 def target_directives(text: Text, path: Path) -> tuple[Span, ...]:
     """The directives that make a kernel."""
     if b"target" not in text.data:

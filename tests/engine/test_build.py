@@ -101,3 +101,13 @@ def test_a_build_uses_unsaved_text_and_the_named_folder(engine, snapshot, tmp_pa
     assert binary.path.parent == out
     assert any("edited" in name for name in functions(binary.path))
     assert not (request.root / ".omp-lsp").exists()
+
+
+@pytest.mark.parametrize(
+    ("arch", "statement", "token"),
+    [("sm_80", "a[0] = table[n];", "table"), ("gfx90a", 'printf("%d", n);', "printf")],
+)
+def test_what_is_not_a_plain_call_is_placed_too(engine, snapshot, arch, statement, token):
+    source = "#include <stdio.h>\n" + on_device("extern double table[8];")
+    built = engine.build(snapshot(source + kernel("step", statement, LOOP), arch=arch))
+    assert [(f.code, covered(f.span)) for f in built.findings] == [("undefined-symbol", token)]

@@ -197,3 +197,9 @@ def test_only_the_instantiation_that_leaks_is_globalized(analyze):
     report = analyze({"main.cpp": source}, NO_LTO).report
     placements = {k.function: [v.placement for v in k.variables] for k in report.kernels}
     assert placements == {"leaks_true": ["globalized"], "leaks_false": ["stack"]}
+
+
+def test_llvm_does_not_look_through_an_alias(check):
+    alias = on_device('void real(void) {}\nvoid other(void) __attribute__((alias("real")));')
+    main = "void other(void);\n" + kernel("step", f"other(); {BOTH}", LOOP)
+    assert "is an alias" in only(check({"main.c": main, "alias.c": alias}), "OMP121").message

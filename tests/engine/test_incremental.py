@@ -83,3 +83,13 @@ def test_linking_components_apart_changes_no_answer(snapshot, monkeypatch):
             reports.append(engine.analyze(request).report)
     assert reports[0] == reports[1]
     assert sorted(verdicts(reports[0]).values()) == ["generic/fallback"] * 2 + ["spmdized"] * 2
+
+
+def test_files_that_share_the_runtimes_locks_are_linked_together(analyze, monkeypatch):
+    monkeypatch.setattr(linking, "LINK_BATCH", 1)
+    locking = "omp_set_lock((omp_lock_t *)a); a[1] += 1; omp_unset_lock((omp_lock_t *)a);"
+    files = {
+        "a.c": "#include <omp.h>\n" + kernel("inside", f"#pragma omp parallel\n{{ {locking} }}"),
+        "b.c": "#include <omp.h>\n" + kernel("outside", locking, LOOP, construct="target"),
+    }
+    assert verdicts(analyze(files).report) == {"inside": "spmd", "outside": "generic/custom"}
