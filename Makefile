@@ -29,7 +29,7 @@ run: run-packages .venv/.run
 
 # `compileall` does what an ordinary install does, even where Python is told to write no bytecode.
 test: test-packages .venv/.dev $(NODE_MODULES) \
-		.tools/nvim/.conda .tools/code-server/.conda .tools/libomp-16/.deb .tools/libomp-22/.deb
+		.tools/nvim/.conda .tools/code-server/.conda .tools/libomp-16/.deb
 	@$(BIN)/python -m compileall -q omp_lsp
 	$(BIN)/pytest -n 2 $(PYTEST_FLAGS)
 

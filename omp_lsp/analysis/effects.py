@@ -115,13 +115,16 @@ class Classifier:
             effects.blockers.append(Blocker(call, Reason.WORKSHARING, False))
         elif role is Role.UNSAFE:
             effects.blockers.append(Blocker(call, Reason.RUNTIME, False))
-        elif self._is_opaque(call, role, assumed):
+        elif self._is_opaque(step, role, assumed):
             promised = any(
                 name in assumed or self._inherits(step.node, name) for name in _NO_REGIONS
             )
             effects.blockers.append(Blocker(call, _opaque_reason(call, target), not promised))
 
-    def _is_opaque(self, call: Call, role: Role, assumed: frozenset[str]) -> bool:
+    def _is_opaque(self, step: Step, role: Role, assumed: frozenset[str]) -> bool:
+        call = step.call
+        if role is Role.MATH and (call.callee or "").startswith("__ocml_"):
+            return call.callee in self.world.modules[step.node.module].needed
         if call.assembly:
             return "ompx_no_call_asm" not in assumed
         if self.world.amd and call.callee == "free":

@@ -7,7 +7,7 @@ import functools
 import re
 from enum import Enum, auto
 
-from omp_lsp.ir.summary import Call
+from omp_lsp.ir.summary import Call, Module
 
 
 class Role(Enum):
@@ -92,6 +92,11 @@ OUTLINED, WRAPPER = 5, 6
 @functools.lru_cache(maxsize=1 << 14)
 def role_of(symbol: str) -> Role:
     return next((role for role, pattern in _PATTERNS if pattern.fullmatch(symbol)), Role.OTHER)
+
+
+def has_mode_query(module: Module) -> bool:
+    calls = (call for function in module.functions.values() for call in function.calls)
+    return MODE_QUERY in module.functions and any(call.callee == MODE_QUERY for call in calls)
 
 
 def is_static(call: Call) -> bool:

@@ -1,10 +1,12 @@
 """Each unit's IR and its summary: from memory, from the cache, or from the compiler."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from omp_lsp.analysis.runtime import has_mode_query
 from omp_lsp.engine import parsing
 from omp_lsp.engine.parsing import Shortcuts
 from omp_lsp.engine.run import Run
@@ -16,6 +18,7 @@ from omp_lsp.toolchain import frontend
 from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.frontend import Frontend
 
+_HAS_INCLUDE = re.compile(rb'__has_include\w*\s*\(\s*["<]([^">\n]+)')
 _KEPT_PER_UNIT = 2
 _INCLUDE_SETS = 4
 
@@ -32,6 +35,8 @@ class Inputs:
     """The files that hold kernels, whose symbols have the inode in them."""
     first_words: frozenset[str]
     """What a new entry in one of `folders` must be called to hide a header with no suffix."""
+    probed: tuple[str, ...] = ()
+    """Where `__has_include` may have looked."""
 
 
 _IN_MANIFEST = Inputs((), (), (), (), frozenset())
@@ -109,7 +114,8 @@ def _optimize(run: Run, job: Job, compiled: Compiled) -> tuple[Optimized, bytes]
         if module:
             entries = {f.symbol: f.entry for f in module.kernels if f.entry}
         else:
-            entries = run.read_ir(job.plan, bitcode.read_entries, output)
+            queries = has_mode_query(compiled.module)
+            entries = run.read_ir(job.plan, bitcode.read_entries, output, queries)
         remarks = run.in_worker(bitcode.read_remarks, record)
     run.tools.cache.put(key(compiled.key, "optimized bitcode"), data)
     return Optimized(module, entries, remarks), data
@@ -124,7 +130,7 @@ def _key(run: Run, job: Job, inputs: Inputs) -> str:
     hiding = [sorted(files.listing(folder) & inputs.first_words) for folder in inputs.folders]
     return key(
         (job.plan.key, str(job.unit.source), job.unit.offloads),
-        [(path, files.digest(path)) for path in inputs.own],
+        [(path, files.digest(path)) for path in (*inputs.own, *inputs.probed)],
         files.system_digest(inputs.system),
         [files.headers_digest(folder) for folder in inputs.folders],
         hiding,
@@ -221,12 +227,14 @@ def _inputs(
     places = (kernel.place.file for kernel in module.kernels if kernel.place)
     words = {word for path in dependencies for word in path.split("/")[-3:] if "." not in word}
     words.update(sub.partition("/")[0] for sub in below)
+    tested = (name for path in own for name in _HAS_INCLUDE.findall(run.files.read(path) or b""))
     inputs = Inputs(
         tuple(own),
         _shared(run, tuple(sorted(system))),
         tuple(dict.fromkeys(folders)),
         tuple(dict.fromkeys(places)),
         frozenset(words),
+        tuple(os.path.join(folder, os.fsdecode(name)) for name in tested for folder in roots),
     )
     return inputs, tuple(dict.fromkeys(map(resolve, own)))
 

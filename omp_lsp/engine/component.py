@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from omp_lsp.analysis.effects import Classifier
+from omp_lsp.analysis.runtime import MODE_QUERY
 from omp_lsp.analysis.world import Node, World, closure
 from omp_lsp.engine.compiles import Compiled, Optimized
 from omp_lsp.engine.links import Outcome
@@ -86,4 +87,9 @@ def _open_questions(world: World) -> list[Node]:
     generic = [
         k for k in world.kernels if k.function.entry and k.function.entry.mode is Mode.GENERIC
     ]
-    return generic + [n for n in world.nodes if n.function.variables and world.is_reached(n)]
+    others = (
+        node
+        for node in world.nodes
+        if node.function.variables or any(c.callee == MODE_QUERY for c in node.function.calls)
+    )
+    return generic + list(filter(world.is_reached, others))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from omp_lsp.analysis.runtime import has_mode_query
 from omp_lsp.engine.run import Run
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.summary import Entry, Module, Remark
@@ -55,7 +56,8 @@ def perform(run: Run, request: Link, inputs: Iterable[bytes]) -> tuple[Outcome, 
         output, record = link.link_time_passes(
             run.tools, plan, request.level, joined, sorted(public)
         )
-        entries = run.read_ir(plan, bitcode.read_entries, output)
+        queries = any(map(has_mode_query, request.modules))
+        entries = run.read_ir(plan, bitcode.read_entries, output, queries)
         outcome = Outcome(entries, run.in_worker(bitcode.read_remarks, record))
         data = output.read_bytes()
     run.tools.cache.put(request.key, data)

@@ -204,7 +204,7 @@ class Records:
                 )
                 if examined.disabled_by:
                     yield Query(call.callee, span, None, (examined.disabled_by,))
-                elif place not in left and examined.lto:
+                elif not examined.may_ask_mode or (place not in left and examined.lto):
                     yield Query(call.callee, span, int(examined.kernel.mode is not Mode.GENERIC))
                 else:
                     yield Query(call.callee, span, *self._fold(examined, left.get(place)))

@@ -24,7 +24,7 @@ from omp_lsp.model import (
     UserError,
 )
 from omp_lsp.rules import ignored_assumption, no_kernels
-from omp_lsp.rules.scope import Diagnosis
+from omp_lsp.rules.scope import Diagnosis, listed
 from omp_lsp.rules.sources import SourceFile, Sources
 from omp_lsp.source.suppression import suppressed
 from omp_lsp.source.tokens import token_span
@@ -34,6 +34,7 @@ from omp_lsp.toolchain.errors import CompileError
 _SEVERITIES = list(Severity)
 _PROOFS = [Proof.REFUTED, Proof.UNKNOWN, Proof.PROVEN]
 _MORE_KERNELS = 8
+_ON_CALLS = ("OMP121", "OMP133")
 
 
 def failure_finding(run: Run, error: UserError, span: Span | None = None) -> Finding:
@@ -170,8 +171,12 @@ def _merge_one(group: list[tuple[str, Diagnosis]], archs: set[str]) -> Diagnosis
     others = {k.span: k for k in owners if k.span not in named}
     more = [Related(s, f"the kernel in `{k.function}` reaches it too") for s, k in others.items()]
     own = {arch for arch, _ in group}
+    callees = dict.fromkeys(d.finding.subject for d in every if d.remedies)
+    also = [f"`{name}`" for name in callees if name != first.subject]
+    tail = f" (the same goes for {listed(also)} here)" if also and first.code in _ON_CALLS else ""
     finding = replace(
         first,
+        message=first.message + tail,
         related=(*first.related, *more[:_MORE_KERNELS]),
         archs=() if own >= archs or "" in own else tuple(sorted(own)),
         predicted=all(diagnosis.finding.predicted for diagnosis in every),

@@ -113,5 +113,10 @@ def _notes(plan: Plan) -> Iterator[str]:
             f"{name} has no `llvm-link` and `opt` beside it, so what it leaves generic is "
             f"predicted; install them: sudo apt-get install llvm-{plan.compiler.major}"
         )
+    if plan.vendor is gpu.Vendor.AMD and not plan.has_math_library:
+        yield (
+            "ROCm's device libraries are not in use, so math functions have no definition; "
+            f"to install them: {gpu.INSTALL_ROCM}"
+        )
     if plan.borrowed_header:
         yield f"{name} has no `omp.h`, so {plan.borrowed_header} stands in for it."

@@ -1,7 +1,7 @@
 """Each kernel's verdict: LLVM's where it has given one, and ours where it has not."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from omp_lsp.analysis.fixpoint import Solution, Verdict
 from omp_lsp.analysis.world import Node, World
@@ -71,6 +71,8 @@ def examine_kernels(
             examined = Examined(
                 kernel, source, node, solution, view.modules, remarks, view.lto, plan.disabled_by
             )
+            if final := entries.get(node.function.symbol):
+                examined = replace(examined, may_ask_mode=final.may_ask_mode)
             yield records.complete(examined, view.early, view.final)
 
 

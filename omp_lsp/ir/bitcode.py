@@ -31,10 +31,15 @@ def read_module(path: Path, simplify: bool = False) -> Module:
     return summarize(_text(path, simplify))
 
 
-def read_entries(path: Path) -> dict[str, Entry]:
+def read_entries(path: Path, with_queries: bool) -> dict[str, Entry]:
     from omp_lsp.ir.module import entries
+    from omp_lsp.ir.text import asks_mode
 
-    return entries(_text(path))
+    text = _text(path)
+    return {
+        symbol: entry._replace(may_ask_mode=not with_queries or asks_mode(text, symbol))
+        for symbol, entry in entries(text).items()
+    }
 
 
 def read_remarks(path: Path) -> tuple[Remark, ...]:

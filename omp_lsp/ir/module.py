@@ -164,8 +164,11 @@ def _mark_kernels(
         entry = modes.get(symbol)
         if entry and (old := _OLD_INIT.search(code)):
             entry = entry._replace(runtime_machine=old[1] == "true")
+        parent = names.kernel_parent(symbol)
+        if parent and not entry and not re.search(r"@__kmpc_\w*(target|kernel)_init", code):
+            # `ompx_bare` starts no runtime, and all its threads run from the start.
+            entry = Entry(Mode.SPMD, runtime_machine=False)
         if entry or "@__kmpc_target_init(" in code:
-            parent = names.kernel_parent(symbol)
             name = names.demangle(parent[0]) if parent else functions[symbol].name
             functions[symbol] = functions[symbol]._replace(name=name, is_kernel=True, entry=entry)
 

@@ -122,6 +122,8 @@ class Entry(NamedTuple):
     mode: Mode
     runtime_machine: bool
     """It asks for the runtime's own state machine."""
+    may_ask_mode: bool = True
+    """False where its finished code is known to hold no query of the execution mode."""
 
 
 class Function(NamedTuple):

@@ -29,3 +29,9 @@ def kernel_listing(text: str, symbol: str) -> str:
     groups = re.findall(r"^(attributes (#\d+) = .*)", text, re.M)
     kept = [line for line, group in groups if group in used_groups]
     return "\n\n".join(filter(None, ("\n".join(own), code, "\n".join(kept)))) + "\n"
+
+
+def asks_mode(text: str, symbol: str) -> bool:
+    """Whether a kernel calls the query, or reads the runtime's variable that is behind it."""
+    query = r"call [^\n]*@__kmpc_is_spmd_exec_mode|load [^\n]*IsSPMDMode"
+    return re.search(query, kernel_listing(text, symbol)) is not None

@@ -137,8 +137,11 @@ def placed_causes(scope: Scope, examined: Examined, code: str) -> list[Placed]:
     causes = [*confirmed, *behind] or causes
     found: dict[object, Placed] = {}
     for placed in (each for cause in causes for each in _place(scope, examined, cause)):
+        # A macro or a default argument puts several of the user's functions at one token.
+        named = placed.role is Role.OTHER and not placed.trail.through
+        one_call = (placed.span, placed.name if named else "")
         one_write_a_line = (placed.span.path, placed.span.line)
-        found.setdefault(placed.span if placed.cause.call else one_write_a_line, placed)
+        found.setdefault(one_call if placed.cause.call else one_write_a_line, placed)
     return list(found.values())
 
 

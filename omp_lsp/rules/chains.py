@@ -58,6 +58,6 @@ def holder(frame: Frame, kernel: Kernel | None = None) -> str:
     outer = re.split(r"_omp_outlined|\.omp_outlined|_debug__", frame.function)[0]
     if parent := names.kernel_parent(outer):
         outer = parent[0]
-    if names.is_generated(outer):
+    if names.is_generated(outer) or outer == "_":
         return names.unqualified(kernel.function) if kernel else ""
     return names.unqualified(names.demangle(outer))

@@ -188,7 +188,10 @@ def _other_reason(local: Local) -> tuple[str, str]:
         return "only a fixed size can be moved", "give it a constant size"
     leak = capture(local.world, local.node, Origin(Base.VARIABLE, local.index))
     if leak and leak.exit is Exit.SHARED:
-        return "a parallel region shares it", "make it `firstprivate`, or remove the nested region"
+        return (
+            "a parallel region shares it",
+            "remove the nested region, or make it `firstprivate` if the region only reads it",
+        )
     if leak and leak.exit is Exit.STORED:
         return "its address is stored", "store a copy of its value instead"
     return "LLVM loses track of its address", "use it directly, and not through a stored pointer"

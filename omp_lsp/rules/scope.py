@@ -48,6 +48,7 @@ class Examined:
     locals: Sequence[Local] = ()
     guessed_placement: bool = False
     """Where its globalized variables end up is our prediction."""
+    may_ask_mode: bool = True
 
     @property
     def predicted(self) -> bool:

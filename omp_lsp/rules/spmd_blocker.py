@@ -62,7 +62,8 @@ void relax(double *u, int n, int step) {
 | A callee in another file, without device LTO | Build with `-foffload-lto`, or take the fix |
 | An indirect or virtual call | Call the function by name |
 | Allocation, I/O, `assert` | Move it out of the kernel, or into a parallel region |
-| A task, `critical`, `masked`, `omp_set_num_threads` | Remove it: one thread runs this code |
+| A task, `masked`, `omp_set_num_threads` | Remove it: one thread of the team runs this code |
+| `critical` or a lock | Use `atomic` or a reduction for what the teams share |
 | A loop schedule that is not plain `static` | Use `static`, or put the loop in a `parallel` |
 | A write in a helper that a parallel region or a generic kernel also calls | Give each a copy |
 """
@@ -96,6 +97,7 @@ _LIBRARY = {
         "allocate on the host and map the buffer, or use an array of fixed size",
     ),
     Role.INPUT_OUTPUT: ("does I/O (a job for one thread)", _MOVE),
+    Role.MATH: ("is in a library that was not found", "install ROCm's device libraries"),
     Role.ABORT: (
         "reports a failure and stops",
         f"define `NDEBUG` if it is an assertion, or {_MOVE}",
@@ -126,8 +128,10 @@ def _explain(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
     if placed.role in _LIBRARY:
         return *_LIBRARY[placed.role], ()
     if reason is Reason.RUNTIME:
-        advice = "remove it, since only one thread runs this code"
-        if placed.symbol == "omp_set_num_threads":
+        advice = "remove it, or move it into a parallel region"
+        if placed.role is Role.LOCK or "critical" in placed.symbol:
+            advice = "one thread of each team runs this code, so use `atomic` or a reduction"
+        elif placed.symbol == "omp_set_num_threads":
             advice = "put a `num_threads` clause on the parallel region instead"
         return "is not known to be safe in SPMD mode", advice, ()
     if placed.cause.call is None:

@@ -109,3 +109,11 @@ def test_a_new_header_that_hides_another_is_noticed(cache, snapshot, existing):
     assert verdicts(afresh(request)[0]) == {"step": "spmdized"}
     write(request.root, {"first/config/work.h": "#define WORK opaque()\n"})
     assert verdicts(afresh(request)[0]) == {"step": "generic/fallback"}
+
+
+def test_a_file_that_was_only_asked_for_is_noticed(cache, snapshot):
+    statement = '#if __has_include("made/site.cuh")\nopaque();\n#endif'
+    request = snapshot(OPAQUE + kernel("step", statement, "a[0] = 1;", LOOP), NO_LTO)
+    assert verdicts(afresh(request)[0]) == {"step": "spmdized"}
+    write(request.root, {"made/site.cuh": ""})
+    assert verdicts(afresh(request)[0]) == {"step": "generic/fallback"}

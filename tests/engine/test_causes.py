@@ -89,6 +89,9 @@ def test_cxx_causes_are_demangled_merged_and_kept_out_of_system_headers(check, c
     words = ["`phys::lookup`", "virtual call", "`phys::Model::rate`", "`phys::lookup`"]
     assert all(word in message for word, (_, message) in zip(words, found, strict=False))
     assert {"twice<float>", "twice<int>"} <= verdicts(report).keys()
+    assert {r.function for k in report.kernels for r in k.regions if k.function == "macro"} == {
+        "macro"
+    }
 
 
 def test_an_indirect_call(check):
@@ -203,3 +206,22 @@ def test_llvm_does_not_look_through_an_alias(check):
     alias = on_device('void real(void) {}\nvoid other(void) __attribute__((alias("real")));')
     main = "void other(void);\n" + kernel("step", f"other(); {BOTH}", LOOP)
     assert "is an alias" in only(check({"main.c": main, "alias.c": alias}), "OMP121").message
+
+
+def test_callees_at_one_token_share_a_finding_that_names_them_all(check):
+    source = "void note(void);\nvoid flush(void);\n#define TRACE note(); flush()\n"
+    report = check(source + kernel("step", f"TRACE; {BOTH}", LOOP))
+    assert all("`note`" in f.message and "`flush`" in f.message for f in report.findings)
+
+
+def test_a_missing_math_library_is_named(check):
+    source = "#include <math.h>\n" + kernel("step", f"a[0] = sin(a[1]); {BOTH}", LOOP)
+    report = check(source, "-nogpulib", arch="gfx90a")
+    assert "ROCm" in only(report, "OMP121").message
+    assert any("rocm-device-libs" in note for note in report.notes)
+
+
+def test_a_bare_kernel_is_spmd(check):
+    bare = "target teams ompx_bare num_teams(1) thread_limit(32)"
+    report = check(kernel("step", "a[0] = 1;", construct=bare), "-fopenmp-extensions")
+    assert verdicts(report) == {"step": "spmd"}

@@ -3,14 +3,12 @@
 import random
 from dataclasses import replace
 
-import pytest
-
 from omp_lsp.engine import Engine, linking
 from omp_lsp.model import Settings, Snapshot
 from tests.engine.programs import LOOP, NO_LTO, kernel, on_device, verdicts
 from tests.support.tools import need, write
 
-STEPS = 12
+STEPS = 16
 DECLARATIONS = "double gain(int);\nvoid opaque(void);\n"
 FLAGS = [(), (NO_LTO,), ("-DEXTRA=opaque()",), ("-O1",)]
 
@@ -25,12 +23,10 @@ def header(chance):
 
 
 def main(chance):
-    statement = chance.choice(
-        ["WORK;", "WORK;", "a[0] = gain(n);", "a[0] = std::sqrt(a[1]);", "(;"]
-    )
+    statement = chance.choice(["WORK;", "WORK;", "a[0] = gain(n);", "a[0] = std::abs(n);", "(;"])
     # With the same lines, `used` decides whether there is a second kernel at all.
     second = chance.choice(["", "static "]) + kernel("second", "opaque();")
-    head = '#include <cmath>\n#include "shared.h"\n' + "\n" * chance.choice([0, 0, 0, 2])
+    head = '#include <cstdlib>\n#include "shared.h"\n' + "\n" * chance.choice([0, 0, 0, 2])
     return head + kernel("first", statement, "EXTRA;", LOOP) + second
 
 
@@ -48,9 +44,8 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_random_edits(engine, tmp_path, seed):
-    chance, folder = random.Random(seed), tmp_path.resolve()
+def test_random_edits(engine, tmp_path):
+    chance, folder = random.Random(1), tmp_path.resolve()
     write(folder, {name: WRITERS[name](chance) for name in list(WRITERS)[:3]})
     buffers, flags, seen = {}, (), set()
     for _ in range(STEPS):

@@ -121,3 +121,11 @@ def test_where_globalized_variables_end_up(engine, analyze, flags):
         for variable in each.variables
     }
     assert [found[name] for name in "txu"] == [("stack", 8), ("shared", 8), ("globalized", 32)]
+
+
+def test_a_query_that_inlining_lets_each_kernel_fold(analyze):
+    helper = QUERY.replace("__attribute__((noinline)) static ", "")
+    main = SERIAL + "int mode(void);\n" + kernel("fast", LOOP.replace("+= 1", "+= mode()"))
+    main += kernel("slow", "serial();", "a[0] = mode();", LOOP)
+    found = records(analyze({"main.c": main, "helper.c": helper}))
+    assert [query.value for name in ("fast", "slow") for query in found[name].queries] == [1, 0]

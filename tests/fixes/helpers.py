@@ -141,7 +141,7 @@ class Workspace:
             f"--libomptarget-nvptx-bc-path={llvm_folder(self.compiler)}/lib",
         )
         command = [need(self.compiler), "-O2", "-fopenmp", "--offload-arch=sm_80", "-nogpuinc"]
-        command += ["-nogpulib"] if self.compiler == "clang-22" else [*libraries, *_cuda()]
+        command += [*(["-nogpulib"] if self.compiler == "clang-22" else libraries), *_cuda()]
         command += ["-fno-offload-lto", "-Rpass=openmp-opt", "-Rpass-analysis=openmp-opt"]
         command += ["-Rpass-missed=openmp-opt", "-Werror", *self.flags, self.folder / name]
         with tempfile.TemporaryDirectory() as work:
