@@ -17,6 +17,7 @@ from omp_lsp.model import Finding, Mode, Proof, Severity, Span
 from omp_lsp.rules import chains
 from omp_lsp.rules.remedies import Assume, Target
 from omp_lsp.rules.scope import Examined, Scope
+from omp_lsp.source.tokens import use_span
 
 _SILENT = (Reason.TASK, Reason.WORKSHARING, Reason.RUNTIME)
 """LLVM makes no remark on these."""
@@ -194,6 +195,9 @@ def _at_token(scope: Scope, examined: Examined, cause: Cause, in_source: bool) -
         span = scope.sources.directive(trail.frame)
     else:
         span = scope.sources.call(trail.frame, trail.through or _spoken(symbol, callee))
+    if trail.through and runtime.role_of(symbol) is Role.MATH and span == examined.kernel.span:
+        # Math functions are variants, and clang gives a call to one the variant's own place.
+        span = use_span(scope.sources.text(span.path), span.path, span.line, trail.through) or span
     yield Placed(scope, examined, cause, trail, span, callee, module)
 
 
