@@ -16,8 +16,8 @@ from omp_lsp.cli.status import Interrupted, Status, internal_error
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
-        if argv is None and arguments.command != "serve":
-            _collect_less()
+        if argv is None:
+            collect_less()
         return int(_run(arguments))
     except SystemExit as stop:  # from argparse, which has said why
         terminal.out("")
@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return Status.FAILED
 
 
-def _collect_less() -> None:
+def collect_less() -> None:
     """Looking for cycles among new modules, and again at exit, is a seventh of a short run."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from omp_lsp.cli.entry import collect_less
 from tests.benchmarks import measure
 from tests.benchmarks.programs import application
 
@@ -57,6 +58,7 @@ def memory(work):
 
 
 def fixpoint(_):
+    collect_less()  # As the command does.
     small, large = measure.fixpoint(10_000), measure.fixpoint(100_000)
     yield Row("The fixpoint on 10,000 functions (s)", small, 1, None)
     yield ratio("The fixpoint on 100,000 functions / on 10,000", large, small, None, 10)
