@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.engine.analysis import Analysis
-from omp_lsp.engine.compiles import is_system
+from omp_lsp.engine.inputs import is_system
 from omp_lsp.engine.run import Run
 from omp_lsp.model import Unit, UserError
 from omp_lsp.project.includes import Includes

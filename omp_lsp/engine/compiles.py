@@ -1,42 +1,25 @@
 """Each unit's IR and its summary: from memory, from the cache, or from the compiler."""
 
-import os
-import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from omp_lsp.analysis.runtime import has_mode_query
 from omp_lsp.engine import parsing
+from omp_lsp.engine.inputs import Inputs, inputs_of, key_of, shared_headers
 from omp_lsp.engine.parsing import Shortcuts
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Job
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.summary import Entry, Module, Remark
-from omp_lsp.model import Span, UserError
+from omp_lsp.model import Mode, Span, UserError
 from omp_lsp.toolchain import frontend
 from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.frontend import Frontend
 
-_HAS_INCLUDE = re.compile(rb'__has_include\w*\s*\(\s*["<]([^">\n]+)')
 _KEPT_PER_UNIT = 2
 _INCLUDE_SETS = 4
-
-
-@dataclass(frozen=True, slots=True)
-class Inputs:
-    """The files that a compile read."""
-
-    own: tuple[str, ...]
-    system: tuple[str, ...]
-    folders: tuple[str, ...]
-    """Where a new header could hide one of them."""
-    named_by_inode: tuple[str, ...]
-    """The files that hold kernels, whose symbols have the inode in them."""
-    first_words: frozenset[str]
-    """What a new entry in one of `folders` must be called to hide a header with no suffix."""
-    probed: tuple[str, ...] = ()
-    """Where `__has_include` may have looked."""
 
 
 _IN_MANIFEST = Inputs((), (), (), (), frozenset())
@@ -86,9 +69,15 @@ def is_optimized(run: Run, compiled: Compiled) -> bool:
     return bool(compiled.later)
 
 
-def optimize(run: Run, job: Job, compiled: Compiled) -> None:
-    compiled.later[:] = [_optimize(run, job, compiled)[0]]
-    run.tools.cache.put(key(compiled.key, "optimized"), compiled.later[0])
+def optimize(run: Run, job: Job, compiled: Compiled) -> bytes:
+    with run.shared.processes.scratch() as folder:
+        raw = folder / "raw.bc"
+        raw.write_bytes(raw_bitcode(run, job, compiled))
+        try:
+            output, record = frontend.optimize(run.tools, job.plan, raw, job.unit.source.name)
+        except UserError as error:
+            raise UserError(error.message, Span.point(job.unit.source)) from None
+        return _keep_optimized(run, job, compiled, output, record)
 
 
 def raw_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:
@@ -98,44 +87,26 @@ def raw_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:
 
 def optimized_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:
     data: bytes | None = run.tools.cache.get(key(compiled.key, "optimized bitcode"))
-    return data or _optimize(run, job, compiled)[1]
+    return data or optimize(run, job, compiled)
 
 
-def _optimize(run: Run, job: Job, compiled: Compiled) -> tuple[Optimized, bytes]:
-    with run.shared.processes.scratch() as folder:
-        raw = folder / "raw.bc"
-        raw.write_bytes(raw_bitcode(run, job, compiled))
-        try:
-            output, record = frontend.optimize(run.tools, job.plan, raw, job.unit.source.name)
-        except UserError as error:
-            raise UserError(error.message, Span.point(job.unit.source)) from None
-        data = output.read_bytes()
-        module = run.read_ir(job.plan, bitcode.read_module, output) if job.plan.lto else None
-        if module:
-            entries = {f.symbol: f.entry for f in module.kernels if f.entry}
-        else:
-            queries = has_mode_query(compiled.module)
-            entries = run.read_ir(job.plan, bitcode.read_entries, output, queries)
-        remarks = run.in_worker(bitcode.read_remarks, record)
+def _keep_optimized(run: Run, job: Job, compiled: Compiled, output: Path, record: Path) -> bytes:
+    module = run.read_ir(job.plan, bitcode.read_module, output) if job.plan.lto else None
+    if module:
+        entries = {f.symbol: f.entry for f in module.kernels if f.entry}
+    else:
+        queries = has_mode_query(compiled.module)
+        entries = run.read_ir(job.plan, bitcode.read_entries, output, queries)
+    optimized = Optimized(module, entries, run.in_worker(bitcode.read_remarks, record))
+    data = output.read_bytes()
+    compiled.later[:] = [optimized]
     run.tools.cache.put(key(compiled.key, "optimized bitcode"), data)
-    return Optimized(module, entries, remarks), data
+    run.tools.cache.put(key(compiled.key, "optimized"), optimized)
+    return data
 
 
 def _slot(job: Job) -> tuple[str, Path, bool]:
     return job.plan.key, job.unit.source, job.unit.offloads
-
-
-def _key(run: Run, job: Job, inputs: Inputs) -> str:
-    files = run.files
-    hiding = [sorted(files.listing(folder) & inputs.first_words) for folder in inputs.folders]
-    return key(
-        (job.plan.key, str(job.unit.source), job.unit.offloads),
-        [(path, files.digest(path)) for path in (*inputs.own, *inputs.probed)],
-        files.system_digest(inputs.system),
-        [files.headers_digest(folder) for folder in inputs.folders],
-        hiding,
-        [files.inode(path) for path in inputs.named_by_inode],
-    )
 
 
 def _manifest(run: Run, job: Job) -> str:
@@ -147,13 +118,13 @@ def _known(run: Run, job: Job) -> Compiled | None:
     source_digest = run.files.digest(str(job.unit.source))
     recent: tuple[Compiled, ...] = run.shared.compiles.get(_slot(job)) or ()
     for compiled in recent:
-        if compiled.source_digest == source_digest and compiled.key == _key(
+        if compiled.source_digest == source_digest and compiled.key == key_of(
             run, job, compiled.inputs
         ):
             return compiled if compiled is recent[0] else _keep(run, job, compiled)
     for inputs in run.tools.cache.get(_manifest(run, job)) or ():
-        inputs = replace(inputs, system=_shared(run, inputs.system))
-        if stored := run.tools.cache.get(_key(run, job, inputs)):
+        inputs = replace(inputs, system=shared_headers(run, inputs.system))
+        if stored := run.tools.cache.get(key_of(run, job, inputs)):
             return _keep(run, job, replace(stored, inputs=inputs))
     return None
 
@@ -164,15 +135,10 @@ def _keep(run: Run, job: Job, compiled: Compiled) -> Compiled:
     return compiled
 
 
-def _shared(run: Run, system: tuple[str, ...]) -> tuple[str, ...]:
-    """Units with the same system headers get the same tuple, which is then hashed once a run."""
-    return run.shared.system_headers.remember(system, lambda: system)
-
-
 def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]:
     # The buffers and the disk are fixed in this view before the compiler reads them.
-    source_digest = run.files.digest(str(job.unit.source))
-    with run.shared.processes.scratch() as folder:
+    run.files.digest(str(job.unit.source))
+    with run.shared.processes.scratch() as folder, ThreadPoolExecutor(1) as beside:
         compile_ = Frontend(run.tools, job.plan, job.unit.source, folder)
         try:
             raw = parsing.parse(run, job, compile_, shortcuts)
@@ -181,14 +147,31 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
                 raise
             # No error may come of our shortcut, so the plain compile has the last word.
             return _compile(run, job, Shortcuts())
-        data = raw.read_bytes() if raw else b""
-        module = run.read_ir(job.plan, bitcode.read_module, raw, True) if raw else Module({})
-    inputs, files = _inputs(run, job, list(compile_.dependencies), module)
-    name = _key(run, job, inputs)
+        passes = None
+        recent = run.shared.compiles.get(_slot(job))
+        if raw and shortcuts.overlap and recent and _has_generic_kernel(recent[0].module):
+            # The last text needed the file's passes, so they start before we know that this does.
+            passes = beside.submit(frontend.optimize, run.tools, job.plan, raw, raw.name)
+        compiled, data = _summarize(run, job, compile_, raw)
+        if passes and not passes.exception():
+            _keep_optimized(run, job, compiled, *passes.result())
+    return compiled, data
+
+
+def _has_generic_kernel(module: Module) -> bool:
+    return any(each.entry and each.entry.mode is Mode.GENERIC for each in module.kernels)
+
+
+def _summarize(run: Run, job: Job, compile_: Frontend, raw: Path | None) -> tuple[Compiled, bytes]:
+    data = raw.read_bytes() if raw else b""
+    module = run.read_ir(job.plan, bitcode.read_module, raw, True) if raw else Module({})
+    inputs, files = inputs_of(run, job, list(compile_.dependencies), module)
+    name = key_of(run, job, inputs)
     steady = run.files.held_still((*inputs.own, *inputs.system))
     if not steady:
         name = key(name, digest(data))
     ignored = frozenset(compile_.ignored_attributes)
+    source_digest = run.files.digest(str(job.unit.source))
     compiled = Compiled(name, source_digest, inputs, files, module, ignored, raw is not None)
     cache = run.tools.cache
     cache.put(key(name, "raw"), data)
@@ -198,47 +181,3 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
         cache.put(_manifest(run, job), (inputs, *others)[:_INCLUDE_SETS])
         _keep(run, job, compiled)
     return compiled, data
-
-
-def _inputs(
-    run: Run, job: Job, dependencies: list[str], module: Module
-) -> tuple[Inputs, tuple[Path, ...]]:
-    source, plan, resolve = str(job.unit.source), job.plan, run.texts.resolve
-    own = {source: None}
-    system = []
-    for path in dependencies:
-        if path != source and is_system(run, job, path):
-            system.append(path)
-        else:
-            own[path] = None
-    searched = dict.fromkeys((*map(os.path.dirname, own), *plan.user_folders))
-    roots = tuple(f"{folder.rstrip('/')}/" for folder in (*searched, *plan.system_folders))
-    # `#include "a/b.h"` looks in the `a` of every folder that is searched.
-    below = {
-        f"{folder}/".removeprefix(root).rstrip("/")
-        for folder in dict.fromkeys(map(os.path.dirname, dependencies))
-        for root in roots
-        if folder.startswith(root)
-    }
-    folders = [*searched]
-    for folder in searched:
-        names = run.files.listing(folder)
-        folders += (f"{folder}/{sub}" for sub in sorted(below) if sub.partition("/")[0] in names)
-    places = (kernel.place.file for kernel in module.kernels if kernel.place)
-    words = {word for path in dependencies for word in path.split("/")[-3:] if "." not in word}
-    words.update(sub.partition("/")[0] for sub in below)
-    tested = (name for path in own for name in _HAS_INCLUDE.findall(run.files.read(path) or b""))
-    inputs = Inputs(
-        tuple(own),
-        _shared(run, tuple(sorted(system))),
-        tuple(dict.fromkeys(folders)),
-        tuple(dict.fromkeys(places)),
-        frozenset(words),
-        tuple(os.path.join(folder, os.fsdecode(name)) for name in tested for folder in roots),
-    )
-    return inputs, tuple(dict.fromkeys(map(resolve, own)))
-
-
-def is_system(run: Run, job: Job, path: str) -> bool:
-    folder = run.texts.resolve(os.path.dirname(path))
-    return f"{folder}/".startswith(job.plan.system_folders)

@@ -56,8 +56,11 @@ def examine(
     run: Run, component: Component, program: str, link: Outcome | Certainty, broken: frozenset[str]
 ) -> Examination:
     members = component.members
+    thorough = on_request.needs_every_pass(run.snapshot.settings.select)
     sources = Sources(run.texts.text, run.texts.resolve, (source_file(run, m) for m in members))
-    remarks: list[Remark] = [r for m in members if m.optimized for r in m.optimized.remarks]
+    # A file may have been optimized for another purpose, which must not change the report.
+    needed = members if thorough else [members[index] for index in component.undecided]
+    remarks: list[Remark] = [r for m in needed if m.optimized for r in m.optimized.remarks]
     if isinstance(link, Outcome):
         remarks += link.remarks
     scope = Scope(

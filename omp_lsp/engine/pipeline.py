@@ -13,7 +13,7 @@ from omp_lsp.engine.report import assemble, failed_analysis
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Planner
 from omp_lsp.model import Certainty, Project, UserError
-from omp_lsp.rules.on_request import RELAYED
+from omp_lsp.rules.on_request import needs_every_pass
 
 _EXAMINATIONS_KEPT = 4
 
@@ -36,7 +36,7 @@ def analyze(run: Run) -> Analysis:
 
 
 def _is_thorough(run: Run) -> bool:
-    return not RELAYED.isdisjoint(run.snapshot.settings.select)
+    return needs_every_pass(run.snapshot.settings.select)
 
 
 def _optimize(run: Run, images: Sequence[Image]) -> None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.engine.analysis import Analysis, Examined
-from omp_lsp.engine.compiles import is_system
 from omp_lsp.engine.examine import source_file
+from omp_lsp.engine.inputs import is_system
 from omp_lsp.engine.programs import Failure, Image
 from omp_lsp.engine.run import Run
 from omp_lsp.model import (

@@ -1,7 +1,7 @@
 """LLVM's successes, and its remarks that no edit removes. Shown only when `select` names them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Frame
@@ -18,6 +18,10 @@ RELAYED = frozenset(
     {"OMP100", "OMP101", "OMP102", "OMP140", "OMP150", "OMP160", "OMP170", "OMP190"}
 )
 """These come from the remarks alone, so no pass may be skipped when one is wanted."""
+
+
+def needs_every_pass(selected: Iterable[str]) -> bool:
+    return not RELAYED.isdisjoint(selected)
 
 
 def check(scope: Scope) -> Iterator[Diagnosis]:

@@ -30,12 +30,18 @@ def edit(work):
     rebuild = measure.median_time(lambda: measure.build(one), 3)
     with measure.server(one, work / "cache-one") as client:
         alone, confirmed = measure.edits(client)
+    rebuild_apart = measure.median_time(lambda: measure.build(one, "-fno-offload-lto"), 3)
+    with measure.server(one, work / "cache-apart", "-fno-offload-lto") as client:
+        apart, _ = measure.edits(client)
     with measure.server(many, work / "cache-many") as client:
         among, _ = measure.edits(client)
         hover = measure.hover_while_compiling(client)
         size = measure.memory(client)
     yield ratio("An edit to its diagnostics / compile and link", alone, rebuild, 0.25, 0.10)
     yield ratio("The same, until the link confirms them", confirmed, rebuild, None, None)
+    yield ratio(
+        "The same without device LTO, where all are final", apart, rebuild_apart, 0.25, 0.10
+    )
     yield ratio("The edit in 200 files / in one file", among, alone, 1.5, 1.1)
     yield Row("A hover during a compile, 95th percentile (ms)", hover * 1000, 20, None)
     yield Row("The server's processes on 200 files (MB)", size / 1e6, 300, None)
@@ -59,9 +65,10 @@ def memory(work):
 
 def fixpoint(_):
     collect_less()  # As the command does.
-    small, large = measure.fixpoint(10_000), measure.fixpoint(100_000)
+    (small, few), (large, many) = measure.fixpoint(10_000), measure.fixpoint(100_000)
     yield Row("The fixpoint on 10,000 functions (s)", small, 1, None)
     yield ratio("The fixpoint on 100,000 functions / on 10,000", large, small, None, 10)
+    yield ratio("The same, in Python calls", many / 1e6, few / 1e6, 11, 10, "million")
 
 
 def main(names):

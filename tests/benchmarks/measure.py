@@ -1,6 +1,8 @@
 """Each measurement, in seconds or bytes."""
 
+import cProfile
 import os
+import pstats
 import random
 import statistics
 import subprocess
@@ -32,9 +34,9 @@ def median_time(work, repeats):
     return statistics.median(timed(work) for _ in range(repeats))
 
 
-def build(folder):
+def build(folder, lto="-foffload-lto"):
     """The user's own compile and link, on every core."""
-    command = [*offload_command(), "--driver-mode=g++", "-foffload-lto", "-Rpass=openmp-opt"]
+    command = [*offload_command(), "--driver-mode=g++", lto, "-Rpass=openmp-opt"]
     sources = sorted(folder.glob("*.cpp"))
     with tempfile.TemporaryDirectory() as work:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -48,8 +50,8 @@ def check(folder, cache):
     subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True)
 
 
-def server(folder, cache):
-    return Client(folder, OPTIONS, env={"OMP_LSP_CACHE_DIR": str(cache)})
+def server(folder, cache, *flags):
+    return Client(folder, {**OPTIONS, "flags": flags}, env={"OMP_LSP_CACHE_DIR": str(cache)})
 
 
 def _edit(client, name, text, blocked):
@@ -109,7 +111,7 @@ def memory_after_edits(folder, cache, counts):
 
 
 def fixpoint(functions):
-    """From summaries to every kernel's verdict."""
+    """From summaries to every kernel's verdict: the time, and the number of Python calls."""
     module = random_module(random.Random(1), functions, kernels=functions // 100)
 
     def solve():
@@ -117,4 +119,7 @@ def fixpoint(functions):
         solution = Solution(world)
         return [solution.verdict(kernel) for kernel in world.kernels]
 
-    return median_time(solve, 5)
+    seconds = median_time(solve, 5)
+    with cProfile.Profile() as profile:
+        solve()
+    return seconds, pstats.Stats(profile).total_calls
