@@ -47,17 +47,12 @@ def leaks(world: World, start: Node, origin: Origin) -> Iterator[Leak]:
                 callee = target.function if target else world.declaration(step)
                 if index in call.no_capture or (callee and index in callee.no_capture):
                     continue
-                if target and world.is_exact(target) and _names(target, index):
+                if target and world.is_exact(target) and target.function.takes_pointer(index):
                     if (target, parameter) not in parents:
                         parents[target, parameter] = (step, held)
                         queue.append((target, parameter))
                 elif target or runtime.role_of(call.callee or "") in _KEEPS_POINTERS:
                     yield Leak(chain(node, held), node, call.frames, None, call, index)
-
-
-def _names(target: Node, index: int) -> bool:
-    """False for an argument that goes to `...`, where it cannot be followed."""
-    return index in target.function.pointer_parameters or index in target.function.no_capture
 
 
 def capture(world: World, node: Node, variable: Origin) -> Leak | None:

@@ -53,11 +53,7 @@ class Solution:
         self.effects = self._classifier.effects
         self.sequential = self._classifier.sequential
         self.guarded_writes = self._classifier.guarded_writes
-        self._undecided = dict.fromkeys(
-            kernel
-            for kernel in world.kernels
-            if kernel.function.entry and kernel.function.entry.mode is Mode.GENERIC
-        )
+        self._undecided = dict.fromkeys(k for k in world.kernels if k.function.starts_generic)
         self._sequential = closure(
             self._undecided, lambda node: (target for _, target in self.effects(node).callees)
         )

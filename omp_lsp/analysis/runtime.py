@@ -7,7 +7,7 @@ import functools
 import re
 from enum import Enum, auto
 
-from omp_lsp.ir.summary import Call, Module
+from omp_lsp.ir.summary import Call, Function, Module
 
 
 class Role(Enum):
@@ -94,9 +94,17 @@ def role_of(symbol: str) -> Role:
     return next((role for role, pattern in _PATTERNS if pattern.fullmatch(symbol)), Role.OTHER)
 
 
+def _asks_mode(function: Function) -> bool:
+    return any(call.callee == MODE_QUERY for call in function.calls)
+
+
 def has_mode_query(module: Module) -> bool:
-    calls = (call for function in module.functions.values() for call in function.calls)
-    return MODE_QUERY in module.functions and any(call.callee == MODE_QUERY for call in calls)
+    return MODE_QUERY in module.functions and any(map(_asks_mode, module.functions.values()))
+
+
+def has_variable_or_query(function: Function) -> bool:
+    """Whether `openmp-opt` has a say in it, whatever the mode of its kernels."""
+    return bool(function.variables) or _asks_mode(function)
 
 
 def is_static(call: Call) -> bool:

@@ -20,7 +20,7 @@ def run(arguments: Namespace) -> Status:
             lambda engine, control: engine.build(snapshot, control), arguments.color
         )
     except UserError as error:
-        built = BuildReport(findings=(request.as_finding(error, places.root),), failed=True)
+        built = BuildReport(findings=(error.finding(places.root),), failed=True)
     terminal.out(render(built, places, Style.of(sys.stdout, arguments.color)))
     if built.failed and not terminal.shares_output():
         terminal.err(concise.errors(built.findings, places))

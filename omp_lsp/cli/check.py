@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> Status:
                 raise
             error = UserError(internal_error(error))  # A program waits for a document.
         places = Places(request.working_folder())
-        report = Report(findings=(request.as_finding(error, places.root),), failed=True)
+        report = Report(findings=(error.finding(places.root),), failed=True)
         result = _Result(Outcome(report, places), b"" if arguments.diff else None)
 
     outcome, report = result.outcome, result.outcome.report

@@ -5,14 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from omp_lsp.model import Span
+from omp_lsp.source.files import read_disk
 from omp_lsp.source.text import Encoding, Text
-
-
-def read_disk(path: Path) -> bytes:
-    try:
-        return path.read_bytes() if path.is_file() else b""
-    except OSError:
-        return b""
 
 
 class Places:

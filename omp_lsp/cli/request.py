@@ -1,4 +1,4 @@
-"""Turns parsed arguments into what the engine takes, and a refusal into a finding."""
+"""Turns parsed arguments into what the engine takes."""
 
 import os
 from argparse import Namespace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.cli.codes import known_code
-from omp_lsp.model import Finding, Settings, Severity, Snapshot, Span, UserError
+from omp_lsp.model import Settings, Snapshot, UserError
 from omp_lsp.project import load_settings
 
 _SETTINGS = (
@@ -50,7 +50,3 @@ def with_known_codes(asked: Snapshot) -> Snapshot:
     select = tuple(known_code(word, " to select") for word in asked.settings.select)
     ignore = tuple(known_code(word, " to ignore") for word in asked.settings.ignore)
     return replace(asked, settings=replace(asked.settings, select=select, ignore=ignore))
-
-
-def as_finding(error: UserError, root: Path) -> Finding:
-    return Finding(error.code, Severity.ERROR, error.message, error.span or Span.point(root))

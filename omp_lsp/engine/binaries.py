@@ -41,7 +41,6 @@ class Piece:
 
     plan: Plan
     bitcode: bytes
-    members: tuple[Member, ...]
 
 
 @dataclass
@@ -188,20 +187,18 @@ def pieces(run: Run, image: Image, internal: dict[str, frozenset[str]]) -> list[
         if isinstance(result, UserError):
             raise result
         finished[member.compiled.key] = result
-    found = [
-        Piece(m.job.plan, finished[m.compiled.key][1], (m,)) for m in members if not m.job.plan.lto
-    ]
+    found = [Piece(m.job.plan, finished[m.compiled.key][1]) for m in members if not m.job.plan.lto]
     # `openmp-opt` adds runtime calls to a file after its copy of the runtime was trimmed.
     late = frozenset(symbol for piece in found for symbol in _runtime_calls(run, piece))
     if joined := [member for member in members if member.job.plan.lto]:
         keys, inputs = zip(*(finished[member.compiled.key] for member in joined), strict=True)
         request = image.link(joined, keys)
         data = links.linked_bitcode(run, replace(request, wanted=request.wanted | late), inputs)
-        found.insert(0, Piece(request.plan, data, tuple(joined)))
+        found.insert(0, Piece(request.plan, data))
     elif late:
         plan = found[0].plan
         data = links.linked_bitcode(run, Link(plan, plan.level, (), (), late), ())
-        found.append(Piece(plan, data, ()))
+        found.append(Piece(plan, data))
     return found
 
 

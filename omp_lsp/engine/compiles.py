@@ -13,7 +13,7 @@ from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Job
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.summary import Entry, Module, Remark
-from omp_lsp.model import Mode, Span, UserError
+from omp_lsp.model import Span, UserError
 from omp_lsp.toolchain import frontend
 from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.frontend import Frontend
@@ -149,17 +149,14 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
             return _compile(run, job, Shortcuts())
         passes = None
         recent = run.shared.compiles.get(_slot(job))
-        if raw and shortcuts.overlap and recent and _has_generic_kernel(recent[0].module):
+        last_kernels = recent[0].module.kernels if recent and shortcuts.overlap else ()
+        if raw and any(kernel.starts_generic for kernel in last_kernels):
             # The last text needed the file's passes, so they start before we know that this does.
             passes = beside.submit(frontend.optimize, run.tools, job.plan, raw, raw.name)
         compiled, data = _summarize(run, job, compile_, raw)
         if passes and not passes.exception():
             _keep_optimized(run, job, compiled, *passes.result())
     return compiled, data
-
-
-def _has_generic_kernel(module: Module) -> bool:
-    return any(each.entry and each.entry.mode is Mode.GENERIC for each in module.kernels)
 
 
 def _summarize(run: Run, job: Job, compile_: Frontend, raw: Path | None) -> tuple[Compiled, bytes]:

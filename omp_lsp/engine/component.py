@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from omp_lsp.analysis.effects import Classifier
-from omp_lsp.analysis.runtime import MODE_QUERY
+from omp_lsp.analysis.runtime import has_variable_or_query
 from omp_lsp.analysis.world import Node, World, closure
 from omp_lsp.engine.compiles import Compiled, Optimized
 from omp_lsp.engine.links import Outcome
 from omp_lsp.engine.targets import Job
 from omp_lsp.ir.summary import Module
-from omp_lsp.model import Mode
 from omp_lsp.toolchain.gpu import Vendor
 
 if TYPE_CHECKING:
@@ -62,6 +61,13 @@ class Component:
         return self._world([o.module for o in optimized if o and o.module], linked=True)
 
     @cached_property
+    def unoptimized_link_world(self) -> World:
+        """The members under LTO, as the front end left them."""
+        if len(self.in_link) == len(self.members):
+            return self.world
+        return World([self.members[n].compiled.module for n in self.in_link], linked=True)
+
+    @cached_property
     def undecided(self) -> list[int]:
         """The members whose passes must run. SPMD kernels with no globalized local need none."""
         own = {node.module for node in _open_questions(self.world)}
@@ -84,12 +90,6 @@ class Component:
 
 
 def _open_questions(world: World) -> list[Node]:
-    generic = [
-        k for k in world.kernels if k.function.entry and k.function.entry.mode is Mode.GENERIC
-    ]
-    others = (
-        node
-        for node in world.nodes
-        if node.function.variables or any(c.callee == MODE_QUERY for c in node.function.calls)
-    )
+    generic = [kernel for kernel in world.kernels if kernel.function.starts_generic]
+    others = (node for node in world.nodes if has_variable_or_query(node.function))
     return generic + list(filter(world.is_reached, others))

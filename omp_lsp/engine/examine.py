@@ -3,12 +3,14 @@
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from omp_lsp.analysis.world import Node
 from omp_lsp.engine import variants
 from omp_lsp.engine.component import Component, Member
 from omp_lsp.engine.links import Outcome
 from omp_lsp.engine.run import Run
+from omp_lsp.engine.targets import Job
 from omp_lsp.engine.verdicts import directive, examine_kernels
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Linkage, Remark
@@ -40,16 +42,16 @@ class Examination:
     assumptions: tuple[AssumptionRecord, ...]
 
 
-def source_file(run: Run, member: Member) -> SourceFile:
-    plan, compiled = member.job.plan, member.compiled
+def source_file(
+    run: Run, job: Job, files: tuple[Path, ...], ignored: frozenset[Span] = frozenset()
+) -> SourceFile:
+    plan = job.plan
     honoured = functools.partial(honoured_spellings, run.tools, plan.compiler, plan.language)
-    return SourceFile(
-        member.job.unit.source,
-        plan.language,
-        compiled.files,
-        functools.cache(honoured),
-        compiled.ignored_attributes,
-    )
+    return SourceFile(job.unit.source, plan.language, files, functools.cache(honoured), ignored)
+
+
+def member_file(run: Run, member: Member) -> SourceFile:
+    return source_file(run, member.job, member.compiled.files, member.compiled.ignored_attributes)
 
 
 def examine(
@@ -57,7 +59,7 @@ def examine(
 ) -> Examination:
     members = component.members
     thorough = on_request.needs_every_pass(run.snapshot.settings.select)
-    sources = Sources(run.texts.text, run.texts.resolve, (source_file(run, m) for m in members))
+    sources = Sources(run.texts.text, run.texts.resolve, (member_file(run, m) for m in members))
     # A file may have been optimized for another purpose, which must not change the report.
     needed = members if thorough else [members[index] for index in component.undecided]
     remarks: list[Remark] = [r for m in needed if m.optimized for r in m.optimized.remarks]

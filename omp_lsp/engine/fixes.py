@@ -71,11 +71,11 @@ def fixes_for(run: Run, analysis: Analysis, finding: Finding) -> tuple[Fix, ...]
             verified = verify(run, analysis, sources, finding, remedy)
             analysis.verified[name] = verified[0] if verified else None
         found.append(cast(Fix | None, analysis.verified[name]))
-    if finding.code in ("OMP121", "OMP132"):
-        for kernel in list({owner.span: owner for owner in diagnosis.owners}.values())[:1]:
-            if kernel.span not in analysis.verified:
-                analysis.verified[kernel.span] = _convert(run, analysis, sources, kernel.span)
-            found.insert(0, cast(Fix | None, analysis.verified[kernel.span]))
+    if finding.code in ("OMP121", "OMP132") and diagnosis.owners:
+        kernel = diagnosis.owners[0].span
+        if kernel not in analysis.verified:
+            analysis.verified[kernel] = _convert(run, analysis, sources, kernel)
+        found.insert(0, cast(Fix | None, analysis.verified[kernel]))
     unique = {fix.edits: fix for fix in found if fix}
     return tuple(sorted(unique.values(), key=lambda fix: fix.safety is not Safety.SAFE))
 

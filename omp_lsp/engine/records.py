@@ -98,10 +98,7 @@ class Records:
         if id(world) not in self._holders:
             holders = self._holders.setdefault(id(world), {})
             for node in world.nodes:
-                function = node.function
-                if function.variables or any(
-                    c.callee == runtime.MODE_QUERY for c in function.calls
-                ):
+                if runtime.has_variable_or_query(node.function):
                     for reaching in world.reaching_kernels(node):
                         holders.setdefault(reaching, []).append(node)
         return self._holders[id(world)].get(kernel, [])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.engine.analysis import Analysis, Examined
-from omp_lsp.engine.examine import source_file
+from omp_lsp.engine.examine import member_file, source_file
 from omp_lsp.engine.inputs import is_system
 from omp_lsp.engine.programs import Failure, Image
 from omp_lsp.engine.run import Run
@@ -28,7 +28,6 @@ from omp_lsp.rules.scope import Diagnosis, listed
 from omp_lsp.rules.sources import SourceFile, Sources
 from omp_lsp.source.suppression import suppressed
 from omp_lsp.source.tokens import token_span
-from omp_lsp.toolchain.compiler import honoured_spellings
 from omp_lsp.toolchain.errors import CompileError
 
 _SEVERITIES = list(Severity)
@@ -74,15 +73,11 @@ def failed_unit(run: Run, failure: Failure) -> SourceFile | None:
         return None
     named = (*error.dependencies, *(str(span.path) for span in error.error_places))
     own = (run.texts.resolve(path) for path in named if not is_system(run, job, path))
-    honoured = functools.partial(
-        honoured_spellings, run.tools, job.plan.compiler, job.plan.language
-    )
-    files = tuple(dict.fromkeys((job.unit.source, *own)))
-    return SourceFile(job.unit.source, job.plan.language, files, functools.cache(honoured))
+    return source_file(run, job, tuple(dict.fromkeys((job.unit.source, *own))))
 
 
 def all_sources(run: Run, images: Sequence[Image]) -> Sources:
-    units = [source_file(run, member) for image in images for member in image.members]
+    units = [member_file(run, member) for image in images for member in image.members]
     units += filter(None, (failed_unit(run, f) for image in images for f in image.failures))
     return Sources(run.texts.text, run.texts.resolve, units)
 

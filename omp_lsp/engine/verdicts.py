@@ -121,7 +121,7 @@ def _views(component: Component, link: Outcome | Certainty) -> Iterator[_View]:
         outcome = link if isinstance(link, Outcome) else None
         settled: Fates | None = None if component.needs_link else {}
         yield _View(
-            component.link_world if started else _only(component),
+            component.link_world if started else component.unoptimized_link_world,
             component.in_link,
             True,
             outcome,
@@ -140,10 +140,3 @@ def _views(component: Component, link: Outcome | Certainty) -> Iterator[_View]:
             outcome = Outcome(converted, ())
         certainty = Certainty.COMPILED if whole else Certainty.PREDICTED
         yield _View(component.file_world(index), [index], False, outcome, certainty, {}, apart)
-
-
-def _only(component: Component) -> World:
-    """The members under LTO, as the front end left them."""
-    if len(component.in_link) == len(component.members):
-        return component.world
-    return World([component.members[n].compiled.module for n in component.in_link], linked=True)

@@ -105,7 +105,7 @@ def summarize(text: str) -> Module:
             used = {call.callee or "" for call in function.calls} | function.mentions
             work += (used & found.keys()) - seen
             seen |= used
-    _mark_kernels(text, functions, found, reader)
+    _mark_kernels(text, functions, found)
     functions = {symbol: function for symbol, function in functions.items() if symbol in seen}
     for alias, target in aliases.items():
         if target in functions and (linkage := _linkage(variables[alias][0])) != Linkage.LOCAL:
@@ -150,7 +150,7 @@ def _declare(definition: Definition, reader: BodyReader, locations: Locations) -
 
 
 def _mark_kernels(
-    text: str, functions: dict[str, Function], found: Mapping[str, Definition], reader: BodyReader
+    text: str, functions: dict[str, Function], found: Mapping[str, Definition]
 ) -> None:
     annotated = {unquote(name) for name in _ANNOTATION.findall(text)}
     modes = entries(text)

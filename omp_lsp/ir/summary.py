@@ -152,6 +152,14 @@ class Function(NamedTuple):
     is_alias: bool = False
     """A second name of another function. Calls within its module go by the first."""
 
+    @property
+    def starts_generic(self) -> bool:
+        return self.entry is not None and self.entry.mode is Mode.GENERIC
+
+    def takes_pointer(self, index: int) -> bool:
+        """False for an argument that goes to `...`, where it cannot be followed."""
+        return index in self.pointer_parameters or index in self.no_capture
+
 
 @dataclass(frozen=True, slots=True)
 class Module:

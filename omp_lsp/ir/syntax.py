@@ -51,7 +51,6 @@ def split_list(text: str, start: int = 0) -> tuple[list[str], int]:
 class Attributes(NamedTuple):
     assumptions: frozenset[str] = frozenset()
     writes_memory: bool = True
-    kernel: bool = False
 
 
 def attribute_groups(text: str) -> dict[str, Attributes]:
@@ -62,7 +61,6 @@ def attribute_groups(text: str) -> dict[str, Attributes]:
         groups[name] = Attributes(
             frozenset(filter(None, unquote(assumed[1]).split(","))) if assumed else frozenset(),
             not memory or "write" in memory[1],
-            '"kernel"' in body,
         )
     return groups
 

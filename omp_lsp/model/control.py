@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from omp_lsp.model.finding import Span
+from omp_lsp.model.finding import Finding, Severity, Span
 from omp_lsp.model.report import Report
 
 
@@ -16,6 +17,10 @@ class UserError(Exception):
         self.message = message
         self.span = span
         self.code = code
+
+    def finding(self, root: Path) -> Finding:
+        """One with no place of its own stands on the project's folder."""
+        return Finding(self.code, Severity.ERROR, self.message, self.span or Span.point(root))
 
 
 class Cancelled(Exception):

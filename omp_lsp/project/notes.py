@@ -1,9 +1,10 @@
 """What a load has to tell the user, each thing once."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from omp_lsp.model import Finding, Severity, Span, UserError
+from omp_lsp.model import Finding, Severity, UserError
 from omp_lsp.project.files import shown_path
 
 _LISTED = 4
@@ -27,8 +28,7 @@ class Notes:
         return shown_path(path, self._root)
 
     def report(self, error: UserError, severity: Severity = Severity.ERROR) -> None:
-        span = error.span or Span.point(Path(self._root))
-        self._findings[Finding(error.code, severity, error.message, span)] = None
+        self._findings[replace(error.finding(Path(self._root)), severity=severity)] = None
 
     def findings(self) -> tuple[Finding, ...]:
         return tuple(self._findings)

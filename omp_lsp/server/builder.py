@@ -16,10 +16,11 @@ from omp_lsp.model import (
     Resources,
     UserError,
 )
-from omp_lsp.server.documents import C_SUFFIXES, Document, read
+from omp_lsp.server.documents import C_SUFFIXES, Document
 from omp_lsp.server.jobs import Job
 from omp_lsp.server.scope import Context, Inputs, Scope
 from omp_lsp.server.view import View, finding_for
+from omp_lsp.source.files import read_disk
 
 # Saving by rename gives a file a new inode, and so its kernels new names.
 _FILE_ID = re.compile(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_")
@@ -99,7 +100,7 @@ class Builder:
         if self._job:
             self._changed_meanwhile |= paths
         if (last := self.last) and any(
-            last.files[path] != read(path) for path in paths & last.files.keys()
+            last.files[path] != read_disk(path) for path in paths & last.files.keys()
         ):
             self.last = replace(last, outdated=True)
 

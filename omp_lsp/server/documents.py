@@ -38,13 +38,6 @@ def real_path(uri: str) -> Path | None:
     return Path(os.path.realpath(path)) if path else None
 
 
-def read(path: Path) -> bytes:
-    try:
-        return path.read_bytes() if path.is_file() else b""
-    except OSError:
-        return b""
-
-
 def _inode(path: Path) -> int | None:
     try:
         return path.stat().st_ino

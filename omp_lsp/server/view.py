@@ -1,12 +1,12 @@
 """One report, with the texts that its positions refer to, indexed for quick answers."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omp_lsp.engine import Analysis
+from omp_lsp.ir import names
 from omp_lsp.model import (
     DeviceFunction,
     Finding,
@@ -17,9 +17,7 @@ from omp_lsp.model import (
     Span,
     UserError,
 )
-from omp_lsp.server.documents import read
-
-_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+from omp_lsp.source.files import read_disk
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +60,7 @@ class View:
         self.functions: dict[str, list[DeviceFunction]] = {}
         """By the name that a call spells."""
         for function in report.functions:
-            self.functions.setdefault(_plain_name(function.name), []).append(function)
+            self.functions.setdefault(names.unqualified(function.name), []).append(function)
 
     @classmethod
     def failure(cls, snapshot: Snapshot, finding: Finding) -> "View":
@@ -74,7 +72,7 @@ class View:
                 self._texts[path] = self.analysis.text(path)
             else:
                 buffers = self.snapshot.buffers
-                self._texts[path] = buffers[path] if path in buffers else read(path)
+                self._texts[path] = buffers[path] if path in buffers else read_disk(path)
         return self._texts[path]
 
     def directives_after(
@@ -121,15 +119,9 @@ class View:
 def finding_for(error: Exception, root: Path) -> Finding:
     """The diagnostic for whatever stopped a run."""
     if isinstance(error, UserError):
-        return Finding(error.code, Severity.ERROR, error.message, error.span or Span.point(root))
+        return error.finding(root)
     message = (
         f"omp-lsp failed with `{type(error).__name__}: {error}`, so this code is not checked. "
         "The server's log has the details, and the next edit tries again"
     )
     return Finding("toolchain", Severity.ERROR, message, Span.point(root))
-
-
-def _plain_name(name: str) -> str:
-    while (shorter := _TEMPLATE_ARGUMENTS.sub("", name)) != name:
-        name = shorter
-    return name.rpartition("::")[2]

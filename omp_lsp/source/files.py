@@ -1,4 +1,4 @@
-"""Writes fixed sources: all of them or none, and each in one step."""
+"""Sources on disk. Fixed ones are written all or none, and each in one step."""
 
 import contextlib
 import os
@@ -8,6 +8,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from omp_lsp.model import Span, UserError
+
+
+def read_disk(path: Path) -> bytes:
+    """Empty for a file that is gone, special or unreadable."""
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except OSError:
+        return b""
 
 
 def write_sources(changes: Mapping[Path, tuple[bytes, bytes]]) -> None:

@@ -88,11 +88,6 @@ class Files:
         seen = self._look(path, keep=True)
         return seen.stamp[-2:] if seen else ()
 
-    def is_edited(self, path: str) -> bool:
-        """Whether a buffer stands in for the file, and differs from it."""
-        seen = self._look(path, keep=True)
-        return path in self.buffers and (not seen or seen.digest != self._buffer_digests[path])
-
     def listing(self, folder: str) -> frozenset[str]:
         if folder not in self._listings:
             try:

@@ -150,7 +150,7 @@ def make_plan(tools: Tools, compiler: Compiler, unit: Unit, arch: str) -> Plan:
     lto = "-S" not in device
     device = _reusable(device)
     if runtime is None or runtime.suffix != ".bc":
-        device = _without_pair(device, LINK_BUILTIN, os.devnull, str(compiler.binary))
+        device = _without_pair(device, LINK_BUILTIN, str(compiler.binary))
         runtime = runtime if lto else None
     libraries = values(device, LINK_BUILTIN)
     identities = tuple((str(p), file_identity(p)) for p in (*libraries, runtime) if p)
@@ -234,8 +234,8 @@ def _reusable(job: list[str]) -> list[str]:
     return [word for word in words if not word.startswith(_PREFIX_MAPS)]
 
 
-def _without_pair(words: list[str], option: str, *unwanted: str) -> list[str]:
-    places = {n for n in range(len(words) - 1) if words[n] == option and words[n + 1] in unwanted}
+def _without_pair(words: list[str], option: str, value: str) -> list[str]:
+    places = {n for n in range(len(words) - 1) if words[n] == option and words[n + 1] == value}
     return [word for n, word in enumerate(words) if n not in places and n - 1 not in places]
 
 

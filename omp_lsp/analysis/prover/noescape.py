@@ -40,10 +40,7 @@ def _copies(reach: Reach, index: int) -> Iterator[Answer]:
         for call, target in node.edges():
             step = Step(node, call)
             for position in (n for n, origins in enumerate(call.arguments) if held in origins):
-                named = target is not None and (
-                    position in target.function.pointer_parameters
-                    or position in target.function.no_capture
-                )
+                named = target is not None and target.function.takes_pointer(position)
                 if target and named:
                     by_address = position in target.function.pointer_parameters
                     alone = by_address and len(call.arguments[position]) == 1

@@ -12,13 +12,14 @@ from pygls.exceptions import JsonRpcContentModified
 
 from omp_lsp.model import Cancelled, Edit, Finding, UserError
 from omp_lsp.server.convert import printable
-from omp_lsp.server.documents import Document, read
+from omp_lsp.server.documents import Document
 from omp_lsp.server.jobs import Job
 from omp_lsp.server.offers import Offer, Wish, find_offers
 from omp_lsp.server.placement import visible_span
 from omp_lsp.server.scope import Scope
 from omp_lsp.server.server import Server
 from omp_lsp.server.view import View
+from omp_lsp.source.files import read_disk
 
 _QUICK_FIX = types.CodeActionKind.QuickFix
 _FIX_ALL = types.CodeActionKind.SourceFixAll
@@ -162,7 +163,7 @@ class _Actions:
         return {
             path
             for path, text in change.texts.items()
-            if text != (buffers[path] if path in buffers else read(path))
+            if text != (buffers[path] if path in buffers else read_disk(path))
         }
 
 

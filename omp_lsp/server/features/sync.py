@@ -2,8 +2,9 @@
 
 from lsprotocol import types
 
-from omp_lsp.server.documents import Document, read, real_path
+from omp_lsp.server.documents import Document, real_path
 from omp_lsp.server.server import Server
+from omp_lsp.source.files import read_disk
 from omp_lsp.source.text import decode
 
 
@@ -35,7 +36,7 @@ def register(server: Server) -> None:
             scopes.saved(saved, replaced=saved.inode != document.inode)
         # VS Code closes a header that a fix opened in the background, and then tells of its save.
         elif path := real_path(uri):
-            scopes.saved(Document(uri, path, 0, read(path)), replaced=True)
+            scopes.saved(Document(uri, path, 0, read_disk(path)), replaced=True)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def did_close(params: types.DidCloseTextDocumentParams) -> None:
