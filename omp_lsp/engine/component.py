@@ -65,7 +65,7 @@ class Component:
         """The members under LTO, as the front end left them."""
         if len(self.in_link) == len(self.members):
             return self.world
-        return World([self.members[n].compiled.module for n in self.in_link], linked=True)
+        return self._world([self.members[n].compiled.module for n in self.in_link], linked=True)
 
     @cached_property
     def undecided(self) -> list[int]:
