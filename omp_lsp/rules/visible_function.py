@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from omp_lsp.analysis.prover import Claim, canonical
-from omp_lsp.analysis.world import Node
+from omp_lsp.analysis.world import Node, World, closure
 from omp_lsp.ir import names
 from omp_lsp.ir.places import Line, line_of
 from omp_lsp.ir.summary import Linkage, Remark
@@ -38,9 +38,10 @@ void checkpoint(void);
 """
 PAGE = f"""
 A state machine can pick a parallel region by an ID if one kernel alone reaches the region and
-nothing else uses it. An externally visible function may have callers in other files, so its
-regions keep their addresses. This is a warning only where a trial compile shows that internal
-linkage changes that. Elsewhere it is hidden, unless `--select` names it.
+nothing else uses it. An externally visible function may have callers in other files, so every
+region that it reaches keeps its address, even if no kernel calls that function. This is a warning
+only where a trial compile shows that internal linkage changes that. Elsewhere it is hidden, unless
+`--select` names it.
 
 ## Cost
 A function whose address is taken may be the target of any indirect call, so it adds to the
@@ -74,16 +75,28 @@ def check(scope: Scope) -> Iterator[Diagnosis]:
             yield from _check_kernel(scope, examined, kept)
 
 
+def _callers(world: World) -> dict[Node, list[Node]]:
+    """To LLVM, the function that opens a parallel region is its caller."""
+    callers: dict[Node, list[Node]] = {node: [] for node in world.nodes}
+    for node in world.nodes:
+        for other in node.successors:
+            callers[other].append(node)
+    return callers
+
+
 def _check_kernel(scope: Scope, examined: Examined, kept: set[Line]) -> Iterator[Diagnosis]:
     solution, module = examined.solution, examined.source.module
     paths = solution.sequential(examined.node)
     suspects: dict[Node, set[Line]] = {}
+    opener: dict[Node, Node] = {}
+    callers = _callers(solution.world)
     for node in paths.nodes:
         regions = solution.effects(node).regions
         if lines := {line_of(call.frames[0]) for call in regions if call.frames} & kept:
-            for each in (*(step.node for step in paths.chain(node)), node):
+            for each in closure([node], callers.__getitem__):
                 if each.function.linkage is Linkage.STRONG and solution.world.is_visible(each):
                     suspects.setdefault(each, set()).update(lines)
+                    opener.setdefault(each, node)
     claims = {node: Claim(NO_EXTERNAL_CALLER, node.function.symbol, module) for node in suspects}
     free = [node for node in suspects if scope.prove(claims[node]).proof is Proof.PROVEN]
     if not free:
@@ -95,14 +108,17 @@ def _check_kernel(scope: Scope, examined: Examined, kept: set[Line]) -> Iterator
         if promised or not span or not trial or suspects[node] <= kept_addresses(trial):
             continue
         name = names.untemplated(function.name)
-        trail = chains.follow(
-            scope.sources, paths.chain(node), (function.place,) if function.place else ()
-        )
+        reached, how, whose, which = node, "", "its", "it"
+        if node not in paths:
+            reached, whose, which = opener[node], "that function's", f"`{name}`"
+            how = f" and reaches `{names.untemplated(reached.function.name)}`"
+        place = reached.function.place
+        trail = chains.follow(scope.sources, paths.chain(reached), (place,) if place else ())
         finding = Finding(
             RULE.code,
             Severity.WARNING,
-            f"`{name}` is externally visible, so {KERNELS} pick{S} its parallel "
-            "regions by address and not by ID; make it `static`, split it into a host interface "
+            f"`{name}` is externally visible{how}, so {KERNELS} pick{S} {whose} parallel regions "
+            f"by address and not by ID; make {which} `static`, split it into a host interface "
             f"and a `static` device function, or mark it `{NO_EXTERNAL_CALLER}`, which only "
             "`omp-lsp build` honours",
             span,

@@ -165,6 +165,26 @@ def test_a_host_caller_rules_out_static_and_fix_never_adds_the_promise(program, 
     work.compile("main.c")
 
 
+@pytest.mark.parametrize(
+    "callers",
+    [
+        "void again(double *a) { sweeps(a, 2); }",
+        "static void inner(double *a) { sweeps(a, 2); }\nvoid again(double *a) { inner(a); }",
+    ],
+    ids=["direct", "through-a-helper"],
+)
+def test_a_visible_function_that_no_kernel_calls_can_keep_the_addresses(program, callers):
+    source = VISIBLE.replace("void sweeps", "static void sweeps")
+    work = program({"main.c": source + device(f"{callers}\nvoid bystander(void) {{}}")})
+    assert [f.subject for f in work.report.findings if f.code == "OMP101"] == ["again"]
+    assert "visible and reaches `sweeps`" in work.finding("OMP101").message
+    assert "OMP102" in work.real_remarks("main.c")
+    (title,) = work.fix()
+    assert title.startswith("Make `again` `static`: ")
+    assert [region.dispatch for region in work.report.kernels[0].regions] == ["id", "id"]
+    assert "OMP10" not in work.real_remarks("main.c")
+
+
 def test_static_in_a_library_is_a_promise(program):
     work = program({"lib.c": VISIBLE.replace("int main", "int start")})
     static = next(fix for fix in work.fixes("OMP101") if fix.automatic)
