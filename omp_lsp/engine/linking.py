@@ -1,6 +1,5 @@
 """Which links an analysis needs, and how they are shared out."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +13,6 @@ from omp_lsp.toolchain.cache import key
 
 LINK_BATCH = 24
 """Files in one link. `openmp-opt` grows faster than its input, so unrelated files link apart."""
-_LINK_SUFFIX = re.compile(r"(\.internalized|\.\d+)+$")
 
 
 @dataclass
@@ -97,8 +95,6 @@ def _share(outcome: Outcome, members: Sequence[Member]) -> Outcome:
     return Outcome(
         {symbol: entry for symbol, entry in outcome.entries.items() if symbol in symbols},
         tuple(
-            remark
-            for remark in outcome.remarks
-            if remark.file in files or _LINK_SUFFIX.sub("", remark.function) in symbols
+            remark for remark in outcome.remarks if remark.file in files or remark.symbol in symbols
         ),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from omp_lsp.engine import compiles, linking
+from omp_lsp.engine import compiles, host, linking
 from omp_lsp.engine.analysis import Analysis, Examined
 from omp_lsp.engine.component import Component, Member
 from omp_lsp.engine.examine import Examination, examine
@@ -26,6 +26,7 @@ def analyze(run: Run) -> Analysis:
     planner = Planner(run)
     images = compile_project(run, project, planner)
     _optimize(run, images)
+    host.collect_remarks(run, images)
     wanted = [each for image in images for each in linking.wanted(run, image, _is_thorough(run))]
     pending = [each for each in wanted if each.outcome is None]
     _optimize_members(run, [(each.image, m) for each in pending for m in each.members])

@@ -11,6 +11,7 @@ from omp_lsp.engine.links import Link
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Job, Planner
 from omp_lsp.model import Program, Project, Span, Unit, UserError
+from omp_lsp.rules.scope import Diagnosis
 from omp_lsp.source.text import decode
 from omp_lsp.toolchain.link import can_link
 
@@ -39,6 +40,8 @@ class Image:
     members: list[Member] = field(default_factory=list)
     components: list[Component] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    on_host: list[Diagnosis] = field(default_factory=list)
+    """What LLVM did to the host's code, if `select` asks for that."""
 
     @property
     def in_link(self) -> list[Member]:

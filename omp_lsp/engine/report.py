@@ -95,6 +95,7 @@ def assemble(
     failures += [finding for finding in project.findings if finding.severity is Severity.ERROR]
     kernels = [kernel for each in examined for kernel in each.examination.kernels]
     found = [(each.image.arch, d) for each in examined for d in each.examination.diagnoses]
+    found += [("", diagnosis) for image in images for diagnosis in image.on_host]
     found += [("", Diagnosis(f)) for f in project.findings if f.severity is not Severity.ERROR]
     broken = [
         (f, unit) for image in images for f in image.failures if (unit := failed_unit(run, f))

@@ -8,5 +8,9 @@ Line = tuple[str, int]
 
 
 def line_of(place: Frame | Remark) -> Line:
+    return file_name(place.file), place.line
+
+
+def file_name(path: str) -> str:
     """A remark keeps neither its file's folder nor every byte of its name."""
-    return os.path.basename(place.file).encode("ascii", "ignore").decode(), place.line
+    return os.path.basename(path).encode("ascii", "ignore").decode()

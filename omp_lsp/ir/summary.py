@@ -1,11 +1,14 @@
 """What the analysis needs to know of a module. Plain values that pickle quickly."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from omp_lsp.model import Mode
+
+_COPY_SUFFIX = re.compile(r"(\.internalized|\.\d+)+$")
 
 
 class Frame(NamedTuple):
@@ -190,3 +193,8 @@ class Remark(NamedTuple):
     column: int
     function: str
     text: str
+
+    @property
+    def symbol(self) -> str:
+        """Its function, without the suffixes that the passes and the link give to copies."""
+        return _COPY_SUFFIX.sub("", self.function)

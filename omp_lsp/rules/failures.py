@@ -1,6 +1,7 @@
 """The pages of findings that come from the tools and the baseline, not from the analysis."""
 
 from omp_lsp.model import Severity
+from omp_lsp.rules.pages import kernel
 from omp_lsp.rules.scope import Rule
 
 _KERNEL = """
@@ -61,11 +62,15 @@ With `--arch sm_11`:
 {_KERNEL}```
 """,
 )
+_STDIO = "#include <stdio.h>\n\n"
+_PRINT = 'printf("%d cells\\n", n);'
+_PRINTS_INSIDE = _STDIO + kernel(f"{_PRINT} // new", loop="a[i] *= 2;")
+_PRINTS_OUTSIDE = _STDIO + kernel(loop="a[i] *= 2;").replace("{\n", f"{{\n  {_PRINT}\n", 1)
 KERNEL_REGRESSED = Rule(
     "kernel-regressed",
     "A kernel is worse than in the baseline",
     Severity.ERROR,
-    """
+    f"""
 With `--baseline`, a kernel that was SPMD is now generic, has a dearer state machine than it had,
 or is new and generic. The state machines, from the cheapest: `none`, `custom`, `fallback`,
 `runtime`.
@@ -73,8 +78,17 @@ or is new and generic. The state machines, from the cheapest: `none`, `custom`, 
 ## Cost
 That of the new mode: see [OMP121](OMP121.md) and [OMP132](OMP132.md).
 
-## What to do
+## Example
+The baseline was written before the marked line came:
+
+```c
+{_PRINTS_INSIDE}```
+
+## Fix
 The other findings on the kernel name the cause. If the change is meant, record it with
-`omp-lsp check --write-baseline FILE`.
+`omp-lsp check --write-baseline FILE`. Here the host can do the printing.
+
+```c
+{_PRINTS_OUTSIDE}```
 """,
 )

@@ -128,10 +128,22 @@ class Frontend:
 
 def optimize(tools: Tools, plan: Plan, raw: Path, name: str) -> tuple[Path, Path]:
     """Run the passes of the user's `-c`, `openmp-opt` among them. Gives bitcode and remarks."""
+    return _passes(tools, plan, plan.device, raw, name)
+
+
+def optimize_host(compile_: Frontend) -> Path:
+    """Compile the host's side with its passes. Gives the remarks."""
+    plan, raw = compile_.plan, compile_.host(_REMARKS)
+    return _passes(compile_.tools, plan, plan.host, raw, compile_.source.name)[1]
+
+
+def _passes(
+    tools: Tools, plan: Plan, side: Sequence[str], raw: Path, name: str
+) -> tuple[Path, Path]:
     output, remarks = raw.with_suffix(".opt.bc"), raw.with_suffix(".yaml")
     record = ["-opt-record-file", str(remarks), "-opt-record-passes", "openmp-opt"]
     flags = [*_REMARKS, *record, "-emit-llvm-bc", "-o", str(output)]
-    words = without(plan.device, (LINK_BUILTIN, "-include"))
+    words = without(side, (LINK_BUILTIN, "-include"), ("-disable-llvm-passes",))
     tools.runner.must(
         [plan.compiler.binary, *words, *flags, "-x", "ir", raw], f"optimizing `{name}`"
     )

@@ -4,14 +4,18 @@ import re
 
 import pytest
 
+from omp_lsp.model import Listing
 from omp_lsp.rules.catalog import RULES
 from tests.engine.pages import FOLDER, pages
+from tests.support.tools import check_json, omp_lsp, write
 
-SECTIONS = [
-    pytest.param(code, heading, text, id=f"{code}-{heading}")
-    for code, rule in RULES.items()
-    for heading, text in re.findall(r"## (Example|Fix)\n(.*?```c\n.*?)```\n", rule.text, re.DOTALL)
-]
+TESTED_APART = ("kernel-regressed", "OMP190")
+
+
+def section(code, heading):
+    """Its prose, and its C source."""
+    found = re.search(rf"## {heading}\n([^#]*?)```c\n(.*?)```\n", RULES[code].text, re.DOTALL)
+    return found.groups()
 
 
 def test_the_pages_in_docs_are_current():
@@ -19,20 +23,44 @@ def test_the_pages_in_docs_are_current():
     assert written == pages(), "run `python -m tests.engine.pages`"
 
 
-def test_every_warning_has_a_cost_an_example_and_a_fix():
-    for rule in RULES.values():
-        if rule.severity in ("warning", "error") and rule.code != "kernel-regressed":
-            assert {"Cost", "Example", "Fix"} <= set(re.findall(r"## (\w+)", rule.text)), rule.code
+@pytest.mark.parametrize("code", RULES)
+def test_a_page_has_a_meaning_a_cost_an_example_and_a_fix(code):
+    meaning, *rest = re.split(r"^## (\w+)\n", RULES[code].text, flags=re.MULTILINE)
+    sections = dict(zip(rest[::2], rest[1::2], strict=True))
+    assert all(text.strip() for text in (meaning, sections["Cost"]))
+    assert all("```c\n" in sections[heading] for heading in ("Example", "Fix"))
 
 
-@pytest.mark.parametrize(("code", "heading", "text"), SECTIONS)
-def test_an_example_gets_its_code_and_a_fix_does_not(engine, snapshot, code, heading, text):
-    prose, _, source = text.partition("```c\n")
+@pytest.mark.parametrize("heading", ["Example", "Fix"])
+@pytest.mark.parametrize("code", [code for code in RULES if code not in TESTED_APART])
+def test_an_example_gets_its_code_and_a_fix_does_not(engine, snapshot, code, heading):
+    prose, source = section(code, heading)
     # A fix is built as its example is, unless it says otherwise.
-    example = RULES[code].text.partition("## Example")[2].partition("```")[0]
-    flags = re.findall(r"With\s+`-- ([^`]+)`:", example + prose)[-1:]
+    flags = re.findall(r"With\s+`-- ([^`]+)`:", section(code, "Example")[0] + prose)[-1:]
     archs = re.findall(r"With\s+`--arch (\w+)`:", prose)
     request = snapshot(source, *"".join(flags).split(), arch=(*archs, "sm_80")[0], select=(code,))
     report = engine.build(request) if code == "undefined-symbol" else engine.analyze(request).report
     codes = {finding.code for finding in report.findings}
     assert codes == ({code} if heading == "Example" else set())
+
+
+def test_the_regression_fails_the_gate_and_its_fix_passes(tmp_path):
+    example, fix = (section("kernel-regressed", heading)[1] for heading in ("Example", "Fix"))
+    write(tmp_path, {"main.c": re.sub(r".*// new\n", "", example)})
+    assert omp_lsp(tmp_path, "check", "--write-baseline", "base.json").returncode == 0
+    gate = "--no-fixes", "--baseline", "base.json"
+    worse = check_json(write(tmp_path, {"main.c": example}), *gate, status=[1])
+    assert "kernel-regressed" in {each["code"] for each in worse["diagnostics"]}
+    assert check_json(write(tmp_path, {"main.c": fix}), *gate, status=[0])["diagnostics"] == []
+
+
+def test_the_barrier_goes_with_no_remark(engine, snapshot):
+    def barriers(heading, option):
+        request = snapshot(section("OMP190", heading)[1], "-mllvm", option, select=("OMP190",))
+        analysis = engine.analyze(request)
+        assert analysis.report.findings == ()
+        ir = engine.listing(analysis, *analysis.report.kernels, Listing.IR_AFTER)
+        return len(re.findall(r"call void @llvm\.nvvm\.barrier", ir))
+
+    keep, remark = "-openmp-opt-disable-barrier-elimination", "-openmp-opt-verbose-remarks"
+    assert barriers("Example", remark) <= barriers("Fix", keep) < barriers("Example", keep)
