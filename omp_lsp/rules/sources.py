@@ -11,7 +11,7 @@ from omp_lsp.model import Language, Span, Spelling
 from omp_lsp.source import tokens
 from omp_lsp.source.declarations import Declaration, declarations, matching, signature_of
 from omp_lsp.source.lexical import is_system_header
-from omp_lsp.source.renumbering import Stretch, stretches
+from omp_lsp.source.renumbering import Stretch, stretches_of
 from omp_lsp.source.text import Text, encode
 
 
@@ -56,7 +56,7 @@ class Sources:
 
     @cached_property
     def _renumbered(self) -> list[tuple[Path, Stretch]]:
-        return [(p, stretch) for p in sorted(self._own) for stretch in stretches(self.text(p).data)]
+        return [(p, stretch) for p in sorted(self._own) for stretch in stretches_of(self.text(p))]
 
     def call(self, frame: Frame, callee: str | None = None) -> Span:
         path, line = self.locate(frame.file, frame.line)

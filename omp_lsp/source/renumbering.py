@@ -1,10 +1,10 @@
 """`#line` directives, which make the compiler speak of lines that are not the file's own."""
 
-import functools
 import re
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from omp_lsp.source.text import decode
+from omp_lsp.source.text import Text, decode
 
 _DIRECTIVE = re.compile(rb'\n[ \t]*#[ \t]*(?:line[ \t]+)?(\d+)[ \t]*(?:"([^"\n]*)")?')
 
@@ -22,7 +22,16 @@ class Stretch(NamedTuple):
         return self.first + line - self.claimed if 0 <= line - self.claimed < self.length else None
 
 
-@functools.lru_cache(maxsize=1024)
+_KNOWN: WeakKeyDictionary[Text, tuple[Stretch, ...]] = WeakKeyDictionary()
+
+
+def stretches_of(text: Text) -> tuple[Stretch, ...]:
+    """Remembered only while the text lives, since each edit makes a new one."""
+    if text not in _KNOWN:
+        _KNOWN[text] = stretches(text.data)
+    return _KNOWN[text]
+
+
 def stretches(data: bytes) -> tuple[Stretch, ...]:
     """All of the file, in order; none for a file with no such directive."""
     found: list[Stretch] = []
