@@ -34,6 +34,7 @@ def _remarks(run: Run, member: Member) -> tuple[Remark, ...]:
         job = member.job
         with run.shared.processes.scratch() as folder:
             compile_ = frontend.Frontend(run.tools, job.plan, job.unit.source, folder)
-            return run.in_worker(bitcode.read_remarks, frontend.optimize_host(compile_))
+            record = frontend.optimize_host(compile_)
+            return run.in_worker(bitcode.read_remarks, record, with_folders=True)
 
     return run.tools.cache.remember(key(member.compiled.key, "host remarks"), make)

@@ -42,10 +42,10 @@ def read_entries(path: Path, with_queries: bool) -> dict[str, Entry]:
     }
 
 
-def read_remarks(path: Path) -> tuple[Remark, ...]:
+def read_remarks(path: Path, with_folders: bool = False) -> tuple[Remark, ...]:
     from omp_lsp.ir import remarks
 
-    return remarks.read_remarks(path)
+    return remarks.read_remarks(path, with_folders)
 
 
 def read_public(path: Path) -> frozenset[str]:

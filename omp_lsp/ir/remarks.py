@@ -12,7 +12,7 @@ from omp_lsp.ir.summary import Remark
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-def read_remarks(path: Path) -> tuple[Remark, ...]:
+def read_remarks(path: Path, with_folders: bool = False) -> tuple[Remark, ...]:
     """In the order that they were made: a later pass can overrule an earlier one."""
     try:
         text = path.read_bytes().decode("utf-8", "replace")
@@ -27,11 +27,11 @@ def read_remarks(path: Path) -> tuple[Remark, ...]:
             for value in argument.values()
             if isinstance(value, str)
         )
-        name = record.get("Name", "")
+        name, file = record.get("Name", ""), place.get("File", "")
         remarks.append(
             Remark(
                 name if re.fullmatch(r"OMP\d+", name) else "",
-                os.path.basename(place.get("File", "")),
+                file if with_folders else os.path.basename(file),
                 int(place.get("Line", 0)),
                 int(place.get("Column", 0)),
                 record.get("Function", ""),

@@ -188,7 +188,7 @@ class Remark(NamedTuple):
     code: str
     """Empty for one with no number."""
     file: str
-    """The file's last component, since a link gives paths relative to other folders."""
+    """By default its last component alone, since a link gives paths relative to other folders."""
     line: int
     column: int
     function: str

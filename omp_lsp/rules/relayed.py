@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from omp_lsp.ir.places import file_name, line_of
+from omp_lsp.ir.places import file_name
 from omp_lsp.ir.summary import Frame, Remark
 from omp_lsp.model import Finding, Severity, Span
 from omp_lsp.rules.pages import QUIET, kernel, listing, page
 from omp_lsp.rules.scope import Diagnosis, Rule, Scope
-from omp_lsp.rules.sources import SourceFile, Sources
+from omp_lsp.rules.sources import Sources
 
 ON_DEVICE = frozenset({"OMP100", "OMP101", "OMP102", "OMP140", "OMP170"})
 ON_HOST = frozenset({"OMP150", "OMP160"})
@@ -25,32 +25,33 @@ def check(scope: Scope) -> Iterator[Diagnosis]:
 
 def from_host(sources: Sources, remarks: Iterable[Remark]) -> Iterator[Diagnosis]:
     for remark in remarks:
-        if remark.code in ON_HOST and (frame := _frame(sources.units, remark)):
+        if remark.code in ON_HOST and (frame := _frame(sources, remark)):
             message = f"LLVM says of the host's code: {remark.text}"
             yield Diagnosis(Finding(remark.code, Severity.HINT, message, sources.directive(frame)))
 
 
 def _device_span(scope: Scope, remark: Remark) -> Span | None:
-    """A remark names no folder, so its function tells files of one name apart."""
-    holders = [
-        (function, unit)
-        for module, unit in zip(scope.world.modules, scope.sources.units, strict=True)
-        if (function := module.functions.get(remark.symbol)) and function.place
-    ]
-    for function, _ in holders if remark.code in _ON_FUNCTIONS else ():
-        if function.place and line_of(function.place) == line_of(remark):
-            return scope.sources.definition(function)
-    frame = _frame([*(unit for _, unit in holders), *scope.sources.units], remark)
+    """A remark on device code names no folder, so its function tells files of one name apart."""
+    files = []
+    for module in scope.world.modules:
+        function = module.functions.get(remark.symbol)
+        if function and function.place and file_name(function.place.file) == file_name(remark.file):
+            if remark.code in _ON_FUNCTIONS and function.place.line == remark.line:
+                return scope.sources.definition(function)
+            files.append(function.place.file)
+    frame = _frame(scope.sources, remark, files)
     return frame and scope.sources.call(frame)
 
 
-def _frame(units: Sequence[SourceFile], remark: Remark) -> Frame | None:
-    """Its place, in the first of the user's files that has that name."""
-    paths: Iterator[Path] = (path for unit in units for path in unit.files)
-    path = next((p for p in paths if file_name(p.name) == file_name(remark.file)), None)
-    if path is None or not remark.line:
-        return None
-    return Frame(os.fspath(path), remark.line, remark.column, "", 0)
+def _frame(sources: Sources, remark: Remark, likely: Sequence[str] = ()) -> Frame | None:
+    """Its place among the user's files. Clang leaves off the start of a path, as it sees fit."""
+    end = tuple(part for part in Path(os.path.normpath(remark.file)).parts if part != "..")
+    own = (path for unit in sources.units for path in unit.files)
+    alike = (os.fspath(path) for path in own if end and path.parts[-len(end) :] == end)
+    # The last is for a name that only a `#line` directive knows.
+    files = (*likely, *alike, remark.file)
+    frames = (Frame(file, remark.line, remark.column, "", 0) for file in files)
+    return next(filter(sources.is_own, frames), None)
 
 
 def _rule(code: str, title: str, meaning: str, *, cost: str, example: str, fix: str) -> Rule:

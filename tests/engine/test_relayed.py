@@ -39,3 +39,20 @@ def test_the_hosts_remarks_cover_unsaved_text_and_files_with_no_kernel(engine, s
     edited = replace(request, buffers={request.root / "threads.c": b"\n" + EMPTY_REGION.encode()})
     assert [f.span.line for f in engine.analyze(edited).report.findings] == [3]
     assert engine.analyze(snapshot(files)).report.findings == ()
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("x/util.h", "y/util.h"), ("主.h", "计算.h")], ids=["folder", "bytes"]
+)
+def test_headers_of_like_names_each_keep_their_own_remarks(analyze, first, second):
+    main = f'#include "{first}"\n#include "{second}"\n' + kernel("step", LOOP)
+    files = {"main.c": main, first: "int a;\nint b;\nint c;\n", second: EMPTY_REGION}
+    assert places(analyze(files, select=("OMP160",))) == [(second, 2, "#pragma omp parallel")]
+
+
+@pytest.mark.parametrize("code", ["OMP160", "OMP170"])
+def test_a_remark_follows_a_line_directive(analyze, code):
+    source = section(code, "Example")[1]
+    plain = places(analyze("// made\n" + source, select=(code,)))
+    assert plain
+    assert places(analyze('#line 100 "made.y"\n' + source, select=(code,))) == plain
