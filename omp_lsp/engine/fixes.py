@@ -13,7 +13,6 @@ from omp_lsp.engine.run import Run
 from omp_lsp.engine.trial import Trial
 from omp_lsp.model import (
     AMENABLE,
-    NO_EXTERNAL_CALLER,
     Edit,
     Finding,
     Fix,
@@ -52,8 +51,6 @@ def verify(
     if tried is None:
         return None
     gain = gains.describe(analysis, tried.after, finding)
-    if any(promise.assumption == NO_EXTERNAL_CALLER for promise in remedy.promises):
-        gain = f"{gain} in `omp-lsp build` alone" if gain else ""
     safety = Safety.UNSAFE if standing.doubts else Safety.SAFE
     title = titled(remedy.action, gain, standing.doubts)
     return Fix(title, safety, tried.edits, remedy.automatic), tried

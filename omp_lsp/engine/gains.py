@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from omp_lsp.engine.analysis import Analysis
 from omp_lsp.ir import names
-from omp_lsp.model import Finding, Kernel, Mode, Placement, StateMachine
+from omp_lsp.model import Dispatch, Finding, Kernel, Mode, Placement, StateMachine
 from omp_lsp.rules.scope import listed
 
 Pair = tuple[Kernel, Kernel]
+_BY_ID = "parallel regions are dispatched by ID"
 
 
 def _by_name(analysis: Analysis) -> dict[object, Kernel]:
@@ -45,6 +46,22 @@ def _globalized(kernel: Kernel) -> list[str]:
     return [v.name for v in kernel.variables if v.placement is Placement.GLOBALIZED]
 
 
+def _remaining(count: int, what: str) -> str:
+    return f"{count} {what} remains" if count == 1 else f"{count} {what}s remain"
+
+
+def _by_id(kernel: Kernel) -> int:
+    return sum(region.dispatch is Dispatch.ID for region in kernel.regions)
+
+
+def _dispatch(both: Sequence[Pair], left: int) -> list[str]:
+    """With no visible function left and no gain, the rest rests on what only `build` honours."""
+    said = [_remaining(left, "visible function")] if left else []
+    if any(_by_id(new) > _by_id(old) for old, new in both):
+        return [_BY_ID, *said]
+    return said or [f"{_BY_ID} in `omp-lsp build` alone"]
+
+
 def describe(before: Analysis, after: Analysis, finding: Finding) -> str:
     both = pairs(before, after)
     converted = [new for old, new in both if old.mode is Mode.GENERIC and new.mode is not old.mode]
@@ -63,16 +80,16 @@ def describe(before: Analysis, after: Analysis, finding: Finding) -> str:
         words = list(dict.fromkeys(f"`{name}`" if name else "a temporary" for name in freed))
         said.append(f"{listed(words)} {'is' if len(words) == 1 else 'are'} no longer globalized")
     own = {new.span for old, new in both if old.span in finding.kernels}
+    left = sum(
+        1
+        for (code, _), diagnosis in after.diagnoses.items()
+        if code == finding.code and any(kernel.span in own for kernel in diagnosis.owners)
+    )
     if finding.code == "OMP121" or (finding.code in ("OMP113", "OMP133") and not said):
-        left = sum(
-            1
-            for (code, _), diagnosis in after.diagnoses.items()
-            if code == finding.code and any(kernel.span in own for kernel in diagnosis.owners)
-        )
         what = "blocker" if finding.code == "OMP121" else "such call"
-        said.append(f"{left} {what} remains" if left == 1 else f"{left} {what}s remain")
+        said.append(_remaining(left, what))
     if finding.code == "OMP101":
-        said.append("its parallel regions are dispatched by ID")
+        said += _dispatch(both, left)
     slower = [new for old, new in both if new.mode is Mode.GENERIC and old.mode is not new.mode]
     if slower:
         said.append(_subject(slower, "turn generic"))

@@ -1,28 +1,44 @@
 """Cuts and edits that work on a compiler's own text form of the IR."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 
-from omp_lsp.ir.module import definitions
+from omp_lsp.ir.module import Definition, definitions
 from omp_lsp.ir.syntax import SYMBOL, unquote
+
+_MARKS = re.compile(r"^define (?:linkonce_odr |dso_local |hidden |protected )*")
+_ON_DEMAND = {"internal", "private", "linkonce_odr"}
+"""Clang emits a function of these linkages only where something uses it."""
 
 
 def internalized(text: str, symbols: Collection[str]) -> str:
-    """The module, with internal linkage for these functions."""
-    for definition in definitions(text):
-        if definition.symbol in symbols and definition.body is not None:
-            marks = r"^define (?:dso_local |hidden |protected )*"
-            text = text.replace(definition.text, re.sub(marks, "define internal ", definition.text))
+    """The module, with internal linkage for these functions and the inline ones only they use."""
+    found = {each.symbol: each for each in definitions(text) if each.body is not None}
+    in_globals = SYMBOL.findall("\n".join(re.findall(r"^@.*", text, re.M)))
+    emitted = (s for s, d in found.items() if s not in symbols and _ON_DEMAND.isdisjoint(d.words))
+    used = _reached(found, [*emitted, *map(unquote, in_globals)])
+    for symbol, definition in found.items():
+        if symbol in symbols or ("linkonce_odr" in definition.words and symbol not in used):
+            text = text.replace(definition.text, _MARKS.sub("define internal ", definition.text))
     return text
+
+
+def _reached(found: Mapping[str, Definition], roots: Iterable[str]) -> dict[str, None]:
+    """The functions that the roots name, and so on, nearest first."""
+    reached = dict.fromkeys(symbol for symbol in roots if symbol in found)
+    queue = list(reached)
+    for name in queue:
+        for other in map(unquote, SYMBOL.findall(found[name].body or "")):
+            if other in found and other not in reached:
+                reached[other] = None
+                queue.append(other)
+    return reached
 
 
 def kernel_listing(text: str, symbol: str) -> str:
     """A kernel with its globals and the functions that it reaches, and no debug locations."""
     found = {definition.symbol: definition for definition in definitions(text)}
-    order = [symbol] if symbol in found else []
-    for name in order:
-        used = map(unquote, SYMBOL.findall(found[name].body or ""))
-        order += [other for other in dict.fromkeys(used) if other in found and other not in order]
+    order = _reached(found, [symbol])
     own = re.findall(rf'^@"?{re.escape(symbol)}\w*[^\n]*', text, re.M)
     code = re.sub(r",? !dbg !\d+", "", "\n\n".join(found[name].text for name in order))
     used_groups = set(re.findall(r" (#\d+)", code))

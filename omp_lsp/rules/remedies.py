@@ -210,6 +210,8 @@ class MakeStatic(Remedy):
         mention = re.compile(rb"(?<!\w)%s(?!\w)" % re.escape(word))
         others = {path for unit in sources.units for path in unit.files} - {self.target.unit}
         texts = (sources.text(path).data for path in others)
+        if self.target.symbol == "main":
+            return
         if any(word in data and mention.search(lex(data).code) for data in texts):
             return
         found = sources.declarations(self.target.name, _unit(sources, self.target.unit))

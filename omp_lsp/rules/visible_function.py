@@ -10,8 +10,9 @@ from omp_lsp.ir.summary import Linkage, Remark
 from omp_lsp.model import NO_EXTERNAL_CALLER, Finding, Proof, Severity, StateMachine
 from omp_lsp.rules import chains
 from omp_lsp.rules.remedies import Assume, MakeStatic, Target
-from omp_lsp.rules.scope import KERNELS, Diagnosis, Examined, Rule, S, Scope
+from omp_lsp.rules.scope import KERNELS, Diagnosis, Examined, Rule, S, Scope, listed
 
+_MOST_NAMES = 3
 _CODE = """ void two_sweeps(float *v, int n) {
 #pragma omp parallel for
   for (int i = 0; i < n; i++)
@@ -102,25 +103,24 @@ def _check_kernel(scope: Scope, examined: Examined, kept: set[Line]) -> Iterator
     if not free:
         return
     trial = scope.remarks_if_internal(module, frozenset(node.function.symbol for node in free))
-    for node in free:
-        function, span = node.function, scope.sources.definition(node.function)
-        promised = NO_EXTERNAL_CALLER in map(canonical, function.assumptions)
-        if promised or not span or not trial or suspects[node] <= kept_addresses(trial):
-            continue
+    still_kept = kept_addresses(trial)
+    blamed = {
+        node: span
+        for node in free
+        if trial and not suspects[node] <= still_kept
+        if NO_EXTERNAL_CALLER not in map(canonical, node.function.assumptions)
+        if (span := scope.sources.definition(node.function))
+    }
+    for node, span in blamed.items():
+        function, reached = node.function, node if node in paths else opener[node]
         name = names.untemplated(function.name)
-        reached, how, whose, which = node, "", "its", "it"
-        if node not in paths:
-            reached, whose, which = opener[node], "that function's", f"`{name}`"
-            how = f" and reaches `{names.untemplated(reached.function.name)}`"
+        others = [o for o in blamed if o is not node and suspects[o] & suspects[node]]
         place = reached.function.place
         trail = chains.follow(scope.sources, paths.chain(reached), (place,) if place else ())
         finding = Finding(
             RULE.code,
             Severity.WARNING,
-            f"`{name}` is externally visible{how}, so {KERNELS} pick{S} {whose} parallel regions "
-            f"by address and not by ID; make {which} `static`, split it into a host interface "
-            f"and a `static` device function, or mark it `{NO_EXTERNAL_CALLER}`, which only "
-            "`omp-lsp build` honours",
+            _message(node, reached, others),
             span,
             chains.from_kernel(examined.kernel, trail.calls if trail else ()),
             subject=name,
@@ -129,6 +129,30 @@ def _check_kernel(scope: Scope, examined: Examined, kept: set[Line]) -> Iterator
         target = Target(function.symbol, function.name, scope.sources.units[module].path)
         remedies = (MakeStatic(target), Assume(target, NO_EXTERNAL_CALLER))
         yield Diagnosis(finding, remedies, (examined.kernel,))
+
+
+def _message(node: Node, reached: Node, others: Sequence[Node]) -> str:
+    """`others` keep the same regions from their IDs."""
+    name, how, whose, which = _spoken(node), "", "its", "it"
+    if reached is not node:
+        how, whose, which = f" and reaches {_spoken(reached)}", "that function's", name
+    ways = (
+        f"make {which} `static`, split it into a host interface and a `static` device function, "
+        f"or mark it `{NO_EXTERNAL_CALLER}`, which only `omp-lsp build` honours"
+    )
+    if node.function.symbol == "main":
+        ways = "take `main` out of `declare target`"
+    also = list(dict.fromkeys(map(_spoken, others)))
+    if len(also) > _MOST_NAMES:
+        also = [f"{len(also)} other functions"]
+    return (
+        f"{name} is externally visible{how}, so {KERNELS} pick{S} {whose} parallel regions by "
+        f"address and not by ID; {ways}{f'; {listed(also)} must change too' if also else ''}"
+    )
+
+
+def _spoken(node: Node) -> str:
+    return f"`{names.untemplated(node.function.name)}`"
 
 
 RULE = Rule("OMP101", "A parallel region keeps its address", Severity.WARNING, PAGE, check)

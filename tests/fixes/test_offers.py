@@ -143,7 +143,7 @@ def test_the_note_on_device_lto(program):
 def test_static_and_no_external_caller(program):
     work = program({"main.c": VISIBLE, "notes.c": "int sweeps_done; /* see sweeps */\n"})
     static, promise = work.fixes("OMP101")
-    assert static.title == "Make `sweeps` `static`: its parallel regions are dispatched by ID"
+    assert static.title == "Make `sweeps` `static`: parallel regions are dispatched by ID"
     assert (static.safety, static.automatic, promise.automatic) == (SAFE, True, False)
     assert promise.title.endswith("in `omp-lsp build` alone")
     assert "OMP101" in work.real_remarks("main.c")
@@ -183,6 +183,40 @@ def test_a_visible_function_that_no_kernel_calls_can_keep_the_addresses(program,
     assert title.startswith("Make `again` `static`: ")
     assert [region.dispatch for region in work.report.kernels[0].regions] == ["id", "id"]
     assert "OMP10" not in work.real_remarks("main.c")
+
+
+@pytest.mark.parametrize(
+    "middle", ["template <class T> void mid(T *a)", "inline void mid(double *a)"]
+)
+def test_a_visible_function_is_found_behind_an_inline_one(program, middle):
+    source = VISIBLE.replace("void sweeps", "static void sweeps")
+    source += device(f"{middle} {{ sweeps(a, 2); }}\nvoid again(double *a) {{ mid(a); }}")
+    work = program({"main.cpp": source, "other.cpp": device("void checkpoint(void) {}")})
+    static, promise = work.fixes("OMP101", "again")
+    assert static.title.endswith("parallel regions are dispatched by ID")
+    built = work.engine.build(work.apply(promise).snapshot)
+    assert "_ID" in built.binaries[0].assembly.read_text()
+
+
+def test_a_title_claims_dispatch_by_id_only_with_the_last_visible_function(program):
+    source = VISIBLE.replace("void sweeps", "static void sweeps")
+    source += device("void one(double *a) { sweeps(a, 1); }\nvoid two(double *a) { sweeps(a, 2); }")
+    work = program({"main.c": source, "host.c": "void two(double *);\n"})
+    assert work.finding("OMP101", "one").message.endswith("; `two` must change too")
+    titles = [fix.title for name in ("one", "two") for fix in work.fixes("OMP101", name)]
+    assert [title.endswith(": 1 visible function remains") for title in titles] == [True] * 3
+    work.apply(*work.fixes("OMP101", "two"))
+    assert work.fixes("OMP101")[0].title == (
+        "Make `one` `static`: parallel regions are dispatched by ID in `omp-lsp build` alone"
+    )
+
+
+def test_main_is_never_made_static(program):
+    source = VISIBLE.replace("void sweeps", "static void sweeps").partition("int main")[0]
+    work = program({"main.c": source + device("int main(void) { sweeps(0, 0); }")})
+    assert work.finding("OMP101").message.endswith("take `main` out of `declare target`")
+    assert not any("static" in fix.title for fix in work.fixes("OMP101"))
+    assert work.fix() == []
 
 
 def test_static_in_a_library_is_a_promise(program):
