@@ -5,6 +5,7 @@ PYTHON ?= python3
 
 EXAMPLE := docs/examples/spmd
 BIN := .venv/bin
+CUDA_12 := .tools/cuda-12/.toolkit
 NODE_MODULES := vscode-extension/node_modules/.package-lock.json
 NPM := PATH="$$PWD/.tools/node/bin:$$PATH" npm --prefix vscode-extension
 
@@ -17,6 +18,8 @@ TEST_PACKAGES := $(RUN_PACKAGES) $(call llvm,16) $(call llvm,22) \
 conda.nvim := nvim=0.12
 conda.code-server := code-server=4.114.0
 conda.node := nodejs=22
+# LLVM 19 cannot load what CUDA 13 assembles, and NVIDIA's wheels of CUDA 12 have no `nvlink`.
+conda.cuda-12 := cuda-nvcc-impl=12.6
 
 .PHONY: run test lint vsix bench run-packages test-packages
 # apt and pip each take one caller at a time.
@@ -29,7 +32,7 @@ run: run-packages .venv/.run
 
 # `compileall` does what an ordinary install does, even where Python is told to write no bytecode.
 test: test-packages .venv/.dev $(NODE_MODULES) \
-		.tools/nvim/.conda .tools/code-server/.conda .tools/libomp-16/.deb
+		.tools/nvim/.conda .tools/code-server/.conda .tools/libomp-16/.deb $(CUDA_12)
 	@$(BIN)/python -m compileall -q omp_lsp
 	$(BIN)/pytest -n 2 $(PYTEST_FLAGS)
 
@@ -70,6 +73,11 @@ $(BIN)/pip:
 
 .tools/%/.conda: Makefile | .venv/.rattler
 	$(BIN)/python .ci/conda_install.py $(@D) '$(conda.$*)'
+	@touch $@
+
+# Clang takes a folder for a CUDA toolkit only if it has an `include`.
+$(CUDA_12): .tools/cuda-12/.conda
+	cd $(@D) && ln -sfn targets/*/include include
 	@touch $@
 
 # Every libomp-N-dev conflicts with the others, so the tests' extra ones are only unpacked.

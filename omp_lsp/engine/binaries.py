@@ -27,7 +27,7 @@ from omp_lsp.model import (
     UserError,
 )
 from omp_lsp.rules import undefined_symbol
-from omp_lsp.toolchain import frontend, gpu
+from omp_lsp.toolchain import frontend, gpu, loading
 from omp_lsp.toolchain.binary import NoAssembler, Part, link_binary
 from omp_lsp.toolchain.cache import digest, key, write_atomically
 from omp_lsp.toolchain.plan import Plan
@@ -151,6 +151,10 @@ def _build(run: Run, analysis: Analysis, image: Image, folder: Path) -> _Built:
             _write(run, listing, _assembly(parts))
             _write(run, path, linked.image)
         built.binary = Binary(name, image.arch, path, listing, True, linked.resources)
+        if vendor is gpu.Vendor.NVIDIA:
+            plan, flags = parts[0].plan, image.members[0].job.unit.flags
+            if obstacle := loading.obstacle(run.tools, plan.compiler, flags, plan.directory):
+                built.notes.append(f"{obstacle}.")
     except UserError as error:
         built.findings.append(failure_finding(run, error))
     return built

@@ -8,7 +8,7 @@ from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Planner
 from omp_lsp.ir import bitcode
 from omp_lsp.model import Checkup, Language, Spelling, Unit, UserError
-from omp_lsp.toolchain import gpu
+from omp_lsp.toolchain import gpu, loading
 from omp_lsp.toolchain.compiler import INSTALL, Compiler, honoured_spellings, installed, probe
 from omp_lsp.toolchain.frontend import Frontend
 from omp_lsp.toolchain.link import can_link
@@ -116,6 +116,8 @@ def _of_vendors(run: Run, compiler: Compiler | None) -> Iterator[Checkup]:
             "" if path else gpu.INSTALL_NVIDIA,
         )
     if compiler:
+        if obstacle := loading.obstacle(run.tools, compiler, flags):
+            yield Checkup("NVIDIA", False, obstacle)
         unit = Unit(Path("/probe.c"), Path("/"), Language.C, ("-O2",), _ARCHS[1:], lto=True)
         try:
             has_math = make_plan(run.tools, compiler, unit, _ARCHS[1]).has_math_library

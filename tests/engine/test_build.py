@@ -6,7 +6,7 @@ from elftools.elf.elffile import ELFFile
 
 from omp_lsp.toolchain import gpu
 from tests.engine.programs import LOOP, NO_LTO, covered, kernel, on_device, verdicts
-from tests.support.tools import write
+from tests.support.tools import cuda_12, write
 
 FILES = {
     "main.c": "double gain(int);\n" + kernel("step", "a[0] = gain(n);", LOOP),
@@ -78,6 +78,21 @@ def test_nvidias_wheels_are_enough(engine, snapshot, without_toolkit):
     built = engine.build(snapshot(MATH))
     assert not built.failed, built.findings
     assert any("wave" in name for name in functions(built.binaries[0].path))
+
+
+@pytest.mark.parametrize("release", [12, 13])
+def test_build_and_doctor_say_when_the_runtime_cannot_load_the_cubin(
+    engine, snapshot, without_toolkit, release
+):
+    without_toolkit(wheels=True)
+    request = snapshot(FILES, *([f"--cuda-path={cuda_12()}"] if release == 12 else []))
+    built = engine.build(request)
+    assert not built.failed, built.findings
+    with built.binaries[0].path.open("rb") as file:
+        loads = ELFFile(file)["e_flags"] & 0xFF == 80  # Where LLVM 19 looks for `sm_80`.
+    assert loads == (release == 12)
+    for said in (built.notes, [each.detail for each in engine.doctor(request.settings)]):
+        assert any("cannot load a cubin from CUDA 13" in text for text in said) != loads
 
 
 @pytest.mark.parametrize("flags", [(), (NO_LTO,)], ids=["lto", "apart"])

@@ -28,6 +28,12 @@ def need(program):
     return shutil.which(program, path=os.pathsep.join(folders)) or missing(program)
 
 
+def cuda_12():
+    """The toolkit whose cubins clang 19's runtime can load."""
+    folder = REPOSITORY / ".tools/cuda-12"
+    return folder if (folder / "include").is_dir() else missing("CUDA 12")
+
+
 def write(folder, files):
     """Write {name: text or bytes}. Text is dedented, and loses its first line if that is empty."""
     for name, content in files.items():
