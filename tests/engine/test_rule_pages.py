@@ -7,6 +7,7 @@ import pytest
 from omp_lsp.model import Listing
 from omp_lsp.rules.catalog import RULES
 from tests.engine.pages import FOLDER, pages
+from tests.support.real_build import real_build
 from tests.support.tools import check_json, omp_lsp, write
 
 TESTED_APART = ("kernel-regressed", "OMP190")
@@ -59,6 +60,7 @@ def test_the_barrier_goes_with_no_remark(engine, snapshot):
         request = snapshot(section("OMP190", heading)[1], "-mllvm", option, select=("OMP190",))
         analysis = engine.analyze(request)
         assert analysis.report.findings == ()
+        assert "OMP190" not in real_build(request.root, flags=("-mllvm", option)).log
         ir = engine.listing(analysis, *analysis.report.kernels, Listing.IR_AFTER)
         return len(re.findall(r"call void @llvm\.nvvm\.barrier", ir))
 
