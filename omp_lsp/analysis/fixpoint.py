@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.effects import Classifier, Reason, Supposed
-from omp_lsp.analysis.world import Chain, Node, Paths, World, closure
+from omp_lsp.analysis.world import Chain, Node, Paths, World
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Call, Frames
 from omp_lsp.model import Mode, StateMachine
 

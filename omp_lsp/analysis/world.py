@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.runtime import Role
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Base, Call, Function, Linkage, Module
 
 _PREFERENCE = {Linkage.STRONG: 0, Linkage.INLINE: 1, Linkage.WEAK: 1}
@@ -41,18 +42,6 @@ class Step(NamedTuple):
 
 
 Chain = tuple[Step, ...]
-
-
-def closure(seeds: Iterable[Node], following: Callable[[Node], Iterable[Node]]) -> dict[Node, None]:
-    """The seeds and all that they lead to, nearest first."""
-    found = dict.fromkeys(seeds)
-    queue = list(found)
-    for node in queue:
-        for other in following(node):
-            if other not in found:
-                found[other] = None
-                queue.append(other)
-    return found
 
 
 class Paths:
@@ -146,6 +135,15 @@ class World:
         """The functions whose addresses it takes, its parallel regions included."""
         found = (self.find(symbol, node.module) for symbol in node.function.mentions)
         return filter(None, found)
+
+    @cached_property
+    def predecessors(self) -> dict[Node, list[Node]]:
+        """Callers as LLVM counts them: the function that opens a parallel region is one."""
+        found: dict[Node, list[Node]] = {node: [] for node in self.nodes}
+        for node in self.nodes:
+            for other in node.successors:
+                found[other].append(node)
+        return found
 
     @cached_property
     def stored(self) -> list[Node]:

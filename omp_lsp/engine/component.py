@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from omp_lsp.analysis.effects import Classifier
 from omp_lsp.analysis.runtime import has_variable_or_query
-from omp_lsp.analysis.world import Node, World, closure
+from omp_lsp.analysis.world import Node, World
 from omp_lsp.engine.compiles import Compiled, Optimized
 from omp_lsp.engine.links import Outcome
 from omp_lsp.engine.targets import Job
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Module
 from omp_lsp.toolchain.gpu import Vendor
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.module import Definition, definitions
 from omp_lsp.ir.syntax import SYMBOL, unquote
 
@@ -25,14 +26,11 @@ def internalized(text: str, symbols: Collection[str]) -> str:
 
 def _reached(found: Mapping[str, Definition], roots: Iterable[str]) -> dict[str, None]:
     """The functions that the roots name, and so on, nearest first."""
-    reached = dict.fromkeys(symbol for symbol in roots if symbol in found)
-    queue = list(reached)
-    for name in queue:
-        for other in map(unquote, SYMBOL.findall(found[name].body or "")):
-            if other in found and other not in reached:
-                reached[other] = None
-                queue.append(other)
-    return reached
+
+    def named(symbol: str) -> Iterable[str]:
+        return filter(found.__contains__, map(unquote, SYMBOL.findall(found[symbol].body or "")))
+
+    return closure(filter(found.__contains__, roots), named)
 
 
 def kernel_listing(text: str, symbol: str) -> str:

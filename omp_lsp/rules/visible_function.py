@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from omp_lsp.analysis.prover import Claim, canonical
-from omp_lsp.analysis.world import Node, World, closure
+from omp_lsp.analysis.world import Node
 from omp_lsp.ir import names
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.places import Line, line_of
 from omp_lsp.ir.summary import Linkage, Remark
 from omp_lsp.model import NO_EXTERNAL_CALLER, Finding, Proof, Severity, StateMachine
@@ -76,25 +77,15 @@ def check(scope: Scope) -> Iterator[Diagnosis]:
             yield from _check_kernel(scope, examined, kept)
 
 
-def _callers(world: World) -> dict[Node, list[Node]]:
-    """To LLVM, the function that opens a parallel region is its caller."""
-    callers: dict[Node, list[Node]] = {node: [] for node in world.nodes}
-    for node in world.nodes:
-        for other in node.successors:
-            callers[other].append(node)
-    return callers
-
-
 def _check_kernel(scope: Scope, examined: Examined, kept: set[Line]) -> Iterator[Diagnosis]:
     solution, module = examined.solution, examined.source.module
     paths = solution.sequential(examined.node)
     suspects: dict[Node, set[Line]] = {}
     opener: dict[Node, Node] = {}
-    callers = _callers(solution.world)
     for node in paths.nodes:
         regions = solution.effects(node).regions
         if lines := {line_of(call.frames[0]) for call in regions if call.frames} & kept:
-            for each in closure([node], callers.__getitem__):
+            for each in closure([node], solution.world.predecessors.__getitem__):
                 if each.function.linkage is Linkage.STRONG and solution.world.is_visible(each):
                     suspects.setdefault(each, set()).update(lines)
                     opener.setdefault(each, node)

@@ -8,8 +8,9 @@ from omp_lsp.analysis import runtime
 from omp_lsp.analysis.prover.answers import Answer, worst
 from omp_lsp.analysis.prover.reach import Reach
 from omp_lsp.analysis.runtime import Role
-from omp_lsp.analysis.world import Chain, Node, Step, World, closure
+from omp_lsp.analysis.world import Chain, Node, Step, World
 from omp_lsp.ir import names
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.pointers import UNKNOWN, is_local
 from omp_lsp.ir.summary import Access, Base, Origin, Origins, Write
 from omp_lsp.model import Proof

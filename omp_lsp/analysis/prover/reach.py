@@ -8,8 +8,9 @@ from weakref import WeakKeyDictionary
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.prover.answers import Answer
 from omp_lsp.analysis.runtime import Role
-from omp_lsp.analysis.world import Chain, Node, Paths, Step, World, closure, direct_calls
+from omp_lsp.analysis.world import Chain, Node, Paths, Step, World, direct_calls
 from omp_lsp.ir import names
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Call, Frames, Linkage
 from omp_lsp.model import Proof
 
