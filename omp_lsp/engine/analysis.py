@@ -9,8 +9,18 @@ from omp_lsp.engine.component import Component
 from omp_lsp.engine.examine import Examination
 from omp_lsp.engine.programs import Image
 from omp_lsp.engine.run import Texts
-from omp_lsp.model import Finding, Report, Snapshot, Span
+from omp_lsp.model import Finding, Report, Snapshot
 from omp_lsp.rules.scope import Diagnosis
+
+_ONE_FOR_EACH_NAME = ("undefined-symbol", "false-assumption", "ignored-assumption")
+FindingKey = tuple[str, object]
+
+
+def key_of(finding: Finding) -> FindingKey:
+    """A finding's code and place. Findings of one key merge, over programs and architectures."""
+    if finding.code in _ONE_FOR_EACH_NAME:
+        return finding.code, (finding.span, finding.subject)
+    return finding.code, finding.span
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +40,8 @@ class Analysis:
     inputs: tuple[Path, ...] = ()
     images: Sequence[Image] = ()
     examined: Sequence[Examined] = ()
-    diagnoses: Mapping[tuple[str, Span], Diagnosis] = field(default_factory=dict)
-    """All of them, before any filter."""
+    diagnoses: Mapping[FindingKey, Diagnosis] = field(default_factory=dict)
+    """All of them, before any filter, by `key_of`."""
     failures: tuple[Finding, ...] = ()
     verified: dict[object, object] = field(default_factory=dict)
 

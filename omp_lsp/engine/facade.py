@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Self
 
 from omp_lsp.engine import fix_all, fixes, pipeline
-from omp_lsp.engine.analysis import Analysis
+from omp_lsp.engine.analysis import Analysis, key_of
 from omp_lsp.engine.fix_all import FixPlan
 from omp_lsp.engine.run import Run, Shared
 from omp_lsp.model import (
@@ -56,7 +56,7 @@ class Engine:
 
     def suppression(self, analysis: Analysis, finding: Finding) -> Fix | None:
         """None for a failure, which nothing may hide."""
-        if (finding.code, finding.span) not in analysis.diagnoses:
+        if key_of(finding) not in analysis.diagnoses:
             return None
         span = finding.span
         edit = suppress(analysis.texts.text(span.path), span.path, span.line, finding.code)

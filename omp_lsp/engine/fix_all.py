@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from omp_lsp.engine import fixes, trial
-from omp_lsp.engine.analysis import Analysis
+from omp_lsp.engine.analysis import Analysis, key_of
 from omp_lsp.engine.run import Run
 from omp_lsp.model import Edit, Finding, Fix
 from omp_lsp.rules.remedies import Remedy
@@ -40,7 +40,7 @@ class FixPlan:
 def _candidates(analysis: Analysis) -> Iterator[tuple[Finding, Remedy]]:
     findings = [finding for finding in analysis.report.findings if finding.code in _ORDER]
     for finding in sorted(findings, key=lambda finding: _ORDER.index(finding.code)):
-        for remedy in analysis.diagnoses[finding.code, finding.span].remedies:
+        for remedy in analysis.diagnoses[key_of(finding)].remedies:
             if remedy.automatic:
                 yield finding, remedy
 

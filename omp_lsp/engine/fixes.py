@@ -6,7 +6,7 @@ from typing import cast
 
 from omp_lsp.analysis.fixpoint import Solution
 from omp_lsp.engine import gains, trial
-from omp_lsp.engine.analysis import Analysis
+from omp_lsp.engine.analysis import Analysis, key_of
 from omp_lsp.engine.bystanders import bystanders
 from omp_lsp.engine.report import all_sources
 from omp_lsp.engine.run import Run
@@ -57,7 +57,7 @@ def verify(
 
 
 def fixes_for(run: Run, analysis: Analysis, finding: Finding) -> tuple[Fix, ...]:
-    diagnosis = analysis.diagnoses.get((finding.code, finding.span))
+    diagnosis = analysis.diagnoses.get(key_of(finding))
     if diagnosis is None:
         return ()
     sources = sources_of(run, analysis)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from omp_lsp.engine.analysis import Analysis, Examined
+from omp_lsp.engine.analysis import Analysis, Examined, FindingKey, key_of
 from omp_lsp.engine.examine import member_file, source_file
 from omp_lsp.engine.inputs import is_system
 from omp_lsp.engine.programs import Failure, Image
@@ -145,14 +145,10 @@ def _kernel_order(kernel: Kernel) -> tuple[object, ...]:
     return str(kernel.span.path), kernel.span.line, kernel.signature, kernel.program, kernel.arch
 
 
-def _merge(
-    found: Iterable[tuple[str, Diagnosis]], archs: set[str]
-) -> dict[tuple[str, Span], Diagnosis]:
-    groups: dict[tuple[str, Span], list[tuple[str, Diagnosis]]] = {}
+def _merge(found: Iterable[tuple[str, Diagnosis]], archs: set[str]) -> dict[FindingKey, Diagnosis]:
+    groups: dict[FindingKey, list[tuple[str, Diagnosis]]] = {}
     for arch, diagnosis in found:
-        groups.setdefault((diagnosis.finding.code, diagnosis.finding.span), []).append(
-            (arch, diagnosis)
-        )
+        groups.setdefault(key_of(diagnosis.finding), []).append((arch, diagnosis))
     return {name: _merge_one(group, archs) for name, group in groups.items()}
 
 

@@ -129,7 +129,7 @@ def _advise(placed: Placed) -> tuple[str, tuple[Remedy, ...]]:
     if remedies:
         name = remedies[0].assumption
         if offers[name].answer.proof is Proof.PROVEN:
-            return f"mark it `{name}`, which is proven safe", remedies
+            return f"mark it `{name}`, which its body bears out", remedies
         return f"mark it `{name}` if that is true", remedies
     last = offers[NO_PARALLELISM]
     if last.answer.proof is Proof.REFUTED:

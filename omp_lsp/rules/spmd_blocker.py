@@ -157,7 +157,9 @@ def _explain_call(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
     if definition and scope.whole.verdict(placed.examined.source).mode is not Mode.GENERIC:
         first = "build with `-foffload-lto`, which alone would convert the kernel"
     if offer.remedy and offer.answer.proof is Proof.PROVEN:
-        steps = [", or ".join(filter(None, ("mark it SPMD-amenable (proven safe)", first)))]
+        steps = [
+            ", or ".join(filter(None, ("mark it SPMD-amenable (its body allows that)", first)))
+        ]
     elif offer.remedy:
         steps = [
             ", or ".join(filter(None, (first, "mark it SPMD-amenable if all threads may run it")))

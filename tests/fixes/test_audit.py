@@ -169,3 +169,18 @@ def test_what_is_not_ours_is_left_alone(program):
 int unused(); // {GNU}
 """
     assert program({"main.cpp": source + USE}).codes == []
+
+
+def test_two_false_assumptions_in_one_place_are_two_findings_with_a_fix_each(program):
+    both = assumes("ext_spmd_amenable no_openmp", "int next();")
+    body = "static int issued;\nint next() { return ++issued + omp_get_thread_num(); }"
+    work = program({"main.cpp": both + USE, "next.cpp": "#include <omp.h>\n" + device(body)})
+    findings = work.findings("false-assumption")
+    assert len({finding.span for finding in findings}) == 1
+    assert sorted(finding.subject for finding in findings) == [
+        "omp_no_openmp",
+        "ompx_spmd_amenable",
+    ]
+    assert (
+        len({work.fixes("false-assumption", finding.subject)[0].edits for finding in findings}) == 2
+    )
