@@ -26,9 +26,10 @@ def as_text(bitcode: bytes, simplify: bool) -> str:
     """llvmlite has no API for debug locations, so the readers work on what it prints."""
     with llvm.create_context() as context, llvm.parse_bitcode(bitcode, context) as parsed:
         text = _simplified(parsed) if simplify else str(parsed)
+        on_host = not parsed.triple.startswith(("nvptx", "amdg"))
     if simplify and (_UNOPTIMIZED.search(text) or _asks_for_the_host(text)):
-        # The answer is 0 on every device, and LLVM passes over the branches that are the host's.
-        text = _UNOPTIMIZED.sub(r"\1", _HOST_TEST.sub(r"\1add i32 0, 0", text))
+        # The answer is fixed on each side, and LLVM passes over the other side's branches.
+        text = _UNOPTIMIZED.sub(r"\1", _HOST_TEST.sub(rf"\1add i32 {int(on_host)}, 0", text))
         with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
             return _simplified(parsed)
     return text

@@ -71,6 +71,8 @@ class Unit:
     """The user chose `compiler`, so no other may stand in for it."""
     offloads: bool = True
     """False only when neither the file nor what it includes holds an offload directive."""
+    openmp: bool = True
+    """False only for one of `Program.host_units` that the build compiles without OpenMP."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +82,8 @@ class Program:
     name: str
     """Unique in the project, and fit for a file name."""
     units: tuple[Unit, ...]
+    host_units: tuple[Unit, ...] = ()
+    """The compiles in the link that the build does not offload. They make no device code."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +97,8 @@ class Project:
     """Problems that leave the rest of the project usable. An error among them fails the run."""
     inputs: tuple[Path, ...] = ()
     """The databases and other files that described it."""
+    host_programs: tuple[Program, ...] = ()
+    """The programs that have `host_units` alone."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,8 @@ from omp_lsp.project.view import View
 class Group:
     name: str
     members: tuple[Compile, ...]
+    host_only: tuple[Compile, ...] = ()
+    """The compiles that were taken from `members`, as the build does not offload them."""
 
 
 def _stem(path: str) -> str:

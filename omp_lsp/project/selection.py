@@ -97,7 +97,11 @@ def _gather(context: Context, wanted: list[str]) -> tuple[list[Group], bool]:
         for group in groups:
             group = build.device_part(group) if build else group
             key = frozenset((job.source, job.recipe, job.target) for job in group.members)
-            chosen.setdefault(key if group.members else frozenset([group.name]), group)
+            first = chosen.setdefault(key or frozenset([group.name]), group)
+            if first.host_only != group.host_only:
+                # Programs with the same device code are analyzed as one.
+                host_only = tuple(dict.fromkeys((*first.host_only, *group.host_only)))
+                chosen[key or frozenset([group.name])] = replace(first, host_only=host_only)
     return list(chosen.values()), whole
 
 
@@ -186,11 +190,16 @@ def _shown(context: Context, jobs: list[Compile]) -> tuple[Path, ...]:
 
 def _project(context: Context, groups: list[Group]) -> Project:
     names = unique_names([group.name for group in groups])
-    made = zip(names, (context.units.make(group.members) for group in groups), strict=True)
-    programs = tuple(Program(name, units) for name, units in made if units)
+    made = [
+        Program(name, context.units.make(group.members), context.units.for_host(group.host_only))
+        for name, group in zip(names, groups, strict=True)
+    ]
+    programs = tuple(program for program in made if program.units)
+    on_host = tuple(program for program in made if program.host_units and not program.units)
     inputs = tuple(map(Path, dict.fromkeys(context.inputs)))
     notes = context.notes
-    return Project(Path(context.root), programs, (), notes.texts(), notes.findings(), inputs)
+    root = Path(context.root)
+    return Project(root, programs, (), notes.texts(), notes.findings(), inputs, on_host)
 
 
 def _nothing_found(context: Context, groups: list[Group]) -> UserError:

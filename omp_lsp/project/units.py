@@ -38,6 +38,23 @@ class UnitMaker:
                 self._units[job, usual] = self._unit(job, usual)
         return tuple(unit for job in jobs if (unit := self._units[job, usual]))
 
+    def for_host(self, jobs: Sequence[Compile]) -> tuple[Unit, ...]:
+        """The units of compiles that do not offload. They get no verdict, and so no notes."""
+        return tuple(
+            Unit(
+                source=Path(job.source),
+                directory=Path(job.directory),
+                language=job.language,
+                flags=self._flags_of(job),
+                archs=(DEFAULT_ARCH,),
+                lto=None,
+                offloads=False,
+                openmp=job.recipe.openmp,
+            )
+            for job in jobs
+            if not self._odd_name(job)
+        )
+
     def _unit(self, job: Compile, usual: tuple[str, ...]) -> Unit | None:
         if problem := job.problem or self._view.problem(job.source) or self._odd_name(job):
             self._notes.report(problem)

@@ -55,7 +55,7 @@ class Build:
         return groups
 
     def device_part(self, group: Group) -> Group:
-        """The program without the compiles that the build does not offload."""
+        """The program, with the compiles that the build does not offload set apart."""
         context, notes = self._context, self._context.notes
         if not self._offloads:
             self._say_assumed(group)
@@ -70,7 +70,8 @@ class Build:
                     "run on the host and were not analyzed.",
                     job.source,
                 )
-        return Group(group.name, tuple(members))
+        host_only = (job for job in group.members if not (job.recipe.offloads or job.problem))
+        return Group(group.name, tuple(members), tuple(host_only))
 
     def _offloaded(self, source: str) -> bool:
         return any(job.recipe.offloads for job in self._jobs if job.source == source)
