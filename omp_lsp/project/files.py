@@ -6,19 +6,17 @@ Paths are plain strings here, since `pathlib` would be most of the cost of a rep
 import codecs
 import os
 import stat
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from omp_lsp.model import Span, UserError
+from omp_lsp.toolchain.clock import is_settled
 
 MIB = 1 << 20
 SOURCE_LIMIT = 32 * MIB
 DATABASE_LIMIT = 512 * MIB
 TEXT_LIMIT = 4 * MIB
 """For settings, response files and `compile_flags.txt`."""
-
-_TICK_NS = 20_000_000
 
 Stamp = tuple[int, int, int, int, int]
 """Mode, size, inode, and the times of the last write and the last change."""
@@ -41,10 +39,7 @@ def stamp(path: str | Path) -> Stamp | None:
 
 def settled(mark: Stamp | None) -> bool:
     """Whether the next write must change the stamp. One in the same clock tick might not."""
-    if mark is None:
-        return True
-    coarse = mark[4] % 1_000_000_000 == 0
-    return abs(time.time_ns() - mark[4]) > (2_000_000_000 if coarse else _TICK_NS)
+    return mark is None or is_settled(mark[4])
 
 
 def too_large(path: str | Path, limit: int) -> Unreadable:

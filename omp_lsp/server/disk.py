@@ -1,11 +1,15 @@
-"""Notices changes to the files that a scope depends on, by their times and sizes."""
+"""Notices changes to the files that a scope depends on, mostly by their times and sizes."""
 
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+from omp_lsp.project.files import SOURCE_LIMIT, Unreadable, read_bytes
 from omp_lsp.server.documents import C_SUFFIXES
+from omp_lsp.toolchain import clock
+from omp_lsp.toolchain.cache import digest
 
 SETUP_NAMES = frozenset({".omp-lsp.toml", "compile_commands.json", "compile_flags.txt"})
 # A workspace folder can be someone's whole home.
@@ -14,6 +18,12 @@ _MOST_ENTRIES = 20_000
 _CLOCK_LAG_NS = 10_000_000
 
 _Stamp = tuple[int, int, int, int] | None
+
+
+class _State(NamedTuple):
+    stamp: _Stamp
+    content: str | None
+    """A digest, for a file so new that another write could leave its stamp as it is."""
 
 
 def shapes_a_project(path: Path) -> bool:
@@ -27,7 +37,7 @@ class Poller:
         self._root = root
         self._depth = depth
         self._setup = {folder / name for folder in (root, *root.parents) for name in SETUP_NAMES}
-        self._stamps: dict[Path, _Stamp] = {}
+        self._states: dict[Path, _State] = {}
         self._tree: set[Path] | None = None
 
     def changes(self, files: Iterable[Path], read_at: int, walk: bool) -> set[Path]:
@@ -35,19 +45,19 @@ class Poller:
         tree = set(self._walk()) if walk else set()
         changed = tree ^ self._tree if walk and self._tree is not None else set()
         self._tree = tree if walk else None
-        stamps = {path: _stamp(path) for path in {*files, *self._setup, *tree}}
-        for path, stamp in stamps.items():
-            if path in self._stamps:
-                if stamp != self._stamps[path]:
+        states = {path: _state(path) for path in {*files, *self._setup, *tree}}
+        for path, new in states.items():
+            if old := self._states.get(path):
+                if _differs(path, old, new):
                     changed.add(path)
-            elif stamp and stamp[0] >= read_at - _CLOCK_LAG_NS:
+            elif new.stamp and _may_be_newer(new.stamp[0], read_at):
                 changed.add(path)
-        self._stamps = stamps
+        self._states = states
         return changed
 
     def accept(self, paths: Iterable[Path]) -> None:
         """The client has reported these changes already."""
-        self._stamps = self._stamps | {path: _stamp(path) for path in paths}
+        self._states = self._states | {path: _state(path) for path in paths}
 
     def _walk(self) -> Iterator[Path]:
         folders, seen = deque([(os.fspath(self._root), 0)]), 0
@@ -72,6 +82,29 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
             return sorted(entries, key=lambda entry: entry.name)
     except OSError:
         return []
+
+
+def _may_be_newer(changed_ns: int, read_at: int) -> bool:
+    lag = clock.grain_ns(changed_ns) if clock.is_coarse(changed_ns) else _CLOCK_LAG_NS
+    return changed_ns >= read_at - lag
+
+
+def _differs(path: Path, old: _State, new: _State) -> bool:
+    if old.stamp != new.stamp:
+        return True
+    return old.content is not None and old.content != (new.content or _content(path))
+
+
+def _state(path: Path) -> _State:
+    stamp = _stamp(path)
+    return _State(stamp, None if stamp is None or clock.is_settled(stamp[0]) else _content(path))
+
+
+def _content(path: Path) -> str:
+    try:
+        return digest(read_bytes(path, SOURCE_LIMIT))
+    except Unreadable:
+        return "unreadable"
 
 
 def _stamp(path: Path) -> _Stamp:

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from omp_lsp.toolchain import clock
 from omp_lsp.toolchain.cache import digest
 
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".def", ".tcc", ".ipp")
-_CLOCK_GRAIN_NS = 20_000_000
-"""Two writes this close together can share a time stamp."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +18,8 @@ class _Seen:
     stamp: tuple[int, ...]
     digest: str
     data: bytes | None
+    settled: bool
+    """False if the file was so new that another write could have left its stamp as it is."""
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:
@@ -39,12 +40,13 @@ class Disk:
                 return seen
             if not stat.S_ISREG(status.st_mode):
                 return None
+            settled = clock.is_settled(status.st_ctime_ns)
             with open(path, "rb") as file:
                 data = file.read()
         except (OSError, ValueError):
             return None
-        seen = _Seen(_stamp(status), digest(data), data if keep else None)
-        if time.time_ns() - status.st_ctime_ns > _CLOCK_GRAIN_NS:
+        seen = _Seen(_stamp(status), digest(data), data if keep else None, settled)
+        if settled:
             self._seen[path] = seen
         return seen
 
@@ -117,9 +119,18 @@ class Files:
                 return False
             if not seen or seen.stamp != _stamp(status):
                 return False
-            if self._started < status.st_ctime_ns <= time.time_ns():
+            if self._may_be_newer(status.st_ctime_ns):
                 return False
+            if not seen.settled:
+                again = self._disk.look(path, keep=False)
+                if not again or again.digest != seen.digest:
+                    return False
         return True
+
+    def _may_be_newer(self, changed_ns: int) -> bool:
+        """Whether a file with this stamp may have been written since the run began."""
+        rounded_off = clock.grain_ns(changed_ns) if clock.is_coarse(changed_ns) else 0
+        return self._started - rounded_off < changed_ns <= time.time_ns()
 
     def _buffer_for(self, path: str, keep: bool) -> str | None:
         """Clang knows a file by its inode, so a buffer stands in under every name."""
