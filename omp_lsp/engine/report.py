@@ -100,7 +100,10 @@ def assemble(
     broken = [
         (f, unit) for image in images for f in image.failures if (unit := failed_unit(run, f))
     ]
-    found += _rejected_spellings(run, broken)
+    try:
+        found += _rejected_spellings(run, broken)
+    except UserError as error:
+        failures.append(failure_finding(run, error))
     if not kernels and not failures and not any(d.finding.code == "no-kernels" for _, d in found):
         found += [("", diagnosis) for diagnosis in no_kernels.check(all_sources(run, images))]
     diagnoses = _merge(found, {image.arch for image in images})
