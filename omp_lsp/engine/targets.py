@@ -1,12 +1,13 @@
 """Chooses a compiler for each program and architecture, and plans its units' compiles."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from omp_lsp.engine.run import Run
 from omp_lsp.model import Program, Unit, UserError
 from omp_lsp.toolchain import gpu
-from omp_lsp.toolchain.compiler import INSTALL, Compiler, file_identity, installed, probe
+from omp_lsp.toolchain.compiler import INSTALL, Compiler, TooOld, file_identity, installed, probe
 from omp_lsp.toolchain.link import can_link
 from omp_lsp.toolchain.plan import Plan, make_plan
 
@@ -35,12 +36,13 @@ class Planner:
             if unit.compiler:
                 found = self._probe(unit.compiler)
                 if isinstance(found, Compiler):
+                    self._note_other_releases(program, found)
                     return found
                 if unit.compiler_required:
                     raise found
                 stand_in = self.best(arch)
                 self.notes[
-                    f"The build's compiler, `{unit.compiler}`, cannot be used, "
+                    f"The build's compiler, `{unit.compiler}`, cannot be used ({_cause(found)}), "
                     f"so the verdicts are those of `{stand_in.name}`."
                 ] = None
                 return stand_in
@@ -49,17 +51,25 @@ class Planner:
     def best(self, arch: str) -> Compiler:
         """The first clang that can finish the job, else the first that can start it."""
         if arch not in self._best:
-            usable = []
-            for found in map(self._probe, installed()):
+            usable, broken = [], {}
+            for name in installed():
+                found = self._probe(name)
                 if isinstance(found, Compiler):
                     usable.append(found)
                     if can_link(found) and gpu.device_runtime(found, arch):
                         usable = [found]
                         break
+                elif not isinstance(found, TooOld):
+                    broken[os.path.basename(name)] = found
             if not usable:
                 errors = (e for e in self._probed.values() if isinstance(e, UserError))
                 raise next(errors, UserError(f"no clang was found on PATH; install one: {INSTALL}"))
             self._best[arch] = usable[0]
+            for name, error in broken.items():
+                self.notes[
+                    f"`{name}` was passed over, as {_cause(error)}, so the verdicts are those of "
+                    f"`{usable[0].name}`; reinstall it, or choose one with `--compiler`."
+                ] = None
         return self._best[arch]
 
     def job(self, compiler: Compiler, unit: Unit, arch: str) -> Job:
@@ -92,6 +102,15 @@ class Planner:
         self.notes.update(dict.fromkeys(_notes(plan)))
         return plan
 
+    def _note_other_releases(self, program: Program, chosen: Compiler) -> None:
+        for name in dict.fromkeys(unit.compiler for unit in program.units if unit.compiler):
+            other = self._probe(name)
+            if isinstance(other, UserError) or other.version != chosen.version:
+                self.notes[
+                    f"The build compiles some files of `{program.name}` with `{name}`, but one "
+                    f"link needs one release, so all its verdicts are those of `{chosen.name}`."
+                ] = None
+
     def _probe(self, name: str) -> Compiler | UserError:
         if name not in self._probed:
             try:
@@ -99,6 +118,11 @@ class Planner:
             except UserError as error:
                 self._probed[name] = error
         return self._probed[name]
+
+
+def _cause(error: UserError) -> str:
+    """An error's message without the next step that it advises."""
+    return error.message.partition(";")[0]
 
 
 def _notes(plan: Plan) -> Iterator[str]:

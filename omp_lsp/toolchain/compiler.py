@@ -24,6 +24,10 @@ _SPELLINGS = {
 }
 
 
+class TooOld(UserError):
+    """A clang that works, but is of a release that cannot be analyzed."""
+
+
 @dataclass(frozen=True, slots=True)
 class Compiler:
     command: str
@@ -104,7 +108,7 @@ def probe(tools: Tools, name: str) -> Compiler:
         compiler = _ask(tools, command)
         tools.cache.put(entry, compiler)
     if compiler.major < OLDEST:
-        raise UserError(
+        raise TooOld(
             f"`{name}` is clang {compiler.version}, and {OLDEST} is the oldest that can be "
             f"analyzed; name another with `--compiler`, or install one: {INSTALL}"
         )
@@ -134,22 +138,36 @@ def _ask(tools: Tools, command: str) -> Compiler:
     # A vendor's banner has the vendor's number; the macros have LLVM's.
     macros = tools.runner.must([binary, "-cc1", "-E", "-dM", os.devnull], "stating its version")
     numbers = dict(re.findall(r"__clang_(major|minor|patchlevel)__ (\d+)", macros.output))
+    if "major" not in numbers:
+        raise UserError(
+            f"the compiler `{command}` does not state its version; reinstall it, "
+            "or name another with `--compiler`"
+        )
     version = ".".join(numbers.get(part, "0") for part in ("major", "minor", "patchlevel"))
     resources = Path(jobs[0][jobs[0].index("-resource-dir") + 1])
     return Compiler(command, binary, version, resources, _identity(command, binary))
 
 
 def honoured_spellings(tools: Tools, compiler: Compiler, language: Language) -> frozenset[Spelling]:
-    """The spellings of an assumption that reach the IR."""
+    """The spellings of an assumption that reach the IR.
+
+    Raises `UserError`, and remembers nothing, unless the compiler either compiles each spelling
+    or rejects its text.
+    """
 
     def works(declaration: str) -> bool:
         with tools.runner.processes.scratch() as folder:
             (folder / "probe").write_text(f"{declaration}\nvoid g(void) {{ f(); }}\n")
             flags = ["-cc1", "-fopenmp", "-w", "-emit-llvm", "-o", "-", "-x", language.value]
             done = tools.runner.run([compiler.binary, *flags, folder / "probe"])
-        if done.crashed:
-            raise UserError(f"`{compiler.name}` {done.describe()}; try again, or reinstall it")
-        return done.status == 0 and f'"llvm.assume"="{AMENABLE}' in done.output
+        if done.status == 0 and re.search(r"^define .*^attributes ", done.output, re.M | re.S):
+            return f'"llvm.assume"="{AMENABLE}' in done.output
+        if not done.crashed and re.search(r"/probe:\d+:\d+: error: ", done.output):
+            return False
+        raise UserError(
+            f"`{compiler.name}` {done.describe() if done.status else 'gave no output'} when asked "
+            "which spellings of an assumption it honours; try again, or reinstall it"
+        )
 
     return tools.cache.remember(
         key("spellings", compiler.identity, language.value),

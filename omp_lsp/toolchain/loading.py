@@ -23,12 +23,13 @@ def obstacle(
     if not ptxas or compiler.major not in _READS_OLD_HEADER:
         return None
 
-    def ask() -> int:
+    def ask() -> int | None:
+        """None, which the cache does not count as an answer, if `ptxas` gave none."""
         found = re.search(r"release (\d+)\.", tools.runner.run([ptxas, "--version"]).output)
-        return int(found[1]) if found else 0
+        return int(found[1]) if found else None
 
     release = tools.cache.remember(key("cuda release", file_identity(ptxas)), ask)
-    if release < _NEW_HEADER_FROM:
+    if release is None or release < _NEW_HEADER_FROM:
         return None
     return (
         f"LLVM {compiler.major}'s runtime cannot load a cubin from CUDA {release}, so a program "

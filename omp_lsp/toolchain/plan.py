@@ -13,6 +13,7 @@ from omp_lsp.toolchain import gpu
 from omp_lsp.toolchain.cache import digest, key, write_atomically
 from omp_lsp.toolchain.compiler import Compiler, cc1_jobs, file_identity
 from omp_lsp.toolchain.gpu import Vendor
+from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
 
 _OUR_FLAGS = (
@@ -42,6 +43,7 @@ _SYSTEM_FOLDER_FLAGS = (
     "-c-isystem",
     "-cxx-isystem",
 )
+_DRIVER_ERROR = re.compile(r"^\S+: error: (.*)", re.M)
 LINK_BUILTIN = "-mlink-builtin-bitcode"
 _NO_GPU_LIBRARIES = ("-nogpulib", "-nocudalib", "--no-offloadlib")
 _PTX_VERSIONS = ((120, 87), (100, 86), (90, 80), (0, 78))
@@ -137,11 +139,14 @@ def make_plan(tools: Tools, compiler: Compiler, unit: Unit, arch: str) -> Plan:
 
     def ask() -> tuple[list[str], list[str]]:
         for choice in choices[:-1]:
+            # Only a refusal leads on to fewer libraries. A crash must not, as the plan is cached.
+            done = _ask_driver(tools, compiler, unit, [*flags, *choice])
             try:
-                return _ask_driver(tools, compiler, unit, arch, [*flags, *choice])
+                return _read_jobs(done, compiler, unit, arch, [*flags, *choice])
             except UserError:
                 continue
-        return _ask_driver(tools, compiler, unit, arch, [*flags, *choices[-1]])
+        last = [*flags, *choices[-1]]
+        return _read_jobs(_ask_driver(tools, compiler, unit, last), compiler, unit, arch, last)
 
     host, device = tools.cache.remember(name, ask)
     if not all(map(os.path.exists, values(device, LINK_BUILTIN))):
@@ -197,15 +202,21 @@ def _library_choices(
     return [*([[f"--cuda-path={cuda}", path_flag]] if cuda else []), bare]
 
 
-def _ask_driver(
-    tools: Tools, compiler: Compiler, unit: Unit, arch: str, flags: list[str]
-) -> tuple[list[str], list[str]]:
+def _ask_driver(tools: Tools, compiler: Compiler, unit: Unit, flags: list[str]) -> Done:
+    """The driver's jobs, or its objection to the flags."""
     mode = "--driver-mode=g++" if unit.language is Language.CXX else "--driver-mode=gcc"
     command = [compiler.command, mode, "-###", *flags, "-c", "-x", unit.language.value, os.devnull]
     done = tools.runner.run(command, unit.directory)
-    if done.crashed:
+    if done.crashed or (done.status and not _DRIVER_ERROR.search(done.output)):
         raise UserError(f"`{compiler.name}` {done.describe()}; name another with `--compiler`")
-    if error := re.search(r"^\S+: error: (.*)", done.output, re.M):
+    return done
+
+
+def _read_jobs(
+    done: Done, compiler: Compiler, unit: Unit, arch: str, flags: list[str]
+) -> tuple[list[str], list[str]]:
+    """The host's run and the device's, from the driver's answer."""
+    if error := _DRIVER_ERROR.search(done.output):
         if re.search(r"deduce triple|gpu architecture|invalid target ID|offload arch", error[1]):
             raise gpu.unknown_architecture(arch, f"`{compiler.name}`")
         raise UserError(
