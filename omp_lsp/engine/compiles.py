@@ -97,7 +97,9 @@ def _keep_optimized(run: Run, job: Job, compiled: Compiled, output: Path, record
     else:
         queries = has_mode_query(compiled.module)
         entries = run.read_ir(job.plan, bitcode.read_entries, output, queries)
-    optimized = Optimized(module, entries, run.in_worker(bitcode.read_remarks, record))
+    optimized = Optimized(
+        module, entries, run.in_worker(bitcode.read_remarks, record, with_folders=True)
+    )
     data = output.read_bytes()
     compiled.later[:] = [optimized]
     run.tools.cache.put(key(compiled.key, "optimized bitcode"), data)

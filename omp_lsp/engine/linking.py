@@ -8,6 +8,7 @@ from omp_lsp.engine.component import Component, Member
 from omp_lsp.engine.links import Outcome
 from omp_lsp.engine.programs import Failure, Image
 from omp_lsp.engine.run import Run
+from omp_lsp.ir.places import file_key
 from omp_lsp.model import UserError
 from omp_lsp.toolchain.cache import key
 
@@ -91,10 +92,8 @@ def _link(run: Run, batch: Sequence[Wanted]) -> Outcome:
 def _share(outcome: Outcome, members: Sequence[Member]) -> Outcome:
     """The part of a link's outcome that concerns these files."""
     symbols = {symbol for member in members for symbol in member.compiled.module.functions}
-    files = {path.name for member in members for path in member.compiled.files}
+    files = {file_key(str(path)) for member in members for path in member.compiled.files}
     return Outcome(
         {symbol: entry for symbol, entry in outcome.entries.items() if symbol in symbols},
-        tuple(
-            remark for remark in outcome.remarks if remark.file in files or remark.symbol in symbols
-        ),
+        tuple(r for r in outcome.remarks if file_key(r.file) in files or r.symbol in symbols),
     )

@@ -58,7 +58,7 @@ def perform(run: Run, request: Link, inputs: Iterable[bytes]) -> tuple[Outcome, 
         )
         queries = any(map(has_mode_query, request.modules))
         entries = run.read_ir(plan, bitcode.read_entries, output, queries)
-        outcome = Outcome(entries, run.in_worker(bitcode.read_remarks, record))
+        outcome = Outcome(entries, run.in_worker(bitcode.read_remarks, record, with_folders=True))
         data = output.read_bytes()
     run.tools.cache.put(request.key, data)
     return outcome, data

@@ -34,6 +34,10 @@ def with_internal(run: Run, member: Member, symbols: frozenset[str]) -> Variant:
             text = internalized(path.read_text(errors="surrogateescape"), symbols)
             path.write_text(text, errors="surrogateescape")
             output, record = frontend.optimize(run.tools, plan, path, member.job.unit.source.name)
-            return Variant(name, output.read_bytes(), run.in_worker(bitcode.read_remarks, record))
+            return Variant(
+                name,
+                output.read_bytes(),
+                run.in_worker(bitcode.read_remarks, record, with_folders=True),
+            )
 
     return run.tools.cache.remember(name, make)

@@ -27,7 +27,7 @@ def read_remarks(path: Path, with_folders: bool = False) -> tuple[Remark, ...]:
             for value in argument.values()
             if isinstance(value, str)
         )
-        name, file = record.get("Name", ""), place.get("File", "")
+        name, file = record.get("Name", ""), os.fsdecode(place.get("File", "").encode())
         remarks.append(
             Remark(
                 name if re.fullmatch(r"OMP\d+", name) else "",

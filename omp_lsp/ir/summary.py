@@ -188,7 +188,7 @@ class Remark(NamedTuple):
     code: str
     """Empty for one with no number."""
     file: str
-    """By default its last component alone, since a link gives paths relative to other folders."""
+    """As the compiler spelled it. Compare it through `places.file_key`."""
     line: int
     column: int
     function: str

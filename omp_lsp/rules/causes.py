@@ -1,5 +1,6 @@
 """The causes of a generic kernel, each at its token, held against what LLVM said."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -217,5 +218,5 @@ def relayed(examined: Examined, code: str) -> str:
     if not said:
         return "LLVM names none either"
     remark = max(said, key=lambda remark: ("called function" in remark.text, remark.line > 0))
-    where = f" at {remark.file}:{remark.line}" if remark.line else ""
+    where = f" at {os.path.basename(remark.file)}:{remark.line}" if remark.line else ""
     return f'LLVM says{where}: "{remark.text}"'

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 
-from omp_lsp.ir.places import file_name
+from omp_lsp.ir.places import file_key
 from omp_lsp.ir.summary import Frame, Remark
 from omp_lsp.model import Finding, Severity, Span
 from omp_lsp.rules.pages import QUIET, kernel, listing, page
@@ -31,11 +30,11 @@ def from_host(sources: Sources, remarks: Iterable[Remark]) -> Iterator[Diagnosis
 
 
 def _device_span(scope: Scope, remark: Remark) -> Span | None:
-    """A remark on device code names no folder, so its function tells files of one name apart."""
+    """Where a remark's path was cut short, its function tells the files apart."""
     files = []
     for module in scope.world.modules:
         function = module.functions.get(remark.symbol)
-        if function and function.place and file_name(function.place.file) == file_name(remark.file):
+        if function and function.place and file_key(function.place.file) == file_key(remark.file):
             if remark.code in _ON_FUNCTIONS and function.place.line == remark.line:
                 return scope.sources.definition(function)
             files.append(function.place.file)
@@ -44,10 +43,10 @@ def _device_span(scope: Scope, remark: Remark) -> Span | None:
 
 
 def _frame(sources: Sources, remark: Remark, likely: Sequence[str] = ()) -> Frame | None:
-    """Its place among the user's files. Clang leaves off the start of a path, as it sees fit."""
-    end = tuple(part for part in Path(os.path.normpath(remark.file)).parts if part != "..")
-    own = (path for unit in sources.units for path in unit.files)
-    alike = (os.fspath(path) for path in own if end and path.parts[-len(end) :] == end)
+    """Its place among the user's files. Its path may be relative, or cut short."""
+    key = file_key(remark.file)
+    own = (os.fspath(path) for unit in sources.units for path in unit.files)
+    alike = (path for path in own if key in (file_key(path), file_key(os.path.basename(path))))
     # The last is for a name that only a `#line` directive knows.
     files = (*likely, *alike, remark.file)
     frames = (Frame(file, remark.line, remark.column, "", 0) for file in files)

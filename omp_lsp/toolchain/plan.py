@@ -45,6 +45,12 @@ _SYSTEM_FOLDER_FLAGS = (
 )
 _DRIVER_ERROR = re.compile(r"^\S+: error: (.*)", re.M)
 LINK_BUILTIN = "-mlink-builtin-bitcode"
+RELATIVE_MARK = "/."
+"""Put before the compile's folder, it starts the IR's path of each file with a relative name.
+
+Clang cuts from a file's path what it shares with that folder, and a remark has only the rest.
+No path shares more than the root with a folder spelled this way, so remarks keep whole paths.
+"""
 _NO_GPU_LIBRARIES = ("-nogpulib", "-nocudalib", "--no-offloadlib")
 _PTX_VERSIONS = ((120, 87), (100, 86), (90, 80), (0, 78))
 """The PTX that each architecture needs, for when no CUDA is there to tell clang."""
@@ -162,13 +168,14 @@ def make_plan(tools: Tools, compiler: Compiler, unit: Unit, arch: str) -> Plan:
     system = (os.path.realpath(unit.directory / f) for f in values(device, *_SYSTEM_FOLDER_FLAGS))
     user = values(device, "-I", "-iquote", "-isystem")
     user += [word[2:] for word in device if word.startswith("-I") and len(word) > 2]
+    whole_paths = f"-fdebug-compilation-dir={RELATIVE_MARK}{unit.directory}"
     return Plan(
         compiler,
         arch,
         unit.language,
         unit.directory,
-        host=tuple(_reusable(host)),
-        device=tuple(device),
+        host=(*_reusable(host), whole_paths),
+        device=(*device, whole_paths),
         lto=lto,
         runtime=runtime,
         has_math_library=any("libdevice" in path or "ocml" in path for path in libraries),
