@@ -22,6 +22,7 @@ from omp_lsp.server.rpc import request_failed
 from omp_lsp.server.scope import Scope
 from omp_lsp.server.server import Server
 from omp_lsp.server.view import Directive
+from omp_lsp.toolchain.cache import digest
 
 SHOW_KERNEL = "omp-lsp.showKernel"
 _LISTINGS = {
@@ -131,9 +132,12 @@ class _Commands:
             )
             self._folder = Path(folder)
         name = f"{kernel.function[:80]}-{kernel.span.path.stem[:40]}-{kernel.span.line}"
-        path = self._folder / re.sub(r"[^\w.-]+", "_", f"{name}.{suffix}", flags=re.ASCII)
+        # Sources of one name must not overwrite each other's listings.
+        own = self._folder / digest(bytes(kernel.span.path))[:8]
+        path = own / re.sub(r"[^\w.-]+", "_", f"{name}.{suffix}", flags=re.ASCII)
         text = printable(text)
         self._folder.mkdir(mode=0o700, exist_ok=True)
+        own.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")
         client = self._server.client
         if client.capability("window.show_document.support"):
