@@ -2,15 +2,18 @@
 
 import os
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from omp_lsp.model import Language, UserError
-from omp_lsp.project.compilers import Compiler, identify, split_compiler
+from omp_lsp.project.commands import Command, Input, commands_of, inputs_of, working_directory
+from omp_lsp.project.compilers import Compiler, identify
 from omp_lsp.project.database import Entry, read_entries
 from omp_lsp.project.files import ancestors
 from omp_lsp.project.flags import Dialect, Recipe, translate
 from omp_lsp.project.links import target_of
 from omp_lsp.project.options import Option, parse
+from omp_lsp.project.other_languages import offloading_kind
 from omp_lsp.project.sources import language_of
 from omp_lsp.project.trust import Boundary
 from omp_lsp.project.vendors import LENIENCE
@@ -18,6 +21,7 @@ from omp_lsp.project.view import View
 from omp_lsp.project.words import expand
 
 _PER_FILE = frozenset(("", "-o", "-MF", "-MT", "-MQ", "-MJ"))
+_LINKER_INPUTS = (".o", ".obj", ".a", ".so")
 _OBJECT_SUFFIXES = (".o", ".obj", ".lo", ".os", ".s", ".bc", ".ll", ".i", ".ii", ".d")
 
 
@@ -35,6 +39,30 @@ class Compile:
     """The folder of its build target's objects, or the program that its command links."""
     problem: UserError | None = None
     """Why its flags could not be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    """A database's compiles, and the sources that it lists to no avail."""
+
+    compiles: tuple[Compile, ...]
+    uncompiled: tuple[str, ...]
+    """The sources that are an entry's `file`, while its command compiles another."""
+    unread: tuple[tuple[str, str], ...]
+    """The sources that offload and are not C or C++, each with the name of its language."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """One command of an entry, with its flags understood."""
+
+    directory: str
+    compiler: Compiler
+    recipe: Recipe
+    inputs: tuple[Input, ...]
+    output: str
+    preprocesses: bool
+    problem: UserError | None
 
 
 def language_for(path: str, explicit: str | None, cxx: bool = False) -> Language | None:
@@ -59,34 +87,70 @@ class _Reader:
         self._chosen = chosen
         self._compilers: dict[tuple[str, str], Compiler] = {}
         self._recipes: dict[tuple[str, str, tuple[Option, ...]], Recipe] = {}
+        self.compiled: dict[Hashable, Compile] = {}
+        self.preprocessed: dict[Hashable, Compile] = {}
+        self.uncompiled: set[str] = set()
+        self.unread: dict[str, str] = {}
 
-    def read(self, entry: Entry) -> tuple[Compile, bool] | None:
-        """The entry's compile, and whether it only preprocesses. None if it is not C or C++."""
+    def read(self, entry: Entry) -> None:
+        """Take in every source that the entry's commands compile, whatever its `file` says."""
         view = self._view
-        directory = view.resolve_folder(entry.directory)
-        program, arguments = split_compiler(entry.words)
+        named = view.resolve(entry.file)
         # Bear also records the steps that clang's driver starts.
-        if arguments[:1] in (["-cc1"], ["-cc1as"]):
-            return None
-        problem = None
+        steps = [
+            self._step(command)
+            for command in commands_of(entry, view)
+            if command.arguments[:1] not in (["-cc1"], ["-cc1as"])
+        ]
+        inputs = [(step, each) for step in steps for each in step.inputs]
+        if steps and all(view.resolve(each.path) != named for _, each in inputs):
+            if any(view.is_file(each.path) and _is_source(each) for _, each in inputs):
+                self.uncompiled.add(named)
+            else:
+                # The command's own source was temporary, or its response file cannot be read.
+                inputs = [(steps[0], Input(entry.file, steps[0].recipe.language))]
+        for step, each in inputs:
+            is_named = view.resolve(each.path) == named
+            # After `-x`, the value of an option that we do not know would pass for a source.
+            if is_named or language_of(each.path) or view.is_file(each.path):
+                self._take(step, each, entry.output if is_named or len(inputs) == 1 else "")
+
+    def _step(self, command: Command) -> _Step:
+        view, problem = self._view, None
         try:
-            options = parse(expand(arguments, directory, view.text))
+            options = parse(expand(command.arguments, command.directory, view.text))
         except UserError as error:
             options, problem = [], error.with_traceback(None)
-        compiler = self._compiler(program, directory)
-        recipe = self._recipe(compiler, directory, options)
-        language = language_for(entry.file, recipe.language, compiler.cxx)
-        if language is None:
-            return None
-        source = view.resolve(entry.file)
-        output = next((each.value for each in reversed(options) if each.name == "-o"), entry.output)
-        output = os.path.normpath(os.path.join(directory, output)) if output else ""
-        existing = next(filter(view.is_folder, ancestors(directory)))
-        recipe = beside_link(recipe, entry.file, source)
-        job = Compile(
-            source, existing, language, recipe, compiler, output, _target(output), problem
+        directory = working_directory(command, options, view)
+        compiler = self._compiler(command.program, command.directory)
+        inputs = inputs_of(options, directory)
+        return _Step(
+            directory,
+            compiler,
+            self._recipe(compiler, directory, options),
+            tuple(each for each in inputs if not each.path.endswith(_LINKER_INPUTS)),
+            next((each.value for each in reversed(options) if each.name == "-o"), ""),
+            any(option.name in ("-E", "-M", "-MM") for option in options),
+            problem,
         )
-        return job, any(option.name in ("-E", "-M", "-MM") for option in options)
+
+    def _take(self, step: _Step, given: Input, listed_output: str) -> None:
+        view = self._view
+        source = view.resolve(given.path)
+        language = language_for(given.path, given.language, step.compiler.cxx)
+        if language is None:
+            if kind := offloading_kind(source, given.language, step.recipe, view):
+                self.unread[source] = kind
+            return
+        output = step.output or listed_output
+        output = os.path.normpath(os.path.join(step.directory, output)) if output else ""
+        existing = next(filter(view.is_folder, ancestors(step.directory)))
+        recipe = beside_link(step.recipe, given.path, source)
+        # Some tools list a command of several sources once for each of them.
+        name = (source, existing, language, recipe, step.compiler, output)
+        jobs = self.preprocessed if step.preprocesses else self.compiled
+        if name not in jobs:
+            jobs[name] = Compile(*name, _target(output), step.problem)
 
     def _compiler(self, program: str, directory: str) -> Compiler:
         if (program, directory) not in self._compilers:
@@ -115,17 +179,32 @@ def _target(output: str) -> str:
     return "" if output.endswith(_OBJECT_SUFFIXES) or output.startswith("/dev/") else output
 
 
+def _is_source(given: Input) -> bool:
+    return language_for(given.path, given.language) is not None
+
+
+def load_catalog(path: str, view: View, boundary: Boundary | None, chosen: str | None) -> Catalog:
+    """`chosen` is the user's compiler, which runs in place of the build's."""
+
+    def compute(view: View) -> Catalog:
+        reader = _Reader(view, boundary, chosen)
+        for entry in read_entries(path, view):
+            reader.read(entry)
+        jobs = list(reader.compiled.values())
+        compiled = {job.source for job in jobs}
+        jobs += (job for job in reader.preprocessed.values() if job.source not in compiled)
+        # A parallel build lists its commands in another order each time.
+        return Catalog(
+            tuple(sorted(jobs, key=lambda job: (job.source, job.output))),
+            tuple(sorted(filter(language_of, reader.uncompiled))),
+            tuple(sorted(reader.unread.items())),
+        )
+
+    return view.remember(("catalog", path, boundary, chosen, os.environ.get("PATH")), compute)
+
+
 def read_catalog(
     path: str, view: View, boundary: Boundary | None, chosen: str | None
 ) -> tuple[Compile, ...]:
-    """`chosen` is the user's compiler, which runs in place of the build's."""
-
-    def compute(view: View) -> tuple[Compile, ...]:
-        reader = _Reader(view, boundary, chosen)
-        found = [pair for entry in read_entries(path, view) if (pair := reader.read(entry))]
-        compiled = {job.source for job, preprocesses in found if not preprocesses}
-        jobs = [job for job, preprocesses in found if not (preprocesses and job.source in compiled)]
-        # A parallel build lists its commands in another order each time.
-        return tuple(sorted(jobs, key=lambda job: (job.source, job.output)))
-
-    return view.remember(("catalog", path, boundary, chosen, os.environ.get("PATH")), compute)
+    """The compiles alone, of what `load_catalog` gives."""
+    return load_catalog(path, view, boundary, chosen).compiles

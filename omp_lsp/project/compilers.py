@@ -16,7 +16,7 @@ _INTEL = lazy(r"(mpi)?(icx|icpx|icc|icpc)|dpcpp")
 _OTHERS = lazy(r"([\w.]+-)*(gcc|g\+\+|cc|CC|c\+\+)(-[\d.]+)?|cray(cc|CC|cxx|c\+\+)|nvcc|hipcc")
 _LAUNCHER = lazy(r"s?ccache|distcc|icecc|buildcache|env|time|nice|\w+=.*")
 _CXX = lazy(r"\+\+|cxx|CC|icp[cx]|dpcpp")
-_SEPARATORS = ("&&", "||", ";", "|")
+SEPARATORS = ("&&", "||", ";", "|")
 _MPI_LAYOUTS = (
     "include",
     "include/{flavor}",
@@ -54,6 +54,11 @@ def _is_compiler(word: str) -> bool:
     return "=" not in word and any(pattern.fullmatch(name) for pattern in known)
 
 
+def names_compiler(words: list[str]) -> bool:
+    """Whether a command runs a C or C++ compiler that is known by its name."""
+    return any(_starts(words, index, word) for index, word in enumerate(words))
+
+
 def split_compiler(words: list[str]) -> tuple[str, list[str]]:
     """The compiler and its arguments, without launchers such as `ccache` or other commands."""
     start = next((index for index, word in enumerate(words) if _starts(words, index, word)), None)
@@ -64,7 +69,7 @@ def split_compiler(words: list[str]) -> tuple[str, list[str]]:
         # `ccache -c a.c` and `distcc -c a.c` mean the system's compiler.
         return "cc", words[start:]
     rest = words[start + 1 :]
-    end = min((rest.index(mark) for mark in _SEPARATORS if mark in rest), default=len(rest))
+    end = min((rest.index(mark) for mark in SEPARATORS if mark in rest), default=len(rest))
     return words[start], rest[:end]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from omp_lsp.project.front_end import unwrap
-from omp_lsp.project.offload import Offload, triple_of
+from omp_lsp.project.offload import Offload, is_cpu, triple_of
 from omp_lsp.project.options import INCLUDE_FILES, Option, anchor, parse
 from omp_lsp.project.patterns import lazy
 from omp_lsp.project.trust import Boundary, is_forwarder
@@ -62,6 +62,8 @@ class Recipe:
     refused: tuple[str, ...] = ()
     """Flags that an untrusted project may not use."""
     untranslated: tuple[str, ...] = ()
+    cpu_targets: tuple[str, ...] = ()
+    """The offload targets, when all are CPUs. `offloads` is then false."""
 
     @property
     def has_level(self) -> bool:
@@ -81,7 +83,7 @@ def translate(
     wanted: list[Option] = []
     untranslated = []
     for option in unwrap(options):
-        if option.name == "-x" and _LANGUAGE.fullmatch(option.value):
+        if names_language(option):
             language = None if option.value == "none" else option.value
         elif not offload.take(option) and not _is_stripped(option, offload):
             known = _for_clang(option, dialect)
@@ -96,23 +98,32 @@ def translate(
         else:
             flags += _spell(option, exists)
     openmp = offload.openmp and not offload.disabled
+    cpu_targets = tuple(offload.cpus) if offload.is_cpu_only else ()
     return Recipe(
         tuple(flags),
-        tuple(offload.archs),
+        () if cpu_targets else tuple(offload.archs),
         frozenset(offload.triples),
         offload.lto,
         openmp,
-        openmp and offload.targeted,
+        openmp and offload.targeted and not cpu_targets,
         language,
         tuple(refused),
         tuple(untranslated),
+        cpu_targets,
     )
+
+
+def names_language(option: Option) -> bool:
+    """Intel's compilers also use `-x` for the processor."""
+    return option.name == "-x" and bool(_LANGUAGE.fullmatch(option.value))
 
 
 def _is_stripped(option: Option, offload: Offload) -> bool:
     name, value = option.name, option.value
     if not name:
         return not value or bool(_INPUT.fullmatch(value))
+    if name.startswith("-Xopenmp-target=") and is_cpu(name.partition("=")[2]):
+        return True
     if is_forwarder(name):
         inner = parse([value])[0]
         host = name == "-Xarch_host"

@@ -14,6 +14,14 @@ _OPENMP = ("-fopenmp", "-fiopenmp", "-qopenmp", "-openmp", "-mp", "-homp", "-qsm
 _NO_OPENMP = ("-fno-openmp", "-fno-iopenmp", "-qno-openmp", "-nomp", "-hnoomp")
 _VENDOR_TARGETS = ("-foffload", "-foffload-options", "-gpu", "-haccel", "-target-accel", "-ta")
 _NUMBERED = lazy(r"(?:\bcc|nvidia)(\d{2,3}[a-z]?)\b")
+_CPU = lazy(
+    r"(x86[_-]64|amd64|i[3-6]86|aarch64\w*|arm\w*|(powerpc|ppc)\w*|s390x|systemz|riscv\d+"
+    r"|loongarch\d+|spir64_x86_64)(-.*)?"
+)
+
+
+def is_cpu(triple: str) -> bool:
+    return bool(_CPU.fullmatch(triple))
 
 
 def triple_of(text: str) -> str | None:
@@ -31,6 +39,15 @@ class Offload:
     archs: list[str] = field(default_factory=list)
     triples: set[str] = field(default_factory=set)
     lto: bool | None = None
+    cpus: list[str] = field(default_factory=list)
+    """The targets that are CPUs, as they were written."""
+    accelerators: bool = False
+    """Some target is named that is no CPU."""
+
+    @property
+    def is_cpu_only(self) -> bool:
+        """Beside a CPU's triple alone, `native` means that CPU."""
+        return bool(self.cpus) and not self.accelerators and set(self.archs) <= {"native"}
 
     def take(self, option: Option) -> bool:
         """Note an option's meaning. True if it has one here, and so is no flag to pass on."""
@@ -73,6 +90,9 @@ class Offload:
 
     def _name_targets(self, text: str) -> None:
         self.targeted = True
+        targets = text.split(",")
+        self.cpus = list(dict.fromkeys([*self.cpus, *filter(is_cpu, targets)]))
+        self.accelerators |= not all(map(is_cpu, targets))
         self.triples.update(filter(None, map(triple_of, text.split(","))))
 
     def _take_vendor(self, name: str, value: str) -> None:

@@ -12,7 +12,7 @@ from omp_lsp.project.database import databases_in, named_database
 from omp_lsp.project.files import ancestors, within
 from omp_lsp.project.programs import Group, matches, unique_names
 from omp_lsp.project.sources import language_of
-from omp_lsp.project.with_database import Build, catalog_of
+from omp_lsp.project.with_database import Build, catalog_of, without_gpu
 from omp_lsp.project.without_database import flags_file_groups, plain_groups
 
 Origin = tuple[str, str]
@@ -90,6 +90,9 @@ def _gather(context: Context, wanted: list[str]) -> tuple[list[Group], bool]:
         else:
             build = Build(context, database, home)
             groups = build.groups(paths)
+        # A program keeps its name, and so its output files, whichever others are chosen with it.
+        names = unique_names([group.name for group in groups])
+        groups = [replace(group, name=name) for group, name in zip(groups, names, strict=True)]
         if build and any(map(build.stands_for, paths)):
             whole = True
         else:
@@ -206,8 +209,10 @@ def _nothing_found(context: Context, groups: list[Group]) -> UserError:
     first = context.paths[0] if context.paths else context.root
     name = context.notes.path(first)
     if groups:
+        jobs = (job for group in groups for job in group.host_only if job.recipe.cpu_targets)
+        how = next(map(without_gpu, jobs), "without offloading")
         message = (
-            f"the build compiles `{name}` without offloading, so it makes no kernel; "
+            f"the build compiles `{name}` {how}, so it makes no kernel; "
             "add `-fopenmp --offload-arch=ARCH` to its commands"
         )
     elif context.view.is_folder(first):

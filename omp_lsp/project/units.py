@@ -67,6 +67,13 @@ class UnitMaker:
             "Left out of the build's flags, as clang has nothing like it: {}.",
             *job.recipe.untranslated,
         )
+        if not (self._user.offloads or job.recipe.offloads):
+            self._notes.add(
+                "The flags offload to the CPU alone ({}), which makes no GPU kernel, "
+                "so this is as if they named a GPU.",
+                *job.recipe.cpu_targets,
+                *self._user.cpu_targets,
+            )
         reach = self.reach(job)
         return Unit(
             source=Path(job.source),

@@ -1,10 +1,11 @@
 """The programs of a project that has a `compile_commands.json`."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from omp_lsp.model import Severity, Span, UserError
-from omp_lsp.project.catalog import Compile, read_catalog
+from omp_lsp.project.catalog import Compile, load_catalog, read_catalog
 from omp_lsp.project.context import Context
 from omp_lsp.project.files import shared_depth, within
 from omp_lsp.project.programs import Group
@@ -17,13 +18,22 @@ def catalog_of(context: Context, path: str, home: str) -> tuple[Compile, ...]:
     return read_catalog(path, context.view, boundary, context.settings.compiler)
 
 
+def without_gpu(job: Compile) -> str:
+    """How the build compiles a source that makes no GPU code, in words that follow its name."""
+    if targets := job.recipe.cpu_targets:
+        return f"to offload to the CPU alone (`{','.join(targets)}`)"
+    return "without offloading"
+
+
 class Build:
     """One database's programs, with the compiles that make no device code still in them."""
 
     def __init__(self, context: Context, path: str, home: str) -> None:
         self._context = context
         self._path = path
-        listed = catalog_of(context, path, home)
+        boundary = context.boundary(path, home)
+        self._catalog = load_catalog(path, context.view, boundary, context.settings.compiler)
+        listed = self._catalog.compiles
         self._jobs = [job for job in listed if context.view.exists(job.source)]
         self._stale = [job.source for job in listed if not context.view.exists(job.source)]
         self._offloads = any(job.recipe.offloads for job in self._jobs)
@@ -49,6 +59,17 @@ class Build:
             "The database lists {}, which no longer exists; have the build write it again.",
             *self._stale,
         )
+        for source, language in self._catalog.unread:
+            context.notes.add_paths(
+                f"The build offloads the {language} code in {{}}, which was not analyzed: "
+                "omp-lsp reads only C and C++ sources.",
+                source,
+            )
+        context.notes.add_paths(
+            "The database lists {} with a command that compiles another file, so it was not "
+            "analyzed; have the build write the database again.",
+            *self._not_included([each for each in self._catalog.uncompiled if each not in wanted]),
+        )
         groups = list(self._groups)
         for path in wanted:
             groups += self._borrowed(path)
@@ -66,7 +87,7 @@ class Build:
                 members.append(job)
             elif context.kernel_files(job) and not self._offloaded(job.source):
                 notes.add_paths(
-                    "The build compiles {} without offloading, so the `target` regions there "
+                    f"The build compiles {{}} {without_gpu(job)}, so the `target` regions there "
                     "run on the host and were not analyzed.",
                     job.source,
                 )
@@ -78,10 +99,14 @@ class Build:
 
     def _say_assumed(self, group: Group) -> None:
         context = self._context
-        context.notes.add_paths(
-            "No command in {} names an offload target, so this is as if offloading were on.",
-            self._path,
-        )
+        # What offloads to the CPU has a note of its own.
+        if not any(job.recipe.cpu_targets for job in group.members):
+            which = "C or C++ command" if self._catalog.unread else "command"
+            target = "a GPU" if any(j.recipe.cpu_targets for j in self._jobs) else "an offload"
+            context.notes.add_paths(
+                f"No {which} in {{}} names {target} target, so this is as if offloading were on.",
+                self._path,
+            )
         if context.settings.arch or context.user.openmp or context.user.archs:
             return
         for job in group.members:
@@ -97,17 +122,18 @@ class Build:
     def _under(self, path: str) -> bool:
         return any(within(job.source, path) for job in self._jobs)
 
+    def _not_included(self, sources: Sequence[str]) -> list[str]:
+        """The sources that no compile reads. A unity build compiles its own by including them."""
+        jobs = self._jobs if sources else ()
+        included = {file for job in jobs for file in self._context.units.reach(job).files}
+        return [source for source in sources if source not in included]
+
     def _borrowed(self, path: str) -> list[Group]:
         context = self._context
         if self._under(path) or self.stands_for(path):
             return []
-        sources = list(walk([path], context.view).sources)
-        if sources:
-            # A unity build compiles its sources by including them.
-            included = {file for job in self._jobs for file in context.units.reach(job).files}
-            sources = [source for source in sources if source not in included]
         jobs = []
-        for source in sources:
+        for source in self._not_included(walk([path], context.view).sources):
             donor = self._nearest(source)
             jobs += context.loose([source], donor)
             context.notes.add_paths(
@@ -136,6 +162,15 @@ class Build:
     def _nothing_listed(self) -> UserError:
         name = self._context.notes.path(self._path)
         span = Span.point(Path(os.path.realpath(self._path)))
+        if self._catalog.unread and not self._stale:
+            source, language = self._catalog.unread[0]
+            return UserError(
+                f"`{name}` lists no C or C++ source, so nothing was checked; the build offloads "
+                f"{language} code, such as `{self._context.notes.path(source)}`, "
+                "which omp-lsp does not read",
+                span,
+                "no-kernels",
+            )
         if self._stale:
             return UserError(
                 f"no source that `{name}` lists exists, such as `{self._stale[0]}`; "

@@ -104,7 +104,8 @@ def test_other_languages_host_code_and_stale_entries_are_left_out(root):
     database(root, *commands, *host)
     project = load(root)
     assert (members(project), project.findings) == ({"m": ["a.c"]}, ())
-    stale, left_out = project.notes
+    stale, fortran, left_out = project.notes
+    assert "Fortran code in `f.f90`" in fortran
     assert "`gone.c`" in stale
     assert "compiles `host.c` without offloading" in left_out
 
