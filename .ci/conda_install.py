@@ -4,6 +4,7 @@ Installs conda-forge packages into FOLDER, so that nobody needs conda to run the
 """
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -19,3 +20,9 @@ async def install(folder: Path, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(Path(sys.argv[1]).resolve(), sys.argv[2:]))
+    # Rattler hands over its result from a thread that cannot be joined. If that thread is still
+    # inside Python when the interpreter shuts down, it crashes, so leave with no shutdown
+    # (https://github.com/PyO3/pyo3-async-runtimes/issues/40). A failed install has raised by now.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
