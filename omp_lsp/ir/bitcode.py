@@ -4,9 +4,10 @@ llvmlite aborts on a failed assertion, so these functions run only in worker pro
 processes import this module to name them, and must not pay for llvmlite.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
-from omp_lsp.ir.summary import Entry, Module, Remark
+from omp_lsp.ir.summary import Demands, Entry, Module, Remark
 
 
 class Unreadable(Exception):
@@ -26,9 +27,17 @@ def _text(path: Path, simplify: bool = False) -> str:
 
 def read_module(path: Path, simplify: bool = False) -> Module:
     """`simplify` does for a front end's IR what clang does just ahead of `openmp-opt`."""
+    from omp_lsp.ir.demands import read_demands
     from omp_lsp.ir.module import summarize
 
-    return summarize(_text(path, simplify))
+    text = _text(path, simplify)
+    return replace(summarize(text), demands=read_demands(text)) if simplify else summarize(text)
+
+
+def read_finished(path: Path) -> Demands:
+    from omp_lsp.ir.demands import read_demands
+
+    return read_demands(_text(path), finished=True)
 
 
 def read_entries(path: Path, with_queries: bool) -> dict[str, Entry]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
@@ -164,6 +164,49 @@ class Function(NamedTuple):
         return index in self.pointer_parameters or index in self.no_capture
 
 
+class Use(NamedTuple):
+    """A mention of a symbol. One in a variable's initializer has no place."""
+
+    symbol: str
+    frames: Frames
+
+
+class Operation(Enum):
+    """A kind of instruction that some GPU back ends cannot compile."""
+
+    DYNAMIC_STACK = auto()
+    WIDE_FLOAT = auto()
+    WIDE_INTEGER = auto()
+    ORDERED_ATOMIC = auto()
+    FENCE = auto()
+    MATH_BUILTIN = auto()
+    HOST_BUILTIN = auto()
+    ASSEMBLY = auto()
+    COMPUTED_GOTO = auto()
+
+
+class Construct(NamedTuple):
+    operation: Operation
+    function: str
+    frames: Frames
+    probe: str
+    """A module that holds this instruction alone."""
+
+
+class Demands(NamedTuple):
+    """What a module asks of the link and of the back end."""
+
+    uses: Mapping[str, tuple[Use, ...]] = {}
+    """By the function or variable that holds them."""
+    constructs: tuple[Construct, ...] = ()
+    undefined: frozenset[str] = frozenset()
+    """The symbols that the link must find elsewhere."""
+    exported: frozenset[str] = frozenset()
+    """The variables that the link keeps, used or not."""
+    writable: frozenset[str] = frozenset()
+    """The variables that are not constant."""
+
+
 @dataclass(frozen=True, slots=True)
 class Module:
     functions: Mapping[str, Function]
@@ -178,6 +221,8 @@ class Module:
     """The symbols that it leaves to other modules."""
     public: frozenset[str] = frozenset()
     """Those of `defined` that stay visible after the link."""
+    demands: Demands = field(default_factory=Demands)
+    """Only of the front end's IR."""
 
     @property
     def kernels(self) -> list[Function]:

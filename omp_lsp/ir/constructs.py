@@ -1,0 +1,125 @@
+"""The instructions that some GPU back ends cannot compile, each with a probe that asks one.
+
+A probe is a module that holds the one instruction, in a dialect that every clang reads.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from omp_lsp.ir.summary import Operation
+from omp_lsp.ir.syntax import NAME, split_list
+
+_WIDE_FLOAT = r"(?:fp128|x86_fp80|ppc_fp128)"
+_WIDE_INTEGER = r"i(?:12[89]|1[3-9]\d|[2-9]\d\d|\d{4,})"
+_SCALAR = r"(?:i\d+|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|ptr(?: addrspace\(\d+\))?)"
+_FLAGS = r"(?:(?:nnan|ninf|nsz|arcp|contract|afn|reassoc|fast|exact|nneg) )*"
+_ORDERED = r'((?:syncscope\("[^"]*"\) )?(?:acquire|release|acq_rel|seq_cst))'
+_MATH = r"(?:pow|exp(?:2|10)?|log(?:2|10)?|a?(?:sin|cos|tan)h?|atan2|sincos|ldexp|ll?r(?:ound|int))"
+_CLUE = re.compile(
+    rf"alloca [^\n]*, i\d+ %|fp128|x86_fp80|i\d\d\d| atomic |fence |indirectbr | asm "
+    rf"|@llvm\.(?:{_MATH}\.|x86\.|aarch64\.|ppc\.|\w+address)"
+)
+_ALLOCA = re.compile(r"= alloca .*, (i\d+) %.*?(, addrspace\(\d+\))?(?:, !.*)?$")
+_BINARY = re.compile(
+    rf"= (f(?:add|sub|mul|div|rem)|[su](?:div|rem)|fcmp) {_FLAGS}([a-z]{{3}} )?"
+    rf"({_WIDE_FLOAT}|{_WIDE_INTEGER}) "
+)
+_CAST = re.compile(
+    rf"= (fpext|fptrunc|fpto[su]i|[su]itofp) {_FLAGS}({_SCALAR}) \S+ to ({_SCALAR})\b"
+)
+_ATOMIC = re.compile(
+    rf" (load|store) atomic (?:volatile )?({_SCALAR})(?=[ ,]).* {_ORDERED}(, align \d+)"
+)
+_FENCE = re.compile(rf" fence {_ORDERED}")
+_CALL = re.compile(
+    rf" call ({_FLAGS}).*?(void|{_SCALAR}|\{{[^}}]*\}}|<[^>]*>) "
+    rf'(@llvm\.[\w.]+|asm [a-z ]*"[^"]*", "[^"]*")\('
+)
+_OPERAND = re.compile(rf"({_SCALAR}|<[^>]*>)(?: (elementtype\([^%]*\)))?.*? ([%@]{NAME}|\S+)$")
+_JUMP = """define void @probe(ptr %io, i1 %c) {
+  %to = select i1 %c, ptr blockaddress(@probe, %a), ptr blockaddress(@probe, %b)
+  store volatile ptr %to, ptr %io
+  %at = load volatile ptr, ptr %io
+  indirectbr ptr %at, [label %a, label %b]
+a:
+  store volatile i32 1, ptr %io
+  ret void
+b:
+  ret void
+}
+"""
+
+
+def constructs_in(body: str) -> Iterator[tuple[int, Operation, str]]:
+    """Each one's offset in a function's body, its kind, and its probe."""
+    end = 0
+    while clue := _CLUE.search(body, end):
+        start, end = body.rfind("\n", 0, clue.start()) + 1, body.index("\n", clue.start())
+        if found := _construct(body[start:end]):
+            yield start, *found
+
+
+def _construct(line: str) -> tuple[Operation, str] | None:
+    if found := _CALL.search(line):
+        return _call(found)
+    if found := _ALLOCA.search(line):
+        space = found[2] or ""
+        text = f"alloca double, {found[1]} %0, align 8{space}"
+        return Operation.DYNAMIC_STACK, _probe(text, f"ptr{space.lstrip(',')}", [found[1]])
+    if found := _BINARY.search(line):
+        opcode, test, kind = found.groups("")
+        text, result = f"{opcode} {test}{kind} %0, %1", "i1" if test else kind
+        return _wide(kind), _probe(text, result, [kind, kind])
+    if found := _CAST.search(line):
+        opcode, source, result = found.groups()
+        if re.search(f"{_WIDE_FLOAT}|{_WIDE_INTEGER}", f"{source} {result}"):
+            text = f"{opcode} {source} %0 to {result}"
+            return _wide(f"{source} {result}"), _probe(text, result, [source])
+    if found := _ATOMIC.search(line):
+        opcode, kind, order, align = found.groups()
+        value, result = (kind, kind) if opcode == "load" else (f"{kind} %0", "void")
+        text = f"{opcode} atomic {value}, ptr %io {order}{align}"
+        return Operation.ORDERED_ATOMIC, _probe(text, result, [kind])
+    if found := _FENCE.search(line):
+        return Operation.FENCE, _probe(f"fence {found[1]}", "void", [])
+    return (Operation.COMPUTED_GOTO, _JUMP) if line.startswith("  indirectbr ") else None
+
+
+def _wide(types: str) -> Operation:
+    return Operation.WIDE_FLOAT if re.search(_WIDE_FLOAT, types) else Operation.WIDE_INTEGER
+
+
+def _call(call: re.Match[str]) -> tuple[Operation, str] | None:
+    flags, result, callee = call.groups()
+    kinds, arguments = [], []
+    for index, operand in enumerate(split_list(call.string, call.end())[0]):
+        if not (found := _OPERAND.match(operand)):
+            return None
+        kind, element, value = found.groups("")
+        # Builtins and assembly may insist on a constant.
+        value = value if re.fullmatch(r"-?\d+|true|false", value) else f"%{index}"
+        kinds.append(kind)
+        arguments.append(f"{kind} {element} {value}")
+    text = f"call {flags}{result} {callee}({', '.join(arguments)})"
+    if callee.startswith("asm"):
+        return Operation.ASSEMBLY, _probe(text, result, kinds)
+    if re.search(r"\.(f80|f128|ppcf128)\b", callee):
+        operation = Operation.WIDE_FLOAT
+    elif re.match(rf"@llvm\.{_MATH}\.", callee):
+        operation = Operation.MATH_BUILTIN
+    elif re.match(r"@llvm\.(x86\.|aarch64\.|ppc\.|\w+address)", callee):
+        operation = Operation.HOST_BUILTIN
+    else:
+        return None
+    declaration = f"declare {result} {callee}({', '.join(kinds)})\n"
+    return operation, _probe(text, result, kinds) + declaration
+
+
+def _probe(instruction: str, result: str, operands: Sequence[str]) -> str:
+    """Volatile accesses keep the back end from folding the operands or dropping the result."""
+    lines = [f"%{n} = load volatile {kind}, ptr %io" for n, kind in enumerate(operands)]
+    if result == "void":
+        lines.append(instruction)
+    else:
+        lines += [f"%result = {instruction}", f"store volatile {result} %result, ptr %io"]
+    return "\n  ".join(["define void @probe(ptr %io) {\nentry:", *lines, "ret void\n}\n"])

@@ -1,0 +1,98 @@
+"""Reads what a module asks of the link and of the back end."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from omp_lsp.ir import names
+from omp_lsp.ir.constructs import constructs_in
+from omp_lsp.ir.module import definitions
+from omp_lsp.ir.summary import Construct, Demands, Frames, Use
+from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, unquote
+
+_VARIABLE = re.compile(
+    rf"^@({NAME}) = ((?:\w+(?:\(\w+\))? )*?)(global|constant|alias) ([^\n]*)", re.M
+)
+_LOCATION = re.compile(r"!dbg (!\d+)")
+_FOR_A_GPU = re.compile(r'^target triple = "(nvptx|amdg)', re.M)
+_HIDDEN = {"private", "internal", "hidden", "linkonce_odr"}
+
+
+def read_demands(text: str, finished: bool = False) -> Demands:
+    """Of the front end's IR, only what `Function.calls` lacks. Of finished IR, every use."""
+    return _Reader(text, finished).demands()
+
+
+class _Reader:
+    def __init__(self, text: str, finished: bool) -> None:
+        self._text = text
+        self._finished = finished
+        self._functions = list(definitions(text))
+        self._variables = [
+            (unquote(name), words.split(), kind, value)
+            for name, words, kind, value in _VARIABLE.findall(text)
+        ]
+
+    @cached_property
+    def _locations(self) -> Locations:
+        return Locations(self._text)
+
+    def demands(self) -> Demands:
+        declared = {f.symbol: f.words for f in self._functions if f.body is None}
+        declared |= {s: w for s, w, *_ in self._variables if {"external", "extern_weak"} & {*w}}
+        # The launch provides dynamic shared memory, and a weak reference may stay null.
+        undefined = {
+            symbol
+            for symbol, words in declared.items()
+            if not symbol.startswith("llvm.") and not {"extern_weak", "addrspace(3)"} & {*words}
+        }
+        leading = undefined | {f.symbol for f in self._functions if self._is_followed(f.symbol)}
+        uses = self._in_initializers(leading)
+        leading |= uses.keys()
+        constructs: list[Construct] = []
+        for_a_gpu = _FOR_A_GPU.search(self._text) is not None
+        for symbol, _, _, tail, body, _ in self._functions:
+            if body is None or not (self._finished or "!dbg" in tail):
+                continue
+            uses[symbol] = tuple(dict.fromkeys(self._in_body(body, leading)))
+            for offset, operation, probe in constructs_in(body) if for_a_gpu else ():
+                constructs.append(Construct(operation, symbol, self._frames(body, offset), probe))
+        return Demands(
+            {holder: own for holder, own in uses.items() if own or self._finished},
+            tuple(dict.fromkeys(constructs)),
+            frozenset(undefined),
+            frozenset(s for s, w, *_ in self._variables if _HIDDEN.isdisjoint(w)) - {*declared},
+            frozenset(s for s, _, kind, _ in self._variables if kind == "global"),
+        )
+
+    def _is_followed(self, symbol: str) -> bool:
+        if symbol.startswith("llvm."):
+            return False
+        return self._finished or not names.is_generated(symbol)
+
+    def _in_initializers(self, leading: set[str]) -> dict[str, tuple[Use, ...]]:
+        """The variables that lead to one of these symbols, directly or through other variables."""
+        named = {
+            symbol: [*dict.fromkeys(map(unquote, SYMBOL.findall(value)))]
+            for symbol, _, _, value in self._variables
+            if "@" in value and ' c"' not in value and not symbol.startswith("llvm.")
+        }
+        wanted = set(leading)
+        while more := [s for s in named.keys() - wanted if not wanted.isdisjoint(named[s])]:
+            wanted.update(more)
+        return {
+            symbol: tuple(Use(other, ()) for other in others if other in wanted)
+            for symbol, others in named.items()
+            if symbol in wanted
+        }
+
+    def _in_body(self, body: str, leading: set[str]) -> Iterator[Use]:
+        for found in SYMBOL.finditer(body):
+            is_call = body.startswith("(", found.end())
+            if (self._finished or not is_call) and (symbol := unquote(found[1])) in leading:
+                yield Use(symbol, self._frames(body, found.end()))
+
+    def _frames(self, body: str, offset: int) -> Frames:
+        end = body.find("\n", offset)
+        location = _LOCATION.search(body, offset, end if end >= 0 else len(body))
+        return self._locations.frames(location[1]) if location else ()
