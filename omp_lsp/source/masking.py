@@ -47,9 +47,9 @@ class Masked:
 @lru_cache(maxsize=32)
 def mask(data: bytes) -> Masked:
     lexed = lex(data)
-    conditionals = _conditionals(lexed.directives)
+    found = conditionals(lexed.directives)
     live = bytearray(lexed.code)
-    for conditional in conditionals:
+    for conditional in found:
         opening = conditional.lines[0]
         if live[opening.rest : opening.end].strip() == b"0":
             blank(live, *conditional.branches[0])
@@ -63,13 +63,13 @@ def mask(data: bytes) -> Masked:
         blank(plain, start, end)
     for marker in re.finditer(rb"\b%s\b" % NOESCAPE_MACRO, data) if NOESCAPE_MACRO in data else ():
         blank(plain, *marker.span())
-    for conditional in conditionals:
+    for conditional in found:
         filled = [(start, end) for start, end in conditional.branches if plain[start:end].strip()]
         if not all(_stands_alone(plain[start:end]) for start, end in filled):
             for start, end in filled[1:]:
                 blank(plain, start, end)
                 blank(attributed, start, end)
-    return Masked(bytes(live), bytes(attributed), bytes(plain), _nesting(conditionals))
+    return Masked(bytes(live), bytes(attributed), bytes(plain), _nesting(found))
 
 
 def attribute_ranges(code: bytes) -> list[Range]:
@@ -85,7 +85,7 @@ def attribute_ranges(code: bytes) -> list[Range]:
     return found
 
 
-def _conditionals(directives: tuple[Directive, ...]) -> tuple[Conditional, ...]:
+def conditionals(directives: tuple[Directive, ...]) -> tuple[Conditional, ...]:
     """Inner ones first."""
     found = []
     unclosed: list[list[Directive]] = []
