@@ -4,10 +4,13 @@ llvmlite aborts on a failed assertion, so these functions run only in worker pro
 processes import this module to name them, and must not pay for llvmlite.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from omp_lsp.ir.code import Code
 from omp_lsp.ir.summary import Demands, Entry, Module, Remark
+from omp_lsp.model import Mode
 
 
 class Unreadable(Exception):
@@ -73,3 +76,50 @@ def read_offload_entries(path: Path) -> tuple[str, ...]:
     from omp_lsp.ir.module import offload_entries
 
     return offload_entries(_text(path))
+
+
+def read_inlined(
+    modules: Sequence[bytes], symbol: str, changing: frozenset[str], whole_program: bool
+) -> tuple[Module, str, frozenset[str]] | None:
+    """A summary in which a function's callees are inlined, its symbol, and `Inlined.folded`."""
+    from omp_lsp.ir.inlining import inline_function
+    from omp_lsp.ir.module import summarize
+    from omp_lsp.ir.preload import as_text
+
+    try:
+        texts = [as_text(each, simplify=True) for each in modules]
+        inlined = inline_function(texts, symbol, changing, whole_program)
+    except RuntimeError as error:
+        raise Unreadable(str(error)) from None
+    return inlined and (summarize(inlined.text), inlined.symbol, inlined.folded)
+
+
+def read_only_loaded(module: bytes, symbols: frozenset[str]) -> frozenset[str]:
+    from omp_lsp.ir.inlining import only_loaded
+    from omp_lsp.ir.preload import as_text
+
+    try:
+        return only_loaded(as_text(module, simplify=False), symbols)
+    except RuntimeError as error:
+        raise Unreadable(str(error)) from None
+
+
+def read_converted(
+    trace: bytes, kernels: Sequence[str], callees: Sequence[bytes]
+) -> dict[str, Code]:
+    """Each kernel as the first module of a trace has it converted, with its callees inlined."""
+    from omp_lsp.ir.code_reader import read_code
+    from omp_lsp.ir.inlining import inline_kernels
+    from omp_lsp.ir.module import entries
+    from omp_lsp.ir.preload import as_text
+
+    found: dict[str, Code] = {}
+    try:
+        others = [as_text(each, simplify=True) for each in callees]
+        for text in trace.decode(errors="replace").split("\0"):
+            converted = {s for s, entry in entries(text).items() if entry.mode is Mode.SPMDIZED}
+            if fresh := [each for each in kernels if each in converted and each not in found]:
+                found |= read_code(inline_kernels(text, others, fresh), fresh, text)
+    except RuntimeError as error:
+        raise Unreadable(str(error)) from None
+    return found

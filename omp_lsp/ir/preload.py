@@ -2,17 +2,23 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import llvmlite.binding as llvm
 
 from omp_lsp.ir import module, remarks
 
-__all__ = ["as_text", "module", "remarks"]
+__all__ = ["as_text", "inlined", "layouts", "linked", "module", "remarks"]
 
 _HOST_TEST = re.compile(r'( = )call [\w ]*i32 @"?(?:_Z\w*\d)?omp_is_initial_device[^(\n]*\(\).*')
 _UNOPTIMIZED = re.compile(r"(\nattributes #.*) optnone")
 """At -O0 clang tells every pass to leave its functions alone."""
+_SIMPLIFY = ("sroa", "sccp", "simplify_cfg")
+_INLINE = ("always_inliner", "sccp")
+"""With no SROA, which would turn a `memcpy` into stores and a guarded store into none."""
+_FOLD = ("global_opt", *("always_inliner", "sroa", "ipsccp", "simplify_cfg") * 2)
+"""The second round inlines the calls through pointers that the first made direct."""
 
 llvm.initialize_all_targets()
 
@@ -39,13 +45,41 @@ def _asks_for_the_host(text: str) -> bool:
     return "omp_is_initial_device" in text and _HOST_TEST.search(text) is not None
 
 
-def _simplified(parsed: Any) -> str:
+def linked(texts: Sequence[str]) -> str:
+    """Raises `RuntimeError` if two modules define one symbol, or one cannot be read."""
+    with llvm.create_context() as context, llvm.parse_assembly(texts[0], context) as first:
+        for text in texts[1:]:
+            first.link_in(llvm.parse_assembly(text, context))
+        return str(first)
+
+
+def inlined(text: str, whole_module: bool) -> str:
+    """Inlines what is `alwaysinline`. `whole_module` also folds constants across functions."""
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
+        return _simplified(parsed, _FOLD if whole_module else _INLINE)
+
+
+def layouts(text: str, types: Sequence[str]) -> dict[str, tuple[int, tuple[int, ...]]]:
+    """The size of each of a module's types, and the offsets of its fields if it is a struct."""
+    lines = re.findall(r"^(?:target datalayout|%.* = type) .*", text, re.M)
+    lines += (f"@t{number} = external global {each}" for number, each in enumerate(types))
+    with llvm.create_context() as context, llvm.parse_assembly("\n".join(lines), context) as parsed:
+        data = llvm.create_target_data(parsed.data_layout)
+        found = {}
+        for name, variable in zip(types, parsed.global_variables, strict=True):
+            kind = variable.global_value_type
+            fields = range(len(list(kind.elements))) if kind.is_struct else ()
+            offsets = tuple(data.get_element_offset(kind, field) for field in fields)
+            found[name] = data.get_abi_size(kind), offsets
+        return found
+
+
+def _simplified(parsed: Any, names: Sequence[str] = _SIMPLIFY) -> str:
     options = llvm.create_pipeline_tuning_options()
     with llvm.create_pass_builder(_machine(parsed.triple), options) as builder:
         passes = llvm.create_new_module_pass_manager()
-        passes.add_sroa_pass()
-        passes.add_sccp_pass()
-        passes.add_simplify_cfg_pass()
+        for name in names:
+            getattr(passes, f"add_{name}_pass")()
         passes.run(parsed, builder)
         passes.close()
     return str(parsed)

@@ -30,7 +30,7 @@ def _own_version() -> str:
     """Changes with any file whose code makes or shapes an entry."""
     package = Path(__file__).resolve().parents[1]
     parts = ("model", "toolchain", "ir", "analysis", "engine")
-    files = sorted(file for part in parts for file in (package / part).glob("*.py"))
+    files = sorted(file for part in parts for file in (package / part).rglob("*.py"))
     return digest(b"".join(file.read_bytes() for file in files))
 
 

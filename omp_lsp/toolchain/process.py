@@ -162,7 +162,9 @@ class Runner:
         return done
 
     def must(self, command: Sequence[str | Path], doing: str) -> Done:
-        done = self.run(command)
+        return self.require(self.run(command), doing)
+
+    def require(self, done: Done, doing: str) -> Done:
         if done.status:
             raise UserError(
                 f"`{done.tool}` {done.describe()} while {doing}; "

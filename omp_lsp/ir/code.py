@@ -1,0 +1,62 @@
+"""A function instruction by instruction, for analyses that need their order and their addresses."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from omp_lsp.ir.summary import Frames
+
+
+class Kind(Enum):
+    """What an instruction is, and so what its operands are."""
+
+    SUM = auto()
+    """`constant` plus each operand times its scale. Casts and address arithmetic are sums."""
+    ALLOCA = auto()
+    LOAD = auto()
+    """The address."""
+    STORE = auto()
+    """The address, then the value. `memset` and an atomic update are stores too."""
+    COPY = auto()
+    """The destination, the source and the length."""
+    CALL = auto()
+    """The arguments."""
+    PHI = auto()
+    """A value for each of `labels`."""
+    SELECT = auto()
+    """The condition, then the two values."""
+    PURE = auto()
+    """Any other whose result depends on its operands alone."""
+    BRANCH = auto()
+    """The end of a block: its condition if it has one. `labels` are the blocks that may follow."""
+
+
+class Operation(NamedTuple):
+    kind: Kind
+    result: str = ""
+    operands: tuple[str, ...] = ()
+    """Values by their names in the IR. A constant is its own text."""
+    name: str = ""
+    """The callee, or the opcode with its predicate."""
+    scales: tuple[int, ...] = ()
+    constant: int = 0
+    size: int | None = None
+    """The bytes that it accesses, where that is a constant."""
+    labels: tuple[str, ...] = ()
+    is_pointer: bool = False
+    """Its result is."""
+    touches_memory: bool = False
+    """False for a call that is known to neither read nor write."""
+    frames: Frames = ()
+
+
+class Code(NamedTuple):
+    blocks: Mapping[str, tuple[Operation, ...]]
+    """By label. The entry comes first, and starts with the constant expressions."""
+    pointer_parameters: frozenset[str]
+    constants: frozenset[str]
+    """The globals that nothing can write."""
+    team_variables: frozenset[str]
+    """The globals in shared memory, among them each local that LLVM has moved there."""
+    only_read: Mapping[str, frozenset[int]]
+    """For each parallel region's function, the parameters that it does nothing with but load."""

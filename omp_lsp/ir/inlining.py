@@ -1,0 +1,229 @@
+"""Inlines all that a function calls, so that LLVM's own passes follow its pointers and constants.
+
+The passes are those that remove only dead code and locals. Every write that can run stays.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from omp_lsp.ir import names, preload
+from omp_lsp.ir.graph import closure
+from omp_lsp.ir.module import Definition, definitions
+from omp_lsp.ir.syntax import NAME, SYMBOL, unquote
+
+MOST_LINES = 60_000
+"""Of one function after inlining, which can double it at each level of calls."""
+
+_LINKAGE = re.compile(
+    r"^define (?:(?:private|internal|available_externally|linkonce\w*|weak\w*|dso_local"
+    r"|hidden|protected) )*"
+)
+_INLINING_MARKS = re.compile(r" (?:noinline|alwaysinline|optnone)\b")
+_VARIABLE = re.compile(
+    rf"^@({NAME}) = ((?:\w+ )*?)(addrspace\(\d+\) )?(?:externally_initialized )?global (.*)", re.M
+)
+_REFERENCE = re.compile(r'^(@"[^"]*\$ref" = [^@\n]*constant ptr(?: addrspace\(\d\))?) .*', re.M)
+_ALLOCATE = re.compile(
+    rf"^  (%{NAME}) = (?:tail )?call [^@\n]*@__kmpc_alloc_shared\(i64 (?:noundef )?(\d+)\).*", re.M
+)
+_RELEASE = re.compile(r"^  (?:tail )?call [^@\n]*@__kmpc_free_shared\(.*\n", re.M)
+_CALLED = re.compile(rf"@({NAME})\(")
+_ROOT = "omp-lsp.root"
+
+
+class Inlined(NamedTuple):
+    text: str
+    symbol: str
+    """The function's, which the link may have changed."""
+    folded: frozenset[str]
+    """The globals that LLVM was free to take for constants, though the host could update them."""
+
+
+def inline_function(
+    texts: Sequence[str], symbol: str, changing: Collection[str], whole_program: bool
+) -> Inlined | None:
+    """`texts` are a front end's modules, and the first has the function. None if it is too large.
+
+    The globals in `changing` may hold anything. With `whole_program`, no other file calls a
+    function or writes a global, so that the callers' constant arguments count too.
+    """
+    parts = [_release_statics(with_stack_locals(without_runtime(t)), changing) for t in texts]
+    parts = [_hold_variables(part, changing, index) for index, part in enumerate(parts)]
+    parts[0] += f'\n@{_ROOT} = global ptr @"{symbol}"\n'
+    text = preload.linked(parts)
+    holder = re.search(rf"^@{_ROOT} = global ptr @({NAME})\n", text, re.M)
+    assert holder
+    root, found = unquote(holder[1]), _bodies(text)
+    root = root if root in found else _aliased(text, holder[1])
+    reached = closure([root], lambda each: _named(found, each, SYMBOL))
+    if inlined_size(found, root) > MOST_LINES:
+        return None
+    mentioned = {unquote(name) for s in reached for name in SYMBOL.findall(found[s].body or "")}
+    folded = frozenset(
+        unquote(name)
+        for name, words, _, _ in _VARIABLE.findall(text)
+        if unquote(name) in mentioned and whole_program and "internal" not in words
+    )
+    text = _marked(text, [found[each] for each in reached if each != root])
+    if whole_program:
+        text = _internalized(text.replace(holder[0], ""))
+    return Inlined(preload.inlined(text, whole_module=True), root, folded.difference(changing))
+
+
+def inline_kernels(converted: str, callees: Sequence[str], kernels: Collection[str]) -> str:
+    """`converted` is what `openmp-opt` left, and `callees` the front end's IR of other files."""
+    own = _bodies(converted)
+    needed = closure((k for k in kernels if k in own), lambda each: _named(own, each, _CALLED))
+    parts = [_declare_all(converted, [d for s, d in own.items() if s not in needed])]
+    parts += (with_stack_locals(without_runtime(text)) for text in callees)
+    parts[0] = without_runtime(parts[0])
+    text = preload.linked(parts) if callees else parts[0]
+    found = _bodies(text)
+    small = [k for k in kernels if k in found and inlined_size(found, k) <= MOST_LINES]
+    reached = closure(small, lambda each: _named(found, each, _CALLED))
+    marked = _marked(text, [found[each] for each in reached if each not in kernels])
+    return preload.inlined(marked, whole_module=False)
+
+
+def inlined_size(found: Mapping[str, Definition], root: str) -> int:
+    """In lines. A circle of calls counts once, since LLVM does not unroll it."""
+    graph = {
+        each: _named(found, each, _CALLED)
+        for each in closure([root], lambda each: _named(found, each, _CALLED))
+    }
+    while True:
+        try:
+            order = list(TopologicalSorter(graph).static_order())
+            break
+        except CycleError as error:
+            callee, caller = error.args[1][:2]
+            graph[caller] = [each for each in graph[caller] if each != callee]
+    sizes: dict[str, int] = {}
+    for each in order:
+        sizes[each] = found[each].text.count("\n") + sum(sizes[other] for other in graph[each])
+    return sizes[root]
+
+
+def without_runtime(text: str) -> str:
+    """The device runtime and the math library are known by name, and their bodies are noise."""
+    found = _bodies(text).values()
+    linked_in = [d for d in found if names.is_library(d.symbol) and "!dbg" not in d.tail]
+    return _declare_all(text, linked_in)
+
+
+def with_stack_locals(text: str) -> str:
+    """A globalized local is its thread's own until `openmp-opt` says otherwise."""
+    space = re.search(r'^target datalayout = "[^"]*-A(\d+)', text, re.M)
+
+    def on_the_stack(call: re.Match[str]) -> str:
+        slot = f"alloca [{call[2]} x i8], align 16"
+        if not space:
+            return f"  {call[1]} = {slot}"
+        name, kind = f"%slot.{call.start()}", f"addrspace({space[1]})"
+        return f"  {name} = {slot}, {kind}\n  {call[1]} = addrspacecast ptr {kind} {name} to ptr"
+
+    return _RELEASE.sub("", _ALLOCATE.sub(on_the_stack, text))
+
+
+def only_loaded(text: str, symbols: Collection[str]) -> frozenset[str]:
+    """Those of the globals that the module does nothing with but read."""
+    load = re.compile(rf"  %{NAME} = load (?!volatile|atomic)")
+    used: set[str] = set()
+    for line in text.splitlines():
+        if line.startswith("@") and "offloading.entry" not in line:
+            used.update(map(unquote, SYMBOL.findall(line)[1:]))
+        elif line.startswith("  ") and not load.match(line):
+            used.update(map(unquote, SYMBOL.findall(line)))
+    return frozenset(symbols) - used
+
+
+def _bodies(text: str) -> dict[str, Definition]:
+    return {each.symbol: each for each in definitions(text) if each.body is not None}
+
+
+def _named(found: Mapping[str, Definition], symbol: str, pattern: re.Pattern[str]) -> list[str]:
+    named = map(unquote, pattern.findall(found[symbol].body or ""))
+    return [each for each in named if each in found]
+
+
+def _aliased(text: str, name: str) -> str:
+    alias = re.search(rf"^@{re.escape(name)} = .*alias .*@({NAME})", text, re.M)
+    return unquote(alias[1] if alias else name)
+
+
+def _rewrite(text: str, changes: Sequence[tuple[Definition, str]]) -> str:
+    """The changes must be in the order of the text."""
+    pieces, position = list[str](), 0
+    for definition, replacement in changes:
+        start = text.index(definition.text, position)
+        pieces += (text[position:start], replacement)
+        position = start + len(definition.text)
+    return "".join(pieces) + text[position:]
+
+
+def _head(definition: Definition) -> str:
+    """The first line, up to the end of the parameters."""
+    return definition.text.partition("\n")[0].removesuffix(definition.tail) + ")"
+
+
+def _declare_all(text: str, found: Sequence[Definition]) -> str:
+    aliased = {unquote(name) for name in re.findall(rf"^@.* alias .*@({NAME})", text, re.M)}
+
+    def declared(each: Definition) -> str:
+        group = re.search(r" #\d+", each.tail)
+        return _LINKAGE.sub("declare ", _head(each)) + (group[0] if group else "")
+
+    return _rewrite(text, [(d, declared(d)) for d in found if d.symbol not in aliased])
+
+
+def _marked(text: str, found: Sequence[Definition]) -> str:
+    """With `alwaysinline` on these functions alone. Another file may replace a weak one."""
+    text = re.sub(r"^attributes .*", _without_marks, text, flags=re.M)
+    chosen = {each.symbol for each in found if not {"weak", "linkonce"} & set(each.words)}
+
+    def marked(each: Definition) -> str:
+        before = re.match(r"\)(?: \w*unnamed_addr)?(?: addrspace\(\d+\))?", each.tail)
+        cut = len(_head(each)) - 1 + (before.end() if before else 1)
+        return f"{each.text[:cut]} alwaysinline{each.text[cut:]}"
+
+    return _rewrite(text, [(d, marked(d)) for s, d in _bodies(text).items() if s in chosen])
+
+
+def _without_marks(group: re.Match[str]) -> str:
+    """A group must not be empty."""
+    return _INLINING_MARKS.sub(' "omp-lsp"', group[0])
+
+
+def _release_statics(text: str, changing: Collection[str]) -> str:
+    """Clang keeps the address of each `static` under `declare target`. No host can update one."""
+
+    def released(line: re.Match[str]) -> str:
+        held = unquote(SYMBOL.findall(line[0])[-1])
+        return line[0] if held in changing else f"{line[1]} null"
+
+    return _REFERENCE.sub(released, text)
+
+
+def _hold_variables(text: str, changing: Collection[str], module: int) -> str:
+    """LLVM neither folds a global whose address another holds, nor drops the stores to it."""
+    holders = (
+        f'\n@"omp-lsp.{module}.{number}" = global ptr {space}@{name}'
+        for number, (name, _, space, _) in enumerate(_VARIABLE.findall(text))
+        if unquote(name) in changing
+    )
+    return text + "".join(holders)
+
+
+def _internalized(text: str) -> str:
+    def variable(line: re.Match[str]) -> str:
+        if line[2].split()[:1] in (["external"], ["extern_weak"], ["appending"]):
+            return line[0]
+        if "omp-lsp." in line[1]:
+            return line[0]
+        return f"@{line[1]} = internal {line[3] or ''}global {line[4]}"
+
+    found = (d for s, d in _bodies(text).items() if not s.startswith(names.KERNEL_PREFIX))
+    text = _rewrite(text, [(d, _LINKAGE.sub("define internal ", d.text)) for d in found])
+    return _VARIABLE.sub(variable, text)
