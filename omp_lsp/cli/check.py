@@ -10,7 +10,7 @@ from omp_lsp.cli.places import Places
 from omp_lsp.cli.session import with_engine
 from omp_lsp.cli.status import Status, internal_error
 from omp_lsp.cli.terminal import Style
-from omp_lsp.engine import Analysis, Engine
+from omp_lsp.engine import Analysis, Engine, FixPlan
 from omp_lsp.model import Control, FailOn, Report, Severity, Snapshot, UserError
 
 _FAILING = {
@@ -84,14 +84,16 @@ class _Check:
         arguments, settings = self.arguments, self.snapshot.settings
         analysis = engine.analyze(self.snapshot, control=control)
         places = Places(self.snapshot.root, analysis.text)
-        if (arguments.fix or arguments.diff) and analysis.report.failed:
-            # A proof needs every definition, and some could not be read.
-            self.messages.append("Nothing was fixed, because the analysis failed.")
-        elif arguments.fix or arguments.diff:
-            plan = engine.fix_all(analysis, settings.unsafe_fixes, control)
-            if arguments.diff:
-                self.messages.extend(fixing.summary(plan, places, written=False))
-                return _Result(Outcome(analysis.report, places), diff.patch(plan.texts, places))
+        try:
+            plan = self._plan(engine, analysis, control)
+        except UserError as error:
+            self.messages.append("Nothing was fixed, because a fix could not be tried.")
+            report = fixing.with_errors(analysis.report, [error], analysis)
+            return _Result(Outcome(report, places), b"" if arguments.diff else None)
+        if plan and arguments.diff:
+            self.messages.extend(fixing.summary(plan, places, written=False))
+            return _Result(Outcome(analysis.report, places), diff.patch(plan.texts, places))
+        if plan:
             control.check()
             engine.write(analysis, plan)
             self.messages.extend(fixing.summary(plan, places, written=True))
@@ -110,6 +112,16 @@ class _Check:
             self._write_baseline(analysis, places)
         hint = "" if arguments.fix else fixing.hint(report)
         return _Result(Outcome(report, places, known, hint=hint))
+
+    def _plan(self, engine: Engine, analysis: Analysis, control: Control) -> FixPlan | None:
+        """A proof needs every definition, so a failed analysis gets only the fixes that cure it."""
+        if not (self.arguments.fix or self.arguments.diff):
+            return None
+        plan = engine.fix_all(analysis, self.snapshot.settings.unsafe_fixes, control)
+        if analysis.report.failed and len(plan.analysis.failures) >= len(analysis.failures):
+            self.messages.append("Nothing was fixed, because the analysis failed.")
+            return None
+        return plan
 
     def _write_baseline(self, analysis: Analysis, places: Places) -> None:
         path, report = request.resolve(places.root, self.arguments.write_baseline), analysis.report

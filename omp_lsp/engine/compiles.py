@@ -1,5 +1,6 @@
 """Each unit's IR and its summary: from memory, from the cache, or from the compiler."""
 
+import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -13,8 +14,8 @@ from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Job
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.summary import Entry, Module, Remark
-from omp_lsp.model import Span, UserError
-from omp_lsp.toolchain import frontend
+from omp_lsp.model import Mode, Span, UserError
+from omp_lsp.toolchain import frontend, trace
 from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.frontend import Frontend
 
@@ -33,6 +34,8 @@ class Optimized:
     """Only under LTO, where the link starts from it."""
     entries: dict[str, Entry]
     remarks: tuple[Remark, ...]
+    trace: bytes = b""
+    """The IR right after `openmp-opt`, compressed. Only where that converted a kernel."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +77,9 @@ def optimize(run: Run, job: Job, compiled: Compiled) -> bytes:
         raw = folder / "raw.bc"
         raw.write_bytes(raw_bitcode(run, job, compiled))
         try:
-            output, record = frontend.optimize(run.tools, job.plan, raw, job.unit.source.name)
+            name = job.unit.source.name
+            traced = any(kernel.starts_generic for kernel in compiled.module.kernels)
+            output, record = frontend.optimize(run.tools, job.plan, raw, name, traced)
         except UserError as error:
             raise UserError(error.message, Span.point(job.unit.source)) from None
         return _keep_optimized(run, job, compiled, output, record)
@@ -97,9 +102,10 @@ def _keep_optimized(run: Run, job: Job, compiled: Compiled, output: Path, record
     else:
         queries = has_mode_query(compiled.module)
         entries = run.read_ir(job.plan, bitcode.read_entries, output, queries)
-    optimized = Optimized(
-        module, entries, run.in_worker(bitcode.read_remarks, record, with_folders=True)
-    )
+    remarks = run.in_worker(bitcode.read_remarks, record, with_folders=True)
+    converts = any(entry.mode is Mode.SPMDIZED for entry in entries.values())
+    traced = zlib.compress(trace.read_trace(output), 1) if converts else b""
+    optimized = Optimized(module, entries, remarks, traced)
     data = output.read_bytes()
     compiled.later[:] = [optimized]
     run.tools.cache.put(key(compiled.key, "optimized bitcode"), data)
@@ -154,7 +160,7 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
         last_kernels = recent[0].module.kernels if recent and shortcuts.overlap else ()
         if raw and any(kernel.starts_generic for kernel in last_kernels):
             # The last text needed the file's passes, so they start before we know that this does.
-            passes = beside.submit(frontend.optimize, run.tools, job.plan, raw, raw.name)
+            passes = beside.submit(frontend.optimize, run.tools, job.plan, raw, raw.name, True)
         compiled, data = _summarize(run, job, compile_, raw)
         if passes and not passes.exception():
             _keep_optimized(run, job, compiled, *passes.result())

@@ -8,6 +8,8 @@ from pathlib import Path
 from omp_lsp.analysis.world import Node
 from omp_lsp.engine import variants
 from omp_lsp.engine.component import Component, Member
+from omp_lsp.engine.hazards import with_hazards
+from omp_lsp.engine.inlining import device_inliner
 from omp_lsp.engine.links import Outcome
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Job
@@ -68,10 +70,11 @@ def examine(
     scope = Scope(
         component.world,
         sources,
-        list(examine_kernels(component, sources, program, link)),
+        with_hazards(run, component, link, examine_kernels(component, sources, program, link)),
         remarks,
         broken,
         lambda index, symbols: variants.with_internal(run, members[index], symbols).remarks,
+        inline=device_inliner(run, component),
     )
     run.tools.runner.check()
     checks = [rule.check for rule in RULES.values() if rule.check]

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from omp_lsp.engine import fixes, trial
+from omp_lsp.engine import fixes, safety, trial
 from omp_lsp.engine.analysis import Analysis, key_of
 from omp_lsp.engine.run import Run
+from omp_lsp.engine.safety import Assessment
 from omp_lsp.model import Edit, Finding, Fix
 from omp_lsp.rules.remedies import Remedy
 
@@ -35,6 +36,8 @@ class FixPlan:
     """How many findings have only fixes that are unsafe."""
     analysis: Analysis
     """Of the fixed text."""
+    refused: tuple[str, ...] = ()
+    """Each fix that a finding suggests but that would break the program, with the reason."""
 
 
 def _candidates(analysis: Analysis) -> Iterator[tuple[Finding, Remedy]]:
@@ -47,26 +50,32 @@ def _candidates(analysis: Analysis) -> Iterator[tuple[Finding, Remedy]]:
 
 def fix_all(run: Run, analysis: Analysis, unsafe: bool) -> FixPlan:
     current, applied = analysis, list[Fix]()
-    failed: set[object] = set()
+    tried: dict[object, Assessment] = {}
     withheld: set[object] = set()
+    refused: dict[str, None] = {}
     for _ in range(_MOST_ROUNDS):
-        sources, withheld = fixes.sources_of(run, current), set()
+        sources, withheld, refused = fixes.sources_of(run, current), set(), {}
+        # A promise is the user's to make only once all that bears on it can be seen.
+        takes_doubts = unsafe and not current.report.failed
         for finding, remedy in _candidates(current):
             name = (remedy.identity, trial.identity(finding))
-            standing = trial.standing(current, sources, remedy)
-            if name in failed or not standing.allowed:
-                continue
-            if standing.doubts and not unsafe:
+            assessment = tried.get(name) or safety.before_trial(run, current, sources, remedy)
+            is_open = not assessment.refusal and (takes_doubts or not assessment.doubts)
+            if is_open and name not in tried:
+                run.control.progress("Trying fixes", len(applied), 0)
+                verified = fixes.verify(run, current, sources, finding, remedy)
+                assessment = verified.assessment
+                if verified.fix and verified.after and (takes_doubts or not assessment.doubts):
+                    applied.append(verified.fix)
+                    current = verified.after
+                    break
+                tried[name] = assessment
+            if assessment.refusal:
+                refused[f"{remedy.action}, because {assessment.refusal}"] = None
+            elif assessment.doubts and not takes_doubts:
                 withheld.add(frozenset(p.target.name for p in remedy.promises) or name)
-                continue
-            run.control.progress("Trying fixes", len(applied), 0)
-            if verified := fixes.verify(run, current, sources, finding, remedy):
-                applied.append(verified[0])
-                current = verified[1].after
-                break
-            failed.add(name)
         else:
             break
     edits = fixes.changes(analysis, current)
     texts = {edit.span.path: current.text(edit.span.path) for edit in edits}
-    return FixPlan(texts, edits, tuple(applied), len(withheld), current)
+    return FixPlan(texts, edits, tuple(applied), len(withheld), current, tuple(refused))

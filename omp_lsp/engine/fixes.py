@@ -1,16 +1,16 @@
 """The verified fixes of one finding."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import cast
 
 from omp_lsp.analysis.fixpoint import Solution
-from omp_lsp.engine import gains, trial
+from omp_lsp.engine import gains, safety, trial
 from omp_lsp.engine.analysis import Analysis, key_of
-from omp_lsp.engine.bystanders import bystanders
 from omp_lsp.engine.report import all_sources
 from omp_lsp.engine.run import Run
-from omp_lsp.engine.trial import Trial
+from omp_lsp.engine.safety import Assessment
+from omp_lsp.engine.surroundings import surroundings
 from omp_lsp.model import (
     AMENABLE,
     Edit,
@@ -21,9 +21,9 @@ from omp_lsp.model import (
     Safety,
     Span,
 )
-from omp_lsp.rules.remedies import Assume, Remedy
+from omp_lsp.rules.remedies import PROMISES, Assume, Remedy
 from omp_lsp.rules.scope import listed
-from omp_lsp.rules.sources import SourceFile, Sources
+from omp_lsp.rules.sources import Sources
 from omp_lsp.source.rewrite import diff_edits
 
 _MOST_NAMES = 4
@@ -35,25 +35,39 @@ def titled(action: str, gain: str, doubts: Sequence[str]) -> str:
 
 
 def sources_of(run: Run, analysis: Analysis) -> Sources:
-    """The texts that were analyzed, with a compiler probe that belongs to this run."""
-    if "bystanders" not in analysis.verified:
-        analysis.verified["bystanders"] = bystanders(run, analysis)
-    others = cast(tuple[SourceFile, ...], analysis.verified["bystanders"])
-    units = (*all_sources(run, analysis.images).units, *others)
-    return Sources(analysis.texts.text, analysis.texts.resolve, units)
+    """The texts that were analyzed and those around them, with this run's compiler probe."""
+    compiled = all_sources(run, analysis.images).units
+    known = {unit.path for unit in compiled}
+    others = surroundings(run, analysis).files.values()
+    every = (*compiled, *(unit for unit in others if unit.path not in known))
+    return Sources(analysis.texts.text, analysis.texts.resolve, dict.fromkeys(every))
+
+
+@dataclass(frozen=True, slots=True)
+class Verified:
+    assessment: Assessment
+    fix: Fix | None = None
+    """None where it is refused, or no edit works."""
+    after: Analysis | None = None
 
 
 def verify(
     run: Run, analysis: Analysis, sources: Sources, finding: Finding, remedy: Remedy
-) -> tuple[Fix, Trial] | None:
-    standing = trial.standing(analysis, sources, remedy)
-    tried = trial.attempt(run, analysis, sources, finding, remedy) if standing.allowed else None
+) -> Verified:
+    first = safety.before_trial(run, analysis, sources, remedy)
+    tried = None if first.refusal else trial.attempt(run, analysis, sources, finding, remedy)
     if tried is None:
-        return None
-    gain = gains.describe(analysis, tried.after, finding)
-    safety = Safety.UNSAFE if standing.doubts else Safety.SAFE
-    title = titled(remedy.action, gain, standing.doubts)
-    return Fix(title, safety, tried.edits, remedy.automatic), tried
+        return Verified(first)
+    assessment = safety.combined((first, safety.after_trial(run, analysis, remedy, tried)))
+    if assessment.refusal:
+        return Verified(assessment)
+    title = titled(remedy.action, gains.describe(analysis, tried.after, finding), assessment.doubts)
+    fix = Fix(title, _safety(assessment.doubts), tried.edits, remedy.automatic)
+    return Verified(assessment, fix, tried.after)
+
+
+def _safety(doubts: Sequence[str]) -> Safety:
+    return Safety.UNSAFE if doubts else Safety.SAFE
 
 
 def fixes_for(run: Run, analysis: Analysis, finding: Finding) -> tuple[Fix, ...]:
@@ -65,8 +79,7 @@ def fixes_for(run: Run, analysis: Analysis, finding: Finding) -> tuple[Fix, ...]
     for remedy in diagnosis.remedies:
         name = (remedy, trial.identity(finding), finding.kernels)
         if name not in analysis.verified:
-            verified = verify(run, analysis, sources, finding, remedy)
-            analysis.verified[name] = verified[0] if verified else None
+            analysis.verified[name] = verify(run, analysis, sources, finding, remedy).fix
         found.append(cast(Fix | None, analysis.verified[name]))
     if finding.code in ("OMP121", "OMP132") and diagnosis.owners:
         kernel = diagnosis.owners[0].span
@@ -125,33 +138,34 @@ def smallest_set(analysis: Analysis, kernel: Span) -> list[Assume]:
 def _convert(run: Run, analysis: Analysis, sources: Sources, kernel: Span) -> Fix | None:
     """One action for all that a kernel needs. Each step starts from the text of the last."""
     remedies = smallest_set(analysis, kernel)
-    standings = [trial.standing(analysis, sources, remedy) for remedy in remedies]
-    if not remedies or not all(standing.allowed for standing in standings):
+    if any(safety.before_trial(run, analysis, sources, each).refusal for each in remedies):
         return None
-    current, steps = analysis, list[Finding]()
+    current, steps, fix = analysis, list[Finding](), None
+    doubted: list[str] = []
+    doubts: list[str] = []
     for remedy in remedies:
         step = next((d for d in current.diagnoses.values() if remedy in d.remedies), None)
         if step is None:
             continue
         steps.append(step.rendered())
-        tried = trial.attempt(run, current, sources_of(run, current), step.finding, remedy)
-        if tried is None:
+        verified = verify(run, current, sources_of(run, current), steps[-1], remedy)
+        if verified.after is None:
             return None
-        current = tried.after
+        current, fix = verified.after, verified.fix
+        doubted += [remedy.target.spoken] * (PROMISES[AMENABLE] in verified.assessment.doubts)
+        doubts += (each for each in verified.assessment.doubts if each != PROMISES[AMENABLE])
     outcome = [new.mode for old, new in gains.pairs(analysis, current) if old.span == kernel]
     if not steps or not outcome or Mode.GENERIC in outcome:
         return None
     if len(steps) == 1:
-        verified = verify(run, analysis, sources, steps[0], remedies[0])
-        return verified[0] if verified else None
-    doubted = [r.target.spoken for r, s in zip(remedies, standings, strict=True) if s.doubts]
+        return fix
+    doubts[:0] = [f"all threads may run {listed(list(dict.fromkeys(doubted)))}"] * bool(doubted)
     title = titled(
         f"Mark {_named([remedy.target.spoken for remedy in remedies])} SPMD-amenable",
         gains.describe(analysis, current, replace(steps[0], kernels=(kernel,))),
-        [f"all threads may run {listed(list(dict.fromkeys(doubted)))}"] if doubted else (),
+        list(dict.fromkeys(doubts)),
     )
-    edits = changes(analysis, current)
-    return Fix(title, Safety.UNSAFE if doubted else Safety.SAFE, edits)
+    return Fix(title, _safety(doubts), changes(analysis, current))
 
 
 def _named(functions: Sequence[str]) -> str:

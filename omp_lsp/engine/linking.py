@@ -96,4 +96,5 @@ def _share(outcome: Outcome, members: Sequence[Member]) -> Outcome:
     return Outcome(
         {symbol: entry for symbol, entry in outcome.entries.items() if symbol in symbols},
         tuple(r for r in outcome.remarks if file_key(r.file) in files or r.symbol in symbols),
+        {symbol: each for symbol, each in outcome.hazards.items() if symbol in symbols},
     )

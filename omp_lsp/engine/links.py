@@ -1,15 +1,16 @@
 """The device link of some of a program's files, and what LLVM decided in it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from omp_lsp.analysis.runtime import has_mode_query
+from omp_lsp.engine.conversions import Hazards, find_hazards
 from omp_lsp.engine.run import Run
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.summary import Entry, Module, Remark
-from omp_lsp.model import UserError
-from omp_lsp.toolchain import link
+from omp_lsp.model import Mode, UserError
+from omp_lsp.toolchain import link, trace
 from omp_lsp.toolchain.cache import key
 from omp_lsp.toolchain.plan import Plan
 
@@ -18,6 +19,8 @@ from omp_lsp.toolchain.plan import Plan
 class Outcome:
     entries: dict[str, Entry]
     remarks: tuple[Remark, ...]
+    hazards: Hazards = field(default_factory=dict)
+    """Of each kernel that the link converted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,12 +56,19 @@ def perform(run: Run, request: Link, inputs: Iterable[bytes]) -> tuple[Outcome, 
         public = runtime_public.union(
             request.wanted, *(module.public for module in request.modules)
         )
+        generic = {
+            k.symbol for module in request.modules for k in module.kernels if k.starts_generic
+        }
         output, record = link.link_time_passes(
-            run.tools, plan, request.level, joined, sorted(public)
+            run.tools, plan, request.level, joined, sorted(public), traced=bool(generic)
         )
         queries = any(map(has_mode_query, request.modules))
         entries = run.read_ir(plan, bitcode.read_entries, output, queries)
-        outcome = Outcome(entries, run.in_worker(bitcode.read_remarks, record, with_folders=True))
+        remarks = run.in_worker(bitcode.read_remarks, record, with_folders=True)
+        converted = [
+            s for s, entry in entries.items() if s in generic and entry.mode is Mode.SPMDIZED
+        ]
+        outcome = Outcome(entries, remarks, find_hazards(run, trace.read_trace(output), converted))
         data = output.read_bytes()
     run.tools.cache.put(request.key, data)
     return outcome, data

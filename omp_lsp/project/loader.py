@@ -2,9 +2,11 @@
 
 import os
 import threading
+from collections.abc import Sequence
 
-from omp_lsp.model import Project, Snapshot
+from omp_lsp.model import Project, Snapshot, Unit
 from omp_lsp.project.context import Context
+from omp_lsp.project.includes import Includes
 from omp_lsp.project.selection import select
 from omp_lsp.project.view import Memory, View
 
@@ -30,3 +32,10 @@ class ProjectLoader:
         with self._lock:
             view = View(self._memory, buffers)
             return view.remember(key, lambda view: select(Context(snapshot, view)))
+
+    def includes(self, snapshot: Snapshot, units: Sequence[Unit]) -> list[frozenset[str]]:
+        """Each unit's source and headers, by a scan that follows every branch of an `#if`."""
+        buffers = {str(path): data for path, data in snapshot.buffers.items()}
+        with self._lock:
+            includes = Includes(View(self._memory, buffers))
+            return [includes.reach(str(unit.source), unit.flags).files for unit in units]

@@ -13,6 +13,7 @@ from omp_lsp.rules import (
     spmd_blocker,
     undefined_symbol,
     unoptimized,
+    unsafe_conversion,
     visible_function,
 )
 from omp_lsp.rules.scope import Rule
@@ -29,6 +30,7 @@ _ALL = (
     false_assumption.RULE,
     ignored_assumption.RULE,
     unoptimized.RULE,
+    unsafe_conversion.RULE,
     no_kernels.RULE,
     undefined_symbol.RULE,
     failures.COMPILE_ERROR,

@@ -30,19 +30,19 @@ thread of the team, although the program means it to run once.
 ## Example
 ```c
 #pragma omp declare target
-static int issued;
+static int calls;
 #pragma omp begin assumes ext_spmd_amenable
-int next_id(void) { return ++issued; }
+int row_length(int n) { return calls++, n; }
 #pragma omp end assumes
 #pragma omp end declare target
 
 void stamp(int *a, int n) {
 #pragma omp target teams num_teams(1) map(from : a[0 : n])
   {
-    int id = next_id();
-#pragma omp parallel for firstprivate(id)
+    int length = row_length(n);
+#pragma omp parallel for firstprivate(length)
     for (int i = 0; i < n; i++)
-      a[i] = id;
+      a[i] = length;
   }
 }
 ```
@@ -53,17 +53,17 @@ converts the kernel all the same.
 
 ```c
 #pragma omp declare target
-static int issued;
-int next_id(void) { return ++issued; }
+static int calls;
+int row_length(int n) { return calls++, n; }
 #pragma omp end declare target
 
 void stamp(int *a, int n) {
 #pragma omp target teams num_teams(1) map(from : a[0 : n])
   {
-    int id = next_id();
-#pragma omp parallel for firstprivate(id)
+    int length = row_length(n);
+#pragma omp parallel for firstprivate(length)
     for (int i = 0; i < n; i++)
-      a[i] = id;
+      a[i] = length;
   }
 }
 ```
@@ -73,7 +73,7 @@ _HARM = {
     NO_OPENMP: "LLVM may drop code that the call needs",
     NO_PARALLELISM: "the kernel's workers may never run that code",
     NO_EXTERNAL_CALLER: "`omp-lsp build` cannot make it internal",
-    NOESCAPE: "the pointer may dangle, or point into another thread's stack",
+    NOESCAPE: "a local that LLVM moves to the stack may be misused",
 }
 
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from omp_lsp.analysis.conversion import Hazard
 from omp_lsp.analysis.fixpoint import Solution
-from omp_lsp.analysis.prover import Answer, Claim, prove
+from omp_lsp.analysis.prover import Answer, Claim, Inliner, prove
 from omp_lsp.analysis.world import Node, World
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Remark
@@ -49,6 +50,8 @@ class Examined:
     guessed_placement: bool = False
     """Where its globalized variables end up is our prediction."""
     may_ask_mode: bool = True
+    hazards: Sequence[Hazard] = ()
+    """What its conversion to SPMD mode put at risk."""
 
     @property
     def predicted(self) -> bool:
@@ -74,11 +77,13 @@ class Scope:
     """Names that a file which failed to compile seems to define."""
     remarks_if_internal: Callable[[int, frozenset[str]], Sequence[Remark]] = lambda *_: ()
     """What a module's compile would say if these functions were `static`."""
+    inline: Inliner | None = None
     _answers: dict[Claim, Answer] = field(default_factory=dict)
 
-    def prove(self, claim: Claim) -> Answer:
+    def prove(self, claim: Claim, inline: Inliner | None = None) -> Answer:
+        """A later run passes its own `inline`, since the scope's may have been cancelled."""
         if claim not in self._answers:
-            self._answers[claim] = prove(self.world, claim)
+            self._answers[claim] = prove(self.world, claim, inline or self.inline)
         return self._answers[claim]
 
     @cached_property

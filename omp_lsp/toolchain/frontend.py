@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from omp_lsp.model import Span
-from omp_lsp.toolchain import errors
+from omp_lsp.toolchain import errors, trace
 from omp_lsp.toolchain.plan import LINK_BUILTIN, Plan, without
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
@@ -126,9 +126,12 @@ class Frontend:
         return str(link)
 
 
-def optimize(tools: Tools, plan: Plan, raw: Path, name: str) -> tuple[Path, Path]:
+def optimize(
+    tools: Tools, plan: Plan, raw: Path, name: str, traced: bool = False
+) -> tuple[Path, Path]:
     """Run the passes of the user's `-c`, `openmp-opt` among them. Gives bitcode and remarks."""
-    return _passes(tools, plan, plan.device, raw, name)
+    tracing = ("-mllvm", trace.OPTION) if traced else ()
+    return _passes(tools, plan, (*plan.device, *tracing), raw, name)
 
 
 def optimize_host(compile_: Frontend) -> Path:
@@ -144,9 +147,8 @@ def _passes(
     record = ["-opt-record-file", str(remarks), "-opt-record-passes", "openmp-opt"]
     flags = [*_REMARKS, *record, "-emit-llvm-bc", "-o", str(output)]
     words = without(side, (LINK_BUILTIN, "-include"), ("-disable-llvm-passes",))
-    tools.runner.must(
-        [plan.compiler.binary, *words, *flags, "-x", "ir", raw], f"optimizing `{name}`"
-    )
+    command = [str(plan.compiler.binary), *words, *flags, "-x", "ir", str(raw)]
+    trace.run_traced(tools.runner, command, f"optimizing `{name}`", output)
     return output, remarks
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from omp_lsp.model import UserError
-from omp_lsp.toolchain import gpu
+from omp_lsp.toolchain import gpu, trace
 from omp_lsp.toolchain.compiler import Compiler, file_identity
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.tools import Tools
@@ -41,7 +41,7 @@ def join(
 
 
 def link_time_passes(
-    tools: Tools, plan: Plan, level: int, joined: Path, public: Iterable[str]
+    tools: Tools, plan: Plan, level: int, joined: Path, public: Iterable[str], traced: bool
 ) -> tuple[Path, Path]:
     """Gives bitcode and remarks. As in clang's link, all but `public` becomes internal."""
     output, remarks = joined.with_suffix(".opt.bc"), joined.with_suffix(".yaml")
@@ -60,7 +60,8 @@ def link_time_passes(
         "-pass-remarks-filter=openmp-opt",
         f"-pass-remarks-output={remarks}",
         "-disable-verify",
+        *([trace.OPTION] if traced else []),
         *(joined, "-o", output),
     ]
-    tools.runner.must(command, "optimizing the linked device code")
+    trace.run_traced(tools.runner, command, "optimizing the linked device code", output)
     return output, remarks

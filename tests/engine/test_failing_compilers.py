@@ -10,7 +10,7 @@ from omp_lsp.engine import Engine
 from omp_lsp.model import Settings, Snapshot
 from tests.engine.programs import LOOP, OPAQUE, kernel, verdicts
 from tests.project.helpers import OFFLOAD, database
-from tests.support.tools import need, write
+from tests.support.tools import need, omp_lsp, write
 
 BLOCKED = OPAQUE + kernel("step", "opaque();", LOOP)
 FAULTS = {
@@ -103,3 +103,18 @@ def test_a_program_of_two_releases_says_whose_verdicts_it_has(engine, tmp_path, 
     database(root, f"{need('clang-19')} {OFFLOAD} -c a.c", f"{need(second)} {OFFLOAD} -c b.c")
     notes = engine.analyze(Snapshot((root,), root)).report.notes
     assert any("one link needs one release" in note for note in notes) == noted
+
+
+@pytest.mark.parametrize("fault", ["kill -SEGV $$", "exec sleep 600"], ids=["crash", "hang"])
+@pytest.mark.parametrize("option", ["--diff", "--fix", "--format=json"])
+def test_a_compiler_that_fails_in_a_trial_fails_the_run(tmp_path, flaky, fault, option):
+    # Only a trial's compile reads its text from memory.
+    compiler, _ = flaky("*-remap-file*", fault)
+    write(tmp_path, {"main.c": BLOCKED})
+    options = ("--unsafe-fixes", "--timeout", "5", "--compiler", compiler)
+    done = omp_lsp(tmp_path, "check", option, *options)
+    assert done.returncode == 2
+    assert "a fix could not be tried" in done.stdout + done.stderr
+    assert "nothing to fix" not in done.stderr
+    assert ("OMP121" in done.stdout) == (option != "--diff")
+    assert (tmp_path / "main.c").read_text() == BLOCKED

@@ -252,9 +252,9 @@ def test_every_program_that_shares_a_header_has_a_say(program, tmp_path):
     work = program({**files, "compile_commands.json": json.dumps(commands)})
     assert {each.program for each in work.report.kernels} == {"one", "two"}
     assert [work.engine.fixes(work.analysis, each) for each in work.findings("OMP121")] == [(), ()]
-    # An editor analyzes only the program of the open file, and must not call the fix proven.
+    # An editor analyzes only the program of the open file, and the other still has its say.
     work.snapshot = replace(work.snapshot, focus=(work.folder / "one/main.c",))
-    assert [fix.safety for fix in work.analyze().fixes("OMP121")] == [UNSAFE]
+    assert work.analyze().fixes("OMP121") == ()
 
 
 def test_every_instantiation_has_a_say(program):

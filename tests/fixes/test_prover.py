@@ -34,6 +34,13 @@ static int even(int n) { return !n || odd(n - 1); }
 static double spoil(struct big copy) { copy.v[0] = 1; return copy.v[1]; }
 static int scaled(int x, int verbose) { if (verbose) printf("%d", x); return 2 * x; }
 static int relays(int x, int verbose) { return scaled(x, verbose); }
+static int debug(void) { return 0; }
+static int quiet_level = 1, device_level, unread;
+static struct { int depth, trace; } options = {3, 0};
+int tracing, host_level;
+void set_level(int to) { device_level = to; }
+static void copy(struct view *v) { v->to[0] = v->from[0]; }
+static void release(int *p) { free(p); }
 static void keep(int *p) { kept = p; }
 static int peek(int *p) { return *p; }
 static void region(void) {
@@ -92,8 +99,25 @@ void unknown_union_of_two(long bits) {
   int own; union word w; w.pointer = &own; w.bits = bits; *w.pointer = 1;
 }
 void unknown_assembly(void) { __asm__ volatile("" ::: "memory"); }
-int unknown_switched_off(int x) { return scaled(x, 0); }
-int unknown_switched_off_below(int x) { return relays(x, 0); }
+int proven_switched_off(int x) { return scaled(x, 0); }
+int proven_switched_off_below(int x) { return relays(x, 0); }
+int proven_behind_a_constant_call(int x) { if (debug()) printf("%d", x); return x; }
+int proven_behind_a_static(int x) { if (quiet_level > 1 || options.trace) counter++; return x; }
+int proven_behind_a_static_local(int x) { static int on; if (on) counter++; return x; }
+int refuted_behind_a_static_that_is_set(int x) { if (device_level) counter++; return x; }
+int refuted_behind_a_global_that_the_host_sets(int x) { if (host_level) counter++; return x; }
+int refuted_behind_a_true_call(int x) { if (!debug()) counter++; return x; }
+int refuted_switched_on(int x) { return scaled(x, 1); }
+int unknown_behind_a_global_that_nothing_sets(int x) { if (tracing) counter++; return x; }
+int unknown_switched_off_by_the_kernel(int x, int verbose) { return relays(x, verbose); }
+void refuted_static_that_nothing_reads(int x) { unread = x; }
+int proven_known_function_pointer(int x) { int (*f)(int) = even; return f(x); }
+double proven_pointer_in_a_local_struct(int i) {
+  double own[2] = {0}; struct view v = {table, own}; copy(&v); return own[i];
+}
+void refuted_pointer_in_a_local_struct(void) {
+  double own[2] = {0}; struct view v = {own, table}; copy(&v);
+}
 int refuted_left_to_the_caller(int x, int verbose) { return relays(x, verbose); }
 void unrefuted_only_on_the_host(void) { if (omp_is_initial_device()) counter++; }
 void unknown_region(void) { region(); }
@@ -132,6 +156,13 @@ void proven_keeps_the_other(KEEPS_NONE int *p, int *q) { *p = 1; kept = q; }
 int proven_in_a_local_struct(KEEPS_NONE int *p) {
   struct { int *at; long n; } s; s.at = p; s.n = 1; return s.at[s.n];
 }
+void refuted_frees_it(KEEPS_NONE int *p) { release(p); }
+void proven_frees_the_other(KEEPS_NONE int *p, int *q) { *p = 1; free(q); }
+void refuted_atomic_on_a_local(KEEPS_NONE int *p) { __atomic_fetch_add(p, 1, __ATOMIC_RELAXED); }
+void unknown_atomic_on_a_global(KEEPS_NONE int *p) { __atomic_fetch_add(p, 1, __ATOMIC_RELAXED); }
+int counts(void) {
+  int own = 0; refuted_atomic_on_a_local(&own); unknown_atomic_on_a_global(&counter); return own;
+}
 void refuted_stores_it(KEEPS_NONE int *p) { kept = p; }
 void refuted_stores_an_element(KEEPS_NONE int *p) { kept = &p[2]; }
 void refuted_stores_it_below(KEEPS_NONE int *p) { keep(p); }
@@ -147,7 +178,7 @@ long unknown_through_a_nested_union(KEEPS_NONE int *p) {
 long unknown_through_a_cast(KEEPS_NONE int *p) { return *(long *)&p; }
 void unknown_atomic_store(KEEPS_NONE int *p) { __atomic_store_n(&kept, p, __ATOMIC_RELAXED); }
 void unknown_atomic_exchange(KEEPS_NONE int *p) { __atomic_exchange_n(&kept, p, __ATOMIC_RELAXED); }
-void unknown_copies_the_pointer(KEEPS_NONE int *p) { __builtin_memcpy(&kept, &p, sizeof p); }
+void refuted_copies_the_pointer(KEEPS_NONE int *p) { __builtin_memcpy(&kept, &p, sizeof p); }
 void unproven_aligns_it(KEEPS_NONE int *p) { kept = __builtin_align_down(p, 8); }
 int *proven_reassigned(KEEPS_NONE int *p, int *q) { *p = 1; p = q; return p; }
 int *unknown_one_of_two(KEEPS_NONE int *p, int i) { int *both[2] = {p, &counter}; return both[i]; }
@@ -171,6 +202,10 @@ C_PROGRAM = (
     )
     + kernel("refuted_mapped_memory(a); unknown_out_parameter(&w);")
     + spmd_kernel("unknown_shared_only_in_a_region(&table[i]);")
+    + kernel("w = unknown_switched_off_by_the_kernel(n, 0);", "quietly")
+    + kernel("w = unknown_behind_a_global_that_nothing_sets(n);", "untraced")
+    + kernel("w = refuted_behind_a_global_that_the_host_sets(n);", "traced")
+    + "void trace(void) {\n  host_level = 1;\n#pragma omp target update to(host_level)\n}\n"
 )
 
 CXX_HELPERS = """
@@ -186,10 +221,15 @@ struct Vector {
   void scale(double f) { x *= f; y *= f; }
 };
 struct Holder { int *at; explicit Holder(int *p) : at(p) {} };
+int &shared() { return counter; }
 template <class F> int twice(F f) { return f() + f(); }
 """
 CXX_AMENABLE = """
 double proven_objects(double f) { Vector v = Vector(1, 2) + Vector(f, f); v.scale(f); return v.x; }
+double proven_std_array(int i) { std::array<double, 4> v{}; v[i] = 1; v.fill(v[0]); return v[3]; }
+int proven_lambda_writes_a_local(int x) { int n = 0; twice([&] { return n += x; }); return n; }
+int refuted_lambda_writes_a_global() { int &n = counter; return twice([&] { return ++n; }); }
+void refuted_returned_reference() { shared() = 1; }
 template <class T> T proven_template(T x) { return x + x; }
 template <class T> void refuted_for_one_type() { T made; }
 void refuted_destructor() { Closes closes; }
@@ -213,8 +253,8 @@ CXX_REST = """
 struct Counting : Shape { int unknown_overridden() override { return ++counter; } };
 int proven_reference(__attribute__((noescape)) int &x) { return x; }
 void refuted_keeps_a_reference(__attribute__((noescape)) int &x) { kept = &x; }
-Holder unknown_in_the_result(__attribute__((noescape)) int *p) { return Holder(p); }
-int unknown_in_a_closure(__attribute__((noescape)) int *p) { return twice([p] { return *p; }); }
+Holder refuted_in_the_result(__attribute__((noescape)) int *p) { return Holder(p); }
+int proven_in_a_closure(__attribute__((noescape)) int *p) { return twice([p] { return *p; }); }
 long unknown_bit_cast(__attribute__((noescape)) int *p) { return __builtin_bit_cast(long, p); }
 int use(Cell *cell, Shape *shape) {
   Shape plain; Counting counting;
@@ -223,9 +263,13 @@ int use(Cell *cell, Shape *shape) {
     + shape->unknown_overridden() + shape->proven_alone() + proven_result(2).x;
 }
 """
-CXX_PROGRAM = device(CXX_HELPERS + assumes("ext_spmd_amenable", CXX_AMENABLE) + CXX_REST) + kernel(
-    "refuted_reference(a[0]); Vector v = unknown_shared_result(2);\n"
-    "#pragma omp parallel\n    a[1] = v.x;"
+CXX_PROGRAM = (
+    "#include <array>\n"
+    + device(CXX_HELPERS + assumes("ext_spmd_amenable", CXX_AMENABLE) + CXX_REST)
+    + kernel(
+        "refuted_reference(a[0]); Vector v = unknown_shared_result(2);\n"
+        "#pragma omp parallel\n    a[1] = v.x;"
+    )
 )
 
 

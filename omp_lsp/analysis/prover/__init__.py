@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.prover import amenable, noescape
 from omp_lsp.analysis.prover.answers import Answer, Claim, worst
+from omp_lsp.analysis.prover.inlined import Inliner, second_look
 from omp_lsp.analysis.prover.reach import DOES, Reach, is_contested
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.analysis.world import Node, Paths, World, calls_and_regions
@@ -16,7 +17,7 @@ from omp_lsp.ir import names
 from omp_lsp.ir.summary import Linkage
 from omp_lsp.model import AMENABLE, NO_EXTERNAL_CALLER, NO_OPENMP, NO_PARALLELISM, NOESCAPE, Proof
 
-__all__ = ["PROVABLE", "Answer", "Claim", "canonical", "prove", "worst"]
+__all__ = ["PROVABLE", "Answer", "Claim", "Inliner", "canonical", "prove", "worst"]
 
 PROVABLE = (AMENABLE, NO_OPENMP, NO_PARALLELISM, NO_EXTERNAL_CALLER, NOESCAPE)
 _INSERTED = ("__kmpc_global_thread_num",)
@@ -29,17 +30,22 @@ def canonical(name: str) -> str:
     return NO_EXTERNAL_CALLER if name != stem and f"omp_{stem}" == NO_EXTERNAL_CALLER else name
 
 
-def prove(world: World, claim: Claim) -> Answer:
+def prove(world: World, claim: Claim, inline: Inliner | None = None) -> Answer:
+    """With `inline`, what the summaries leave unproven gets a second look."""
+
+    def of_definition(node: Node) -> Answer:
+        return second_look(world, node, claim, _judge, inline)
+
     node = world.find(claim.symbol, claim.module)
     if node is None:
         return _of_undefined(claim)
     if claim.name == NO_EXTERNAL_CALLER:
         return _no_external_caller(world, node)
-    answer = _of_definition(world, node, claim)
+    answer = of_definition(node)
     contested = is_contested(world, node, claim.module)
     if answer.proof is Proof.REFUTED and not contested:
         return answer
-    others = [_of_definition(world, rival, claim) for rival in _rivals(world, node, contested)]
+    others = [of_definition(rival) for rival in _rivals(world, node, contested)]
     if all(each.proof is Proof.REFUTED for each in (answer, *others)):
         return answer
     answers = [each.doubted() for each in (answer, *others)]
@@ -48,7 +54,7 @@ def prove(world: World, claim: Claim) -> Answer:
         answers.append(Answer(Proof.UNKNOWN, reason))
     # Clang puts the assumption on virtual calls too, so it speaks for the overriders as well.
     for other in _possible_overriders(world, node):
-        if (own := _of_definition(world, other, claim).doubted()).proof is not Proof.PROVEN:
+        if (own := of_definition(other).doubted()).proof is not Proof.PROVEN:
             name = names.untemplated(other.function.name)
             answers.append(own._replace(reason=f"may give way to `{name}`, which {own.reason}"))
     return worst(answers, answer)
@@ -84,8 +90,7 @@ def _of_undefined(claim: Claim) -> Answer:
     return Answer(Proof.UNKNOWN, "has no device definition in the program")
 
 
-def _of_definition(world: World, node: Node, claim: Claim) -> Answer:
-    reach = Reach(world, node)
+def _judge(reach: Reach, claim: Claim) -> Answer:
     if claim.name == NOESCAPE:
         return noescape.prove(reach, claim.parameter)
     if claim.name == AMENABLE:
@@ -97,8 +102,11 @@ def _of_definition(world: World, node: Node, claim: Claim) -> Answer:
 def _uses_of_openmp(reach: Reach, name: str) -> Iterator[Answer]:
     for step, role, doubt in reach.unresolved():
         callee = step.call.callee or ""
-        forbidden = role in (Role.PARALLEL, Role.TASK) or (
-            name == NO_OPENMP and runtime.is_openmp(callee) and callee not in _INSERTED
+        forks_on_the_host = callee.startswith("__kmpc_fork_call")
+        forbidden = (
+            role in (Role.PARALLEL, Role.TASK)
+            or forks_on_the_host
+            or (name == NO_OPENMP and runtime.is_openmp(callee) and callee not in _INSERTED)
         )
         if forbidden:
             yield reach.witness(step.node, doubt.reason, doubt.frames)

@@ -46,6 +46,8 @@ def _is_harmless(world: World, step: Step, role: Role) -> bool:
     own_memory = all(is_local(origin) for origins in step.call.arguments for origin in origins)
     if role is Role.INTRINSIC:
         return bool(declared and not declared.writes_memory and not _ACROSS_LANES.search(callee))
+    if callee.startswith("__assert"):
+        return True  # A failed assertion ends the program, however many threads find it.
     is_query = role is Role.SAFE and callee.startswith(("omp_get_", "omp_i"))
     return role is Role.MATH or (is_query and own_memory)
 

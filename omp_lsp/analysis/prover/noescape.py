@@ -1,5 +1,9 @@
-"""Whether a function keeps a copy of a pointer. No callee's own `noescape` is trusted."""
+"""Whether a pointer may move to its caller's stack: no callee keeps it, frees it or needs atomics.
 
+No callee's own `noescape` is trusted.
+"""
+
+import re
 from collections.abc import Iterator
 
 from omp_lsp.analysis import runtime
@@ -7,7 +11,7 @@ from omp_lsp.analysis.prover.answers import Answer, worst
 from omp_lsp.analysis.prover.reach import Reach
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.analysis.world import Chain, Node, Step
-from omp_lsp.ir.summary import Base, Escape, Exit, Origin
+from omp_lsp.ir.summary import Access, Base, Escape, Exit, Frames, Origin
 from omp_lsp.model import Proof
 
 _ONLY_LOOK = (
@@ -19,6 +23,10 @@ _ONLY_LOOK = (
     "llvm.nvvm.ldg",
 )
 """Other intrinsics, such as `llvm.ptrmask`, may give the pointer back."""
+_HOST_LIBRARY = re.compile(r"(frexp|modf|remquo|sincos)[fl]?|lgamma[fl]?_r|bcmp|str(n?len|n?cmp)")
+"""The C library's functions that only read or fill their argument, as the host's IR names them."""
+_FREES = re.compile(r"free|realloc(array)?|_Zd[la]Pv\w*|omp_(target_)?free|omp_realloc|munmap")
+_ATOMIC = re.compile(r"omp_(set|unset|test)_(nest_)?lock|__(atomic|sync)_.*|llvm\..*atomic.*")
 
 
 def prove(reach: Reach, index: int) -> Answer:
@@ -37,9 +45,19 @@ def _copies(reach: Reach, index: int) -> Iterator[Answer]:
             if held in escape.pointer:
                 answer = _judge(reach, node, escape, chains[state])
                 yield answer if sure and len(escape.pointer) == 1 else answer.doubted()
+        for write in node.function.writes:
+            if write.access is Access.ATOMIC and held in write.targets:
+                alone = sure and len(write.targets) == 1
+                yield _atomic(reach, index, node, write.frames, chains[state], alone)
         for call, target in node.edges():
             step = Step(node, call)
             for position in (n for n, origins in enumerate(call.arguments) if held in origins):
+                only = sure and len(call.arguments[position]) == 1
+                if _FREES.fullmatch(call.callee or "") and not position:
+                    answer = reach.witness(node, "frees the pointer", call.frames, chains[state])
+                    yield answer if only else answer.doubted()
+                elif _ATOMIC.fullmatch(call.callee or ""):
+                    yield _atomic(reach, index, node, call.frames, chains[state], only)
                 named = target is not None and target.function.takes_pointer(position)
                 if target and named:
                     by_address = position in target.function.pointer_parameters
@@ -56,7 +74,32 @@ def _copies(reach: Reach, index: int) -> Iterator[Answer]:
 
 def _only_looks(step: Step) -> bool:
     callee = step.call.callee or ""
-    return runtime.role_of(callee) in (Role.MATH, Role.LOCK) or callee.startswith(_ONLY_LOOK)
+    is_library = runtime.role_of(callee) in (Role.MATH, Role.LOCK) or _HOST_LIBRARY.fullmatch(
+        callee
+    )
+    return bool(is_library) or callee.startswith(_ONLY_LOOK)
+
+
+def _atomic(
+    reach: Reach, index: int, node: Node, frames: Frames, chain: Chain, sure: bool
+) -> Answer:
+    """A GPU has no atomics on a thread's stack. The promise harms only if a local is passed."""
+    reason = "updates a caller's local atomically, which a GPU cannot do on the stack"
+    answer = reach.witness(node, reason, frames, chain)
+    return answer if sure and _is_given_a_local(reach.start, index) else answer.doubted()
+
+
+def _is_given_a_local(start: Node, index: int) -> bool:
+    queue, seen = [(start, index)], {(start, index)}
+    for node, position in queue:
+        for step in node.callers:
+            for origin in (*step.call.arguments[position:], frozenset())[0]:
+                if origin.base in (Base.STACK, Base.VARIABLE):
+                    return True
+                if origin.base is Base.ARGUMENT and (step.node, int(origin.key)) not in seen:
+                    seen.add((step.node, int(origin.key)))
+                    queue.append((step.node, int(origin.key)))
+    return False
 
 
 def _judge(reach: Reach, node: Node, escape: Escape, chain: Chain) -> Answer:

@@ -1,0 +1,80 @@
+"""A second look at a function, once LLVM has inlined its callees and removed what cannot run.
+
+Summaries lose a pointer that passes through a lambda or a member function, and do not know that
+`if (debug())` is dead. After inlining neither is left to follow.
+"""
+
+from collections.abc import Callable
+
+from omp_lsp.analysis.prover.answers import Answer, Claim
+from omp_lsp.analysis.prover.reach import Reach, is_contested
+from omp_lsp.analysis.world import Node, World, direct_calls
+from omp_lsp.ir.summary import Frames, Module
+from omp_lsp.model import NOESCAPE, Proof
+
+Inliner = Callable[[Node, bool], tuple[Module, str] | None]
+"""Gives a module in which a function's callees are inlined, and the function's symbol there.
+
+With true, the module also rests on what this program happens to pass to the function and to keep
+in its globals. That can clear a function of blame, but proves nothing.
+"""
+Judge = Callable[[Reach, Claim], Answer]
+
+
+def second_look(
+    world: World, node: Node, claim: Claim, judge: Judge, inline: Inliner | None
+) -> Answer:
+    reach = Reach(world, node)
+    answer = judge(reach, claim)
+    if answer.proof is Proof.PROVEN or inline is None or _is_contested(reach):
+        return answer
+    if closer := _in_place_of(world, node, inline(node, False)):
+        second = judge(closer, claim)
+        stands = answer.proof is Proof.REFUTED and _holds_witness(closer, answer)
+        answer = answer if stands and second.proof is not Proof.PROVEN else second
+    if answer.proof is not Proof.REFUTED or not _is_written(world, claim):
+        return answer
+    as_called = _in_place_of(world, node, inline(node, True)) if world.is_reached(node) else None
+    if as_called is None or _holds_witness(as_called, answer):
+        return answer
+    other = judge(as_called, claim)
+    return other if other.proof is Proof.REFUTED else answer.doubted()
+
+
+def _is_contested(reach: Reach) -> bool:
+    """Whether a callee has several definitions, of which inlining would pick one."""
+    callees = ((node, target) for node in reach.paths.nodes for _, target in direct_calls(node))
+    return any(is_contested(reach.world, target, node.module) for node, target in callees)
+
+
+def _in_place_of(world: World, node: Node, inlined: tuple[Module, str] | None) -> Reach | None:
+    """The inlined function, called by those that call the original."""
+    if inlined is None:
+        return None
+    alone = World([inlined[0]], linked=True, amd=world.amd)
+    start = alone.find(inlined[1], 0)
+    if start is None:
+        return None
+    reach = Reach(alone, start)
+    start.callers = [*node.callers, *(step for step in start.callers if step.node in reach.paths)]
+    return reach
+
+
+def _holds_witness(reach: Reach, answer: Answer) -> bool:
+    places: list[Frames] = []
+    for function in (node.function for node in reach.paths.nodes):
+        places += (write.frames for write in function.writes)
+        places += (call.frames for call in function.calls)
+        places += (escape.frames for escape in function.escapes)
+    return any(frames[:1] == answer.frames[:1] for frames in places)
+
+
+def _is_written(world: World, claim: Claim) -> bool:
+    """Whether the source makes the promise already, so that a refutation would be an error."""
+    module = world.modules[claim.module]
+    function = module.functions.get(claim.symbol)
+    if function is None:
+        return False
+    if claim.name == NOESCAPE:
+        return claim.parameter in function.no_capture
+    return claim.name in function.assumptions
