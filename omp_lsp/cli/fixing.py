@@ -12,7 +12,15 @@ from omp_lsp.engine import Analysis, Engine, FixPlan
 from omp_lsp.model import Control, Finding, Report, Severity, UserError
 
 _MOST_AT_ONCE = 8
-_FIXABLE = ("OMP112", "OMP113", "OMP121", "OMP133", "false-assumption", "ignored-assumption")
+_FIXABLE = (
+    "OMP112",
+    "OMP113",
+    "OMP121",
+    "OMP133",
+    "false-assumption",
+    "ignored-assumption",
+    "undefined-symbol",
+)
 
 
 def with_fixes(report: Report, engine: Engine, analysis: Analysis, control: Control) -> Report:

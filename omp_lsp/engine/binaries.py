@@ -27,9 +27,11 @@ from omp_lsp.model import (
     UserError,
 )
 from omp_lsp.rules import undefined_symbol
-from omp_lsp.toolchain import frontend, gpu, loading
-from omp_lsp.toolchain.binary import NoAssembler, Part, link_binary
+from omp_lsp.rules.libraries import PRINTING_NEEDS
+from omp_lsp.toolchain import gpu, loading
+from omp_lsp.toolchain.binary import NoAssembler, Part, link_binary, machine_code
 from omp_lsp.toolchain.cache import digest, key, write_atomically
+from omp_lsp.toolchain.errors import BackEndError
 from omp_lsp.toolchain.plan import Plan
 
 _OWN_FOLDER = ".omp-lsp"
@@ -155,9 +157,35 @@ def _build(run: Run, analysis: Analysis, image: Image, folder: Path) -> _Built:
             plan, flags = parts[0].plan, image.members[0].job.unit.flags
             if obstacle := loading.obstacle(run.tools, plan.compiler, flags, plan.directory):
                 built.notes.append(f"{obstacle}.")
+        built.notes += (f"{f.message}." for f in _errors(analysis, image, "miscompiled"))
+    except BackEndError as error:
+        built.findings += _uncompilable(run, analysis, image, error)
     except UserError as error:
         built.findings.append(failure_finding(run, error))
     return built
+
+
+def _errors(analysis: Analysis, image: Image, code: str) -> list[Finding]:
+    """What the analysis found in one image."""
+    own = (each.examination for each in analysis.examined if each.image is image)
+    findings = (diagnosis.rendered() for each in own for diagnosis in each.diagnoses)
+    return [f for f in findings if f.code == code and f.severity is Severity.ERROR]
+
+
+def _uncompilable(run: Run, analysis: Analysis, image: Image, error: BackEndError) -> list[Finding]:
+    """On the lines that the analysis blames, or else on the function that the tool names."""
+    if known := _errors(analysis, image, "compile-error"):
+        return [*known, *_errors(analysis, image, "undefined-symbol")]
+    symbol = names.original(error.function)
+    scopes = (each.examination.scope for each in analysis.examined if each.image is image)
+    spans = (
+        next((k.kernel.span for k in scope.kernels if k.source is node), None)
+        or scope.sources.definition(node.function)
+        for scope in scopes
+        for node in scope.world.nodes
+        if node.function.symbol == symbol
+    )
+    return [failure_finding(run, error, next(spans, None))]
 
 
 def _assembly(parts: Sequence[Part]) -> bytes:
@@ -169,9 +197,7 @@ def part(run: Run, piece: Piece, folder: Path) -> Part:
     folder.mkdir()
     ir = folder / "final.bc"
     ir.write_bytes(piece.bitcode)
-    return Part(
-        piece.plan, ir, frontend.generate(run.tools, piece.plan, ir, "-S", folder / "final.s")
-    )
+    return Part(piece.plan, ir, machine_code(run.tools, piece.plan, ir, "-S", folder / "final.s"))
 
 
 def pieces(run: Run, image: Image, internal: dict[str, frozenset[str]]) -> list[Piece]:
@@ -249,13 +275,15 @@ def _undefined(
         gpu.INSTALL_ROCM if gpu.vendor_of(image.arch) is gpu.Vendor.AMD else gpu.INSTALL_NVIDIA
     )
     scopes = [each.examination.scope for each in analysis.examined if each.image is image]
-    for symbol in symbols:
+    known = _errors(analysis, image, undefined_symbol.RULE.code)
+    yield from known
+    explained = {m.through or m.symbol for scope in scopes for m in scope.faults.lacking.values()}
+    for symbol in (symbol for symbol in symbols if not (known and symbol in explained)):
         found = [f for scope in scopes for f in undefined_symbol.find(scope, symbol, libraries)]
-        if not found and re.fullmatch(r"stdout|stderr|_*(llvm_)?rpc_\w+|v?f?printf", symbol):
+        if not found and re.fullmatch(PRINTING_NEEDS, symbol):
             found = [f for scope in scopes for f in undefined_symbol.find_library_calls(scope)]
-        # The link drops what no kernel reaches, unless the files were compiled apart.
-        yield from [finding for finding in found if finding.kernels] or found
-        if not found:
+        yield from found
+        if not found and not known:
             message = undefined_symbol.message(symbol, libraries)
             span = Span.point(image.members[0].job.unit.source)
             yield Finding(undefined_symbol.RULE.code, Severity.ERROR, message, span, subject=symbol)

@@ -1,18 +1,20 @@
 """Files that call each other, and the views of them that the rules need."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from omp_lsp.analysis.effects import Classifier
-from omp_lsp.analysis.runtime import has_variable_or_query
+from omp_lsp.analysis.references import Finished, References
+from omp_lsp.analysis.runtime import has_variable_or_query, is_openmp
 from omp_lsp.analysis.world import Node, World
 from omp_lsp.engine.compiles import Compiled, Optimized
 from omp_lsp.engine.links import Outcome
 from omp_lsp.engine.targets import Job
 from omp_lsp.ir.graph import closure
-from omp_lsp.ir.summary import Module
+from omp_lsp.ir.summary import Construct, Destroyed, Function, Linkage, Module
+from omp_lsp.rules.libraries import PARTLY_DEFINED
 from omp_lsp.toolchain.gpu import Vendor
 
 if TYPE_CHECKING:
@@ -39,6 +41,10 @@ class Component:
         self.examinations: dict[tuple[object, ...], Examination] = {}
         self.outcomes: dict[str, Outcome] = {}
         """Of its latest link."""
+        self.finished: dict[str, Finished] = {}
+        """Its latest finished code, where a question has needed that."""
+        self.destroyed: dict[int, tuple[Destroyed, ...]] = {}
+        """For those of `at_risk` that were looked at."""
         self._file_worlds: dict[int, World] = {}
 
     def _world(self, modules: Sequence[Module], linked: bool) -> World:
@@ -88,6 +94,65 @@ class Component:
         kernels = (node for node in _open_questions(self.world) if node.function.is_kernel)
         nodes = closure(kernels, lambda node: (to for _, to in classifier.effects(node).callees))
         return any(classifier.effects(node).runtime_writes for node in nodes)
+
+    @cached_property
+    def references(self) -> References:
+        return References(self.world)
+
+    @cached_property
+    def at_risk(self) -> dict[int, frozenset[str]]:
+        """By member, the functions that may run on a copy of the runtime that nothing started."""
+        found = {}
+        for index, member in enumerate(self.members):
+            plan, module = member.job.plan, member.compiled.module
+            if plan.lto or plan.runtime is None or plan.level == 0:
+                continue
+            functions: Iterable[Function] = module.functions.values()
+            if module.kernels:
+                functions = (n.function for n in self._called_from_afar if n.module == index)
+            if symbols := frozenset(f.symbol for f in functions if _uses_runtime(f)):
+                found[index] = symbols
+        return found
+
+    @cached_property
+    def _called_from_afar(self) -> dict[Node, None]:
+        """The functions that a call from another file leads to."""
+        if len(self.members) == 1:
+            return {}
+        edges = self.references.edges
+        entries = (to for n in self.world.nodes for _, to in edges(n) if to.module != n.module)
+        strong = (node for node in entries if node.function.linkage is not Linkage.INLINE)
+        return closure(strong, lambda node: (to for _, to in edges(node)))
+
+    @cached_property
+    def unresolved(self) -> frozenset[str]:
+        """The symbols that some member leaves to others, or to the runtime, and none defines."""
+        modules = [member.compiled.module for member in self.members]
+        declared = frozenset(symbol for module in modules for symbol in module.demands.undefined)
+        # Without LTO the front end has already linked these in.
+        declared |= {s for module in modules for s in PARTLY_DEFINED if s in module.functions}
+        return declared.difference(*(module.defined for module in modules))
+
+    @cached_property
+    def used(self) -> frozenset[str]:
+        """Those of `unresolved` that a kernel may reach."""
+        uses = (use for node in self.references.reached for use in self.references.uses(node))
+        return self.unresolved.intersection(use.symbol for use in uses)
+
+    @cached_property
+    def constructs(self) -> list[tuple[int, Construct]]:
+        """What the back end may stop at, by member. Without LTO it compiles unused code too."""
+        return [
+            (index, construct)
+            for index, member in enumerate(self.members)
+            for construct in member.compiled.module.demands.constructs
+            if not member.job.plan.lto
+            or self.world.find(construct.function, index) in self.references.reached
+        ]
+
+
+def _uses_runtime(function: Function) -> bool:
+    return bool(function.variables) or any(is_openmp(call.callee or "") for call in function.calls)
 
 
 def _open_questions(world: World) -> list[Node]:

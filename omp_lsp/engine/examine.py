@@ -28,6 +28,7 @@ from omp_lsp.model import (
 )
 from omp_lsp.rules import audit, causes, on_request
 from omp_lsp.rules.catalog import RULES
+from omp_lsp.rules.faults import Faults
 from omp_lsp.rules.scope import Diagnosis, Examined, Scope
 from omp_lsp.rules.sources import SourceFile, Sources
 from omp_lsp.toolchain.compiler import honoured_spellings
@@ -57,7 +58,12 @@ def member_file(run: Run, member: Member) -> SourceFile:
 
 
 def examine(
-    run: Run, component: Component, program: str, link: Outcome | Certainty, broken: frozenset[str]
+    run: Run,
+    component: Component,
+    program: str,
+    link: Outcome | Certainty,
+    broken: frozenset[str],
+    faults: Faults | None = None,
 ) -> Examination:
     members = component.members
     thorough = on_request.needs_every_pass(run.snapshot.settings.select)
@@ -75,6 +81,7 @@ def examine(
         broken,
         lambda index, symbols: variants.with_internal(run, members[index], symbols).remarks,
         inline=device_inliner(run, component),
+        faults=faults or Faults(),
     )
     run.tools.runner.check()
     checks = [rule.check for rule in RULES.values() if rule.check]

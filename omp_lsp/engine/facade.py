@@ -1,5 +1,6 @@
 """The engine's whole surface, which the command line and the server share."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -75,7 +76,9 @@ class Engine:
     def build(self, snapshot: Snapshot, control: Control | None = None) -> BuildReport:
         from omp_lsp.engine import binaries
 
-        run = self._run(snapshot, control)
+        # A build explains its failure by findings that these two would leave unexamined.
+        settings = replace(snapshot.settings, select=(), ignore=())
+        run = self._run(replace(snapshot, settings=settings), control)
         return binaries.build(run, pipeline.analyze(run))
 
     def listing(

@@ -12,6 +12,7 @@ from omp_lsp.model import Edit, Finding, Fix
 from omp_lsp.rules.remedies import Remedy
 
 _ORDER = (
+    "undefined-symbol",
     "false-assumption",
     "ignored-assumption",
     "OMP121",
@@ -20,7 +21,8 @@ _ORDER = (
     "OMP133",
     "OMP101",
 )
-"""The audit first, since the rest depends on it; a converted kernel has no fallback to remove."""
+"""Definitions and the audit first, since the rest depends on them; then a kernel's conversion,
+which leaves no fallback to remove."""
 _MOST_ROUNDS = 1000
 
 

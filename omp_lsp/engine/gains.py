@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from omp_lsp.engine.analysis import Analysis
 from omp_lsp.ir import names
-from omp_lsp.model import Dispatch, Finding, Kernel, Mode, Placement, StateMachine
+from omp_lsp.model import Dispatch, Finding, Kernel, Mode, Placement, Severity, StateMachine
 from omp_lsp.rules.scope import listed
 
 Pair = tuple[Kernel, Kernel]
@@ -90,6 +90,10 @@ def describe(before: Analysis, after: Analysis, finding: Finding) -> str:
         said.append(_remaining(left, what))
     if finding.code == "OMP101":
         said += _dispatch(both, left)
+    if finding.code == "undefined-symbol":
+        errors = [d.finding for d in after.diagnoses.values() if d.finding.code == finding.code]
+        symbols = {each.subject for each in errors if each.severity is Severity.ERROR}
+        said += [_remaining(len(symbols), "undefined symbol")] if symbols else []
     slower = [new for old, new in both if new.mode is Mode.GENERIC and old.mode is not new.mode]
     if slower:
         said.append(_subject(slower, "turn generic"))

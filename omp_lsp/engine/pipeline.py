@@ -6,6 +6,7 @@ from omp_lsp.engine import compiles, host, linking
 from omp_lsp.engine.analysis import Analysis, Examined
 from omp_lsp.engine.component import Component, Member
 from omp_lsp.engine.examine import Examination, examine
+from omp_lsp.engine.faults import find_faults
 from omp_lsp.engine.linking import Wanted
 from omp_lsp.engine.links import Outcome
 from omp_lsp.engine.programs import Failure, Image, compile_project, group
@@ -13,6 +14,7 @@ from omp_lsp.engine.report import assemble, failed_analysis
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Planner
 from omp_lsp.model import Certainty, Project, UserError
+from omp_lsp.rules.faults import Faults
 from omp_lsp.rules.on_request import needs_every_pass
 
 _EXAMINATIONS_KEPT = 4
@@ -73,23 +75,29 @@ def _conclude(
     run: Run, project: Project, planner: Planner, images: Sequence[Image], wanted: Sequence[Wanted]
 ) -> Analysis:
     link_of = {(id(each.image), id(c)): each for each in wanted for c in each.components}
+    provisional = any(each.outcome is None for each in wanted)
     examined = []
     for image in images:
+        faults = find_faults(run, image, provisional)
         broken = image.broken_names(run)
         for component in image.components:
             link = link_of.get((id(image), id(component)))
             try:
-                examination = _examine(run, image, component, link, broken)
+                examination = _examine(run, image, component, link, broken, faults.get(component))
             except UserError as error:
                 image.failures.append(Failure(error, image.arch))
             else:
                 examined.append(Examined(image, component, examination))
-    provisional = any(each.outcome is None for each in wanted)
     return assemble(run, project, images, examined, tuple(planner.notes), provisional)
 
 
 def _examine(
-    run: Run, image: Image, component: Component, wanted: Wanted | None, broken: frozenset[str]
+    run: Run,
+    image: Image,
+    component: Component,
+    wanted: Wanted | None,
+    broken: frozenset[str],
+    faults: Faults | None,
 ) -> Examination:
     link: Outcome | Certainty = Certainty.PREDICTED
     state: object = link
@@ -101,12 +109,13 @@ def _examine(
         image.program.name,
         state,
         broken,
+        faults,
         bool(run.snapshot.settings.select),
         _is_thorough(run),
     )
     known = component.examinations.get(name)
     if known is None:
-        known = examine(run, component, image.program.name, link, broken)
+        known = examine(run, component, image.program.name, link, broken, faults)
         same_program = [other for other in list(component.examinations) if other[0] == name[0]]
         for old in same_program[: 1 - _EXAMINATIONS_KEPT]:
             component.examinations.pop(old, None)

@@ -23,7 +23,7 @@ from omp_lsp.model import (
     Span,
     UserError,
 )
-from omp_lsp.rules import ignored_assumption, no_kernels
+from omp_lsp.rules import ignored_assumption, no_kernels, undefined_symbol
 from omp_lsp.rules.scope import Diagnosis, listed
 from omp_lsp.rules.sources import SourceFile, Sources
 from omp_lsp.source.suppression import suppressed
@@ -33,6 +33,7 @@ from omp_lsp.toolchain.errors import CompileError
 _SEVERITIES = list(Severity)
 _PROOFS = [Proof.REFUTED, Proof.UNKNOWN, Proof.PROVEN]
 _MORE_KERNELS = 8
+_MOST_NAMES = 4
 _ON_CALLS = ("OMP121", "OMP133")
 
 
@@ -114,10 +115,11 @@ def assemble(
         if _is_wanted(run, finding)
         and any(is_shown(s.path) for s in (finding.span, *finding.kernels))
     ]
+    findings = _without_repeating_notes(findings)
     report = Report(
         tuple(sorted((k for k in kernels if is_shown(k.span.path)), key=_kernel_order)),
         tuple(sorted(dict.fromkeys((*failures, *findings)), key=_finding_order)),
-        (*project.notes, *notes),
+        (*project.notes, *notes, *_unseen_libraries(examined)),
         bool(failures),
         provisional,
         _merge_functions(f for each in examined for f in each.examination.functions),
@@ -137,6 +139,27 @@ def _rejected_spellings(
         places = failure.error.error_places if isinstance(failure.error, CompileError) else ()
         for diagnosis in ignored_assumption.rejected(sources, unit, places):
             yield failure.arch, diagnosis
+
+
+def _unseen_libraries(examined: Sequence[Examined]) -> Iterator[str]:
+    """An assumption ends the findings on a call, and the link still needs the callee."""
+    symbols = (s for each in examined for s in undefined_symbol.annotated(each.examination.scope))
+    unseen = sorted({f"`{undefined_symbol.spoken(symbol)}`" for symbol in symbols})
+    if len(unseen) > _MOST_NAMES:
+        unseen[_MOST_NAMES - 1 :] = [f"{len(unseen) - _MOST_NAMES + 1} more"]
+    if unseen:
+        yield f"No file defines {listed(unseen)}, so the link needs a device library that does."
+
+
+def _without_repeating_notes(findings: list[Finding]) -> list[Finding]:
+    """Where a warning on a call says that LLVM cannot see the callee, no note says it again."""
+    taken = {finding.span for finding in findings if finding.code != "undefined-symbol"}
+    return [
+        finding
+        for finding in findings
+        if (finding.code, finding.severity) != ("undefined-symbol", Severity.INFO)
+        or finding.span not in taken
+    ]
 
 
 def _finding_order(finding: Finding) -> tuple[object, ...]:

@@ -73,7 +73,10 @@ class Run:
         self.texts = Texts(self.files, shared.texts)
 
     def each(self, doing: str, items: Sequence[T], work: Callable[[T], R]) -> list[R | UserError]:
-        """Do the work on all cores. One item's bad input does not stop the others."""
+        """Do the work on all cores. One item's bad input does not stop the others.
+
+        With an empty `doing` no progress is shown, for work that is mostly cached.
+        """
         done, lock = 0, threading.Lock()
 
         def attempt(item: T) -> R | UserError:
@@ -86,9 +89,10 @@ class Run:
             finally:
                 with lock:
                     done += 1
-                    self.control.progress(doing, done, len(items))
+                    if doing:
+                        self.control.progress(doing, done, len(items))
 
-        if items:
+        if items and doing:
             self.control.progress(doing, 0, len(items))
         if len(items) <= 1 or self.jobs == 1:
             return [attempt(item) for item in items]

@@ -13,9 +13,11 @@ from omp_lsp.model import (
     Control,
     Edit,
     Finding,
+    Severity,
     Snapshot,
     UserError,
 )
+from omp_lsp.rules.declare_target import DeclareTarget
 from omp_lsp.rules.remedies import Remedy
 from omp_lsp.rules.sources import Sources
 from omp_lsp.source.lexical import is_system_header
@@ -81,8 +83,12 @@ def is_sound(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> b
         return False
     if now == was and _count(after, "false-assumption") > _count(before, "false-assumption"):
         return False
+    if now == was and not _dead_ends(after) <= _dead_ends(before):
+        return False
     promises = [promise for remedy in remedies for promise in remedy.promises]
     marks = marks_by_unit(after)
+    # A definition that reaches the device brings the assumptions of its declarations along.
+    was |= {remedy.home.path for remedy in remedies if isinstance(remedy, DeclareTarget)}
     gained = {mark for unit, mark in marks - marks_by_unit(before) if unit not in was}
     places = {(unit, mark.symbol, mark.assumption, mark.parameter) for unit, mark in marks}
     landed = all(
@@ -95,6 +101,17 @@ def is_sound(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> b
 
 def failed_units(analysis: Analysis) -> set[Path]:
     return {f.unit.source for image in analysis.images for f in image.failures if f.unit}
+
+
+def _dead_ends(analysis: Analysis) -> set[tuple[object, ...]]:
+    """The errors that leave no working binary, and that no fix answers."""
+    return {
+        identity(each.finding)
+        for (code, _), each in analysis.diagnoses.items()
+        if code in ("undefined-symbol", "compile-error", "miscompiled")
+        and each.finding.severity is Severity.ERROR
+        and not each.remedies
+    }
 
 
 def _count(analysis: Analysis, code: str) -> int:

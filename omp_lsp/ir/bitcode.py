@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.ir.code import Code
-from omp_lsp.ir.summary import Demands, Entry, Module, Remark
+from omp_lsp.ir.summary import Demands, Destroyed, Entry, Module, Remark
 from omp_lsp.model import Mode
 
 
@@ -41,6 +41,18 @@ def read_finished(path: Path) -> Demands:
     from omp_lsp.ir.demands import read_demands
 
     return read_demands(_text(path), finished=True)
+
+
+def read_destroyed(path: Path) -> tuple[Destroyed, ...]:
+    from omp_lsp.ir.markers import destroyed_functions
+
+    return destroyed_functions(_text(path))
+
+
+def read_lost_code(path: Path) -> frozenset[str]:
+    from omp_lsp.ir.markers import with_lost_code
+
+    return with_lost_code(_text(path))
 
 
 def read_entries(path: Path, with_queries: bool) -> dict[str, Entry]:

@@ -17,9 +17,11 @@ _ORDERED = r'((?:syncscope\("[^"]*"\) )?(?:acquire|release|acq_rel|seq_cst))'
 _MATH = r"(?:pow|exp(?:2|10)?|log(?:2|10)?|a?(?:sin|cos|tan)h?|atan2|sincos|ldexp|ll?r(?:ound|int))"
 _CLUE = re.compile(
     rf"alloca [^\n]*, i\d+ %|fp128|x86_fp80|i\d\d\d| atomic |fence |indirectbr | asm "
-    rf"|@llvm\.(?:{_MATH}\.|x86\.|aarch64\.|ppc\.|\w+address)"
+    r"|alloc_shared\("
+    rf"|@llvm\.(?:{_MATH}\.|x86\.|aarch64\.|ppc\.|\w+address|stacksave)"
 )
-_ALLOCA = re.compile(r"= alloca .*, (i\d+) %.*?(, addrspace\(\d+\))?(?:, !.*)?$")
+_DYNAMIC_SIZE = re.compile(r"= alloca .*, i\d+ %|@__kmpc_alloc_shared\(i\d+ [a-z ]*%")
+"""Clang globalizes a callee's array, and LLVM may move it back to the stack."""
 _BINARY = re.compile(
     rf"= (f(?:add|sub|mul|div|rem)|[su](?:div|rem)|fcmp) {_FLAGS}([a-z]{{3}} )?"
     rf"({_WIDE_FLOAT}|{_WIDE_INTEGER}) "
@@ -50,22 +52,22 @@ b:
 """
 
 
-def constructs_in(body: str) -> Iterator[tuple[int, Operation, str]]:
+def constructs_in(body: str, amd: bool) -> Iterator[tuple[int, Operation, str]]:
     """Each one's offset in a function's body, its kind, and its probe."""
     end = 0
     while clue := _CLUE.search(body, end):
         start, end = body.rfind("\n", 0, clue.start()) + 1, body.index("\n", clue.start())
-        if found := _construct(body[start:end]):
+        if found := _construct(body[start:end], amd):
             yield start, *found
 
 
-def _construct(line: str) -> tuple[Operation, str] | None:
+def _construct(line: str, amd: bool) -> tuple[Operation, str] | None:
+    if _DYNAMIC_SIZE.search(line):
+        space = " addrspace(5)" * amd
+        text = f"alloca double, i32 %0, align 8{space and ','}{space}"
+        return Operation.DYNAMIC_STACK, _probe(text, f"ptr{space}", ["i32"])
     if found := _CALL.search(line):
         return _call(found)
-    if found := _ALLOCA.search(line):
-        space = found[2] or ""
-        text = f"alloca double, {found[1]} %0, align 8{space}"
-        return Operation.DYNAMIC_STACK, _probe(text, f"ptr{space.lstrip(',')}", [found[1]])
     if found := _BINARY.search(line):
         opcode, test, kind = found.groups("")
         text, result = f"{opcode} {test}{kind} %0, %1", "i1" if test else kind
@@ -105,6 +107,8 @@ def _call(call: re.Match[str]) -> tuple[Operation, str] | None:
         return Operation.ASSEMBLY, _probe(text, result, kinds)
     if re.search(r"\.(f80|f128|ppcf128)\b", callee):
         operation = Operation.WIDE_FLOAT
+    elif callee.startswith("@llvm.stacksave"):
+        operation = Operation.DYNAMIC_STACK
     elif re.match(rf"@llvm\.{_MATH}\.", callee):
         operation = Operation.MATH_BUILTIN
     elif re.match(r"@llvm\.(x86\.|aarch64\.|ppc\.|\w+address)", callee):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from omp_lsp.ir import names
+from omp_lsp.ir.constancy import changed_in
 from omp_lsp.ir.constructs import constructs_in
 from omp_lsp.ir.module import definitions
 from omp_lsp.ir.summary import Construct, Demands, Frames, Use
@@ -50,20 +51,28 @@ class _Reader:
         uses = self._in_initializers(leading)
         leading |= uses.keys()
         constructs: list[Construct] = []
-        for_a_gpu = _FOR_A_GPU.search(self._text) is not None
+        gpu = _FOR_A_GPU.search(self._text)
         for symbol, _, _, tail, body, _ in self._functions:
             if body is None or not (self._finished or "!dbg" in tail):
                 continue
             uses[symbol] = tuple(dict.fromkeys(self._in_body(body, leading)))
-            for offset, operation, probe in constructs_in(body) if for_a_gpu else ():
+            for offset, operation, probe in constructs_in(body, gpu[1] == "amdg") if gpu else ():
                 constructs.append(Construct(operation, symbol, self._frames(body, offset), probe))
+        writable = frozenset(s for s, _, kind, _ in self._variables if kind == "global")
         return Demands(
             {holder: own for holder, own in uses.items() if own or self._finished},
             tuple(dict.fromkeys(constructs)),
             frozenset(undefined),
             frozenset(s for s, w, *_ in self._variables if _HIDDEN.isdisjoint(w)) - {*declared},
-            frozenset(s for s, _, kind, _ in self._variables if kind == "global"),
+            writable,
+            frozenset(() if gpu else self._changed(writable)),
         )
+
+    def _changed(self, writable: frozenset[str]) -> Iterator[str]:
+        for function in self._functions:
+            yield from changed_in(function.body or "", writable)
+        for *_, value in self._variables:
+            yield from writable.intersection(map(unquote, SYMBOL.findall(value)))
 
     def _is_followed(self, symbol: str) -> bool:
         if symbol.startswith("llvm."):

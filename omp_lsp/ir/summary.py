@@ -205,6 +205,8 @@ class Demands(NamedTuple):
     """The variables that the link keeps, used or not."""
     writable: frozenset[str] = frozenset()
     """The variables that are not constant."""
+    changed: frozenset[str] = frozenset()
+    """Those of `writable` that the module may write to. Only of the host's IR."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,6 +229,16 @@ class Module:
     @property
     def kernels(self) -> list[Function]:
         return [function for function in self.functions.values() if function.is_kernel]
+
+
+class Destroyed(NamedTuple):
+    """A function that can no longer get past one of its calls to the runtime."""
+
+    symbol: str
+    callee: str
+    frames: Frames
+    whole: bool
+    """It has no way left to return."""
 
 
 class Remark(NamedTuple):

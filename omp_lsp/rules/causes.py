@@ -16,6 +16,7 @@ from omp_lsp.ir.places import Line, line_of
 from omp_lsp.ir.summary import Function
 from omp_lsp.model import Finding, Mode, Proof, Severity, Span
 from omp_lsp.rules import chains
+from omp_lsp.rules.faults import Missing
 from omp_lsp.rules.remedies import Assume, Target
 from omp_lsp.rules.scope import Examined, Scope
 from omp_lsp.source.tokens import use_span
@@ -65,6 +66,11 @@ class Placed:
         return runtime.role_of(self.symbol)
 
     @property
+    def missing(self) -> Missing | None:
+        """Why the device lacks the callee, where it is known to."""
+        return self.scope.faults.lacking.get(self.symbol)
+
+    @property
     def name(self) -> str:
         return _spoken(self.symbol, self.callee)
 
@@ -102,7 +108,7 @@ class Placed:
         answer = self.scope.prove(Claim(assumption, self.symbol, self.module))
         if not self.callee or self.role is not Role.OTHER or names.is_library(self.symbol):
             return Offer(None, answer)
-        if answer.proof is Proof.REFUTED or answer.hazardous:
+        if answer.proof is Proof.REFUTED or answer.hazardous or self.missing:
             return Offer(None, answer)
         unit = self.scope.sources.units[self.module]
         found = self.scope.sources.declarations(self.callee.name, unit)

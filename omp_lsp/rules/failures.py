@@ -1,6 +1,7 @@
 """The pages of findings that come from the tools and the baseline, not from the analysis."""
 
 from omp_lsp.model import Severity
+from omp_lsp.rules import uncompilable
 from omp_lsp.rules.pages import kernel
 from omp_lsp.rules.scope import Rule
 
@@ -19,9 +20,12 @@ COMPILE_ERROR = Rule(
 Clang rejects the file, for the host or for the device. Only its first error is shown, so that an
 editor that also runs clangd does not list each one twice.
 
+The code also stands on each line that the front end accepts and the GPU's back end cannot compile.
+
 ## Cost
 The file's kernels are not analyzed, and `check` exits with 2. Other files still get their
-findings, but for those that only blame a function of the broken file.
+findings, but for those that only blame a function of the broken file. Where only the back end
+stops, the kernels are analyzed and `check` exits with 1.
 
 ## Example
 ```c{_KERNEL}```
@@ -33,7 +37,23 @@ Correct the source. If the real build accepts it, give omp-lsp the same flags: t
 ```c
 #define START 1
 {_KERNEL}```
+
+## What a back end may reject
+omp-lsp asks your compiler about each of these, and reports one only if the optimized code then
+fails to compile. Without device LTO that includes functions that no kernel calls.
+
+| Construct | What to do |
+| --- | --- |
+| A variable-length array, or `alloca` | Give it a constant size, or map a buffer |
+| `long double` or `__float128` arithmetic | Compute in `double` |
+| A local `static` with a dynamic initializer | Build with `-fno-threadsafe-statics` |
+| An acquiring load, a releasing store, or a fence | A relaxed access, and `#pragma omp flush` |
+| Division or conversion of an `__int128` | Narrow it first |
+| A math builtin such as `__builtin_pow` | Call the function of `<math.h>` |
+| The host's inline assembly or builtins | Hide them from the device |
+| A computed `goto` | Use a `switch` |
 """,
+    uncompilable.check,
 )
 TOOLCHAIN = Rule(
     "toolchain",

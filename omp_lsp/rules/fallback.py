@@ -14,7 +14,7 @@ from omp_lsp.model import (
     Severity,
     StateMachine,
 )
-from omp_lsp.rules import causes
+from omp_lsp.rules import causes, undefined_symbol
 from omp_lsp.rules.causes import Placed
 from omp_lsp.rules.remedies import Remedy
 from omp_lsp.rules.scope import KERNELS, Diagnosis, Examined, Rule, S, Scope, listed
@@ -122,6 +122,8 @@ def check_calls(scope: Scope) -> Iterator[Diagnosis]:
 def _advise(placed: Placed) -> tuple[str, tuple[Remedy, ...]]:
     if placed.cause.reason is Reason.TASK:
         return "remove the directive", ()
+    if placed.missing:
+        return undefined_symbol.advice(placed.missing), ()
     if placed.callee is None or placed.role is not Role.OTHER:
         return "move it into a parallel region or out of the kernel", ()
     offers = {name: placed.offer(name) for name in (NO_OPENMP, NO_PARALLELISM)}

@@ -10,7 +10,7 @@ from omp_lsp.analysis.world import Chain, Paths, Step, calls_and_regions
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Base, Exit, Function, Origin
 from omp_lsp.model import NOESCAPE, Finding, Proof, Related, Severity, Span
-from omp_lsp.rules import chains
+from omp_lsp.rules import chains, undefined_symbol
 from omp_lsp.rules.remedies import NoEscape, Target
 from omp_lsp.rules.scope import KERNELS, Diagnosis, Examined, Local, Rule, S, Scope, listed
 from omp_lsp.source.declarations import Declaration
@@ -99,6 +99,8 @@ def _describe(scope: Scope, local: Local, leak: Leak) -> _Capture | None:
         return _Capture(span, trail, callee, fault, "pass a copy, or keep the pointer local")
     if not declared or trail.through or role_of(declared.symbol) is not Role.OTHER:
         return _Capture(span, trail, callee, "may keep", "call a function that LLVM can see")
+    if missing := scope.faults.lacking.get(declared.symbol):
+        return _Capture(span, trail, callee, "may keep", undefined_symbol.advice(missing))
     module = local.modules[leak.node.module]
     unit = scope.sources.units[module]
     answer = scope.prove(Claim(NOESCAPE, declared.symbol, module, leak.argument))

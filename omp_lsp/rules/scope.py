@@ -7,10 +7,12 @@ from functools import cached_property
 from omp_lsp.analysis.conversion import Hazard
 from omp_lsp.analysis.fixpoint import Solution
 from omp_lsp.analysis.prover import Answer, Claim, Inliner, prove
+from omp_lsp.analysis.references import References
 from omp_lsp.analysis.world import Node, World
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Remark
 from omp_lsp.model import Certainty, Finding, Kernel, Placement, Severity, Variable
+from omp_lsp.rules.faults import Faults
 from omp_lsp.rules.remedies import Remedy
 from omp_lsp.rules.sources import Sources
 
@@ -78,6 +80,7 @@ class Scope:
     remarks_if_internal: Callable[[int, frozenset[str]], Sequence[Remark]] = lambda *_: ()
     """What a module's compile would say if these functions were `static`."""
     inline: Inliner | None = None
+    faults: Faults = field(default_factory=Faults)
     _answers: dict[Claim, Answer] = field(default_factory=dict)
 
     def prove(self, claim: Claim, inline: Inliner | None = None) -> Answer:
@@ -90,6 +93,10 @@ class Scope:
     def whole(self) -> Solution:
         """The verdicts under device LTO, were nothing inlined."""
         return Solution(self.world)
+
+    @cached_property
+    def references(self) -> References:
+        return References(self.world)
 
 
 @dataclass(frozen=True)

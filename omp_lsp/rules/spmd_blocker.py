@@ -1,13 +1,12 @@
 """OMP121: what keeps a kernel generic."""
 
-import re
 from collections.abc import Iterator
 
 from omp_lsp.analysis.effects import Reason
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir import names
 from omp_lsp.model import AMENABLE, Finding, Mode, Proof, Severity, StateMachine
-from omp_lsp.rules import causes, chains
+from omp_lsp.rules import causes, chains, undefined_symbol
 from omp_lsp.rules.causes import Placed
 from omp_lsp.rules.remedies import Remedy
 from omp_lsp.rules.scope import KERNELS, Diagnosis, Examined, Rule, S, Scope, listed
@@ -125,6 +124,8 @@ def _explain(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
     reason = placed.cause.reason
     if reason in _FIXED:
         return *_FIXED[reason], ()
+    if placed.missing and not placed.missing.through:
+        return "has no device definition", undefined_symbol.advice(placed.missing), ()
     if placed.role in _LIBRARY:
         return *_LIBRARY[placed.role], ()
     if reason is Reason.RUNTIME:
@@ -136,8 +137,6 @@ def _explain(placed: Placed) -> tuple[str, str, tuple[Remedy, ...]]:
         return "is not known to be safe in SPMD mode", advice, ()
     if placed.cause.call is None:
         return *_explain_write(placed), ()
-    if reason is Reason.UNDEFINED and re.fullmatch(r"__(mul|div)[sd]c3", placed.symbol):
-        return "has no device definition", "include `<complex.h>`, which brings one", ()
     return _explain_call(placed)
 
 

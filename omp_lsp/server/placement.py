@@ -43,6 +43,7 @@ def place_echoes(view: View, documents: Sequence[Document]) -> Iterator[Placed]:
     findings = _one_error_a_file(view.report.findings)
     everywhere = [finding for finding in findings if _concerns_all(finding, documents)]
     errors = [f for f in findings if f.severity is Severity.ERROR and f.code in _FAILURES]
+    errors = [f for f in errors if not (f.code == _COMPILE_ERROR and f.subject)]
     for document in documents:
         echoes = [_echo(finding, document, _top(document)) for finding in everywhere]
         own = [error for error in errors if error.span.path == document.path]
@@ -81,10 +82,10 @@ def place_build(
 
 
 def _one_error_a_file(findings: Iterable[Finding]) -> list[Finding]:
-    """clangd lists every error already."""
+    """clangd lists every error already, but for the back end's, which have a subject."""
     kept, broken = [], set()
     for finding in findings:
-        if finding.code == _COMPILE_ERROR:
+        if finding.code == _COMPILE_ERROR and not finding.subject:
             if finding.span.path in broken:
                 continue
             broken.add(finding.span.path)

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from omp_lsp.model import Resources, UserError
-from omp_lsp.toolchain import gpu
-from omp_lsp.toolchain.frontend import generate
+from omp_lsp.toolchain import backend, errors, gpu
 from omp_lsp.toolchain.link import llvm_tool
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
 
-_UNDEFINED = re.compile(r"Undefined reference to '([^']+)'|undefined (?:\w+ )?symbol: (\S+)")
+_UNDEFINED = re.compile(
+    r"(?:Undefined reference to|Unresolved extern function) '([^']+)'"
+    r"|undefined (?:\w+ )?symbol: (\S+)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,14 @@ class Part:
 
 class NoAssembler(UserError):
     pass
+
+
+def machine_code(tools: Tools, plan: Plan, ir: Path, action: str, output: Path) -> Path:
+    """Assembly (`-S`) or an object (`-emit-obj`). Raises `BackEndError`."""
+    done = backend.generate(tools, plan, ir, action, output)
+    if done.status:
+        raise errors.back_end_error(done, plan.arch)
+    return output
 
 
 def link_binary(tools: Tools, parts: Sequence[Part], flags: Sequence[str]) -> Linked:
@@ -70,10 +80,9 @@ def _nvidia(
         options = ["-m64", *level, "-v", "-c", "--gpu-name", plan.arch, "--output-file"]
         done = tools.runner.run([ptxas, *options, cubin, part.assembly])
         if done.status:
-            raise UserError(
-                f"`ptxas` {done.describe()}; name an architecture that it supports with `--arch`, "
-                "or another toolkit with `-- --cuda-path=DIR`"
-            )
+            if _UNDEFINED.search(done.output):
+                return done, {}
+            raise errors.assembler_error(done)
         for name, text in _by_function(done.output):
             spills[name] = _number(r"(\d+) bytes spill stores", text) or 0
     done = tools.runner.run([nvlink, "-v", "-arch", plan.arch, "-o", output, *objects])
@@ -90,7 +99,9 @@ def _nvidia(
 
 def _amd(tools: Tools, parts: Sequence[Part], output: Path) -> tuple[Done, dict[str, Resources]]:
     linker = llvm_tool(parts[0].plan.compiler, "ld.lld", "lld")
-    objects = [generate(tools, p.plan, p.ir, "-emit-obj", p.ir.with_suffix(".o")) for p in parts]
+    objects = [
+        machine_code(tools, p.plan, p.ir, "-emit-obj", p.ir.with_suffix(".o")) for p in parts
+    ]
     options = ["-shared", "--no-undefined", "--no-demangle", "--error-limit=0"]
     done = tools.runner.run([linker, *options, *objects, "-o", output])
     resources = {}

@@ -14,6 +14,10 @@ _IN_FLAGS = re.compile(
     r"^(?:<(?:built-in|command line)>[:\d]+ (?:fatal )?error: |error: (?=invalid|unknown))(.*)",
     re.M,
 )
+_BACK_END = re.compile(r"(?:LLVM ERROR|error in backend|error(?!: error in)): (.*)")
+_IN_FUNCTION = re.compile(r"""(?:[Ii]n function:? |on function '@)"?([^\s'"]+)""")
+_ASSEMBLER = re.compile(r"(?:error|fatal) *: (.*)")
+_LONGEST_CAUSE = 200
 _NEWER_OPENMP = re.compile(r"unexpected ('\w+' |OpenMP )clause|in OpenMP clause")
 
 
@@ -23,6 +27,42 @@ class CompileError(UserError):
         self.related = related
         self.error_places: tuple[Span, ...] = ()
         self.dependencies: tuple[str, ...] = ()
+
+
+class BackEndError(UserError):
+    """Finished IR that does not become machine code."""
+
+    def __init__(self, message: str, function: str = "") -> None:
+        super().__init__(message)
+        self.function = function
+        """The symbol of the function that the tool stopped in, where it says."""
+
+
+def back_end_error(done: Done, arch: str) -> BackEndError:
+    """For a failed run of LLVM's back end."""
+    said = _BACK_END.search(done.output)
+    cause = f"({said[1].strip()[:_LONGEST_CAUSE]})" if said else f"and {done.describe()}"
+    function = _IN_FUNCTION.search(done.output)
+    return BackEndError(
+        f"`{done.tool}` cannot compile this code for {arch} {cause}; keep the construct that it "
+        "names off the device, or try a newer clang with `--compiler`",
+        function[1] if function else "",
+    )
+
+
+def assembler_error(done: Done) -> BackEndError:
+    """For a failed run of `ptxas`, whose status of 255 is no crash."""
+    said = _ASSEMBLER.search(done.output)
+    cause = f"rejects the code ({said[1][:_LONGEST_CAUSE]})" if said else done.describe()
+    step = "look for inline assembly or a construct that the GPU lacks, or try a newer clang"
+    if re.search(r"gpu-name|\.version|\.target|SM version|requires", cause) or not said:
+        step = (
+            "name an architecture that it supports with `--arch`, "
+            "or another toolkit with `-- --cuda-path=DIR`"
+        )
+    elif "too much" in cause:
+        step = "make the arrays that it names smaller, or map them from the host"
+    return BackEndError(f"`ptxas` {cause}; {step}")
 
 
 def places(output: str, directory: Path, kind: str, about: str = "") -> list[tuple[Span, str]]:

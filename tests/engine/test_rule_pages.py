@@ -40,7 +40,7 @@ def test_an_example_gets_its_code_and_a_fix_does_not(engine, snapshot, code, hea
     flags = re.findall(r"With\s+`-- ([^`]+)`:", section(code, "Example")[0] + prose)[-1:]
     archs = re.findall(r"With\s+`--arch (\w+)`:", prose)
     request = snapshot(source, *"".join(flags).split(), arch=(*archs, "sm_80")[0], select=(code,))
-    report = engine.build(request) if code == "undefined-symbol" else engine.analyze(request).report
+    report = engine.analyze(request).report
     codes = {finding.code for finding in report.findings}
     assert codes == ({code} if heading == "Example" else set())
 

@@ -1,0 +1,56 @@
+"""Whether the host ever changes a variable, which would leave a copy on the device stale."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from omp_lsp.engine import host_code
+from omp_lsp.engine.programs import Image
+from omp_lsp.engine.run import Run
+from omp_lsp.engine.targets import Planner
+from omp_lsp.ir import names
+from omp_lsp.ir.summary import Module
+from omp_lsp.model import UserError
+from omp_lsp.project.includes import Includes
+from omp_lsp.project.view import Memory, View
+from omp_lsp.source.text import encode
+
+_MOST_UNITS = 16
+"""Past so many files that name a variable, compiling them all is not worth the answer."""
+
+
+def may_change(run: Run, image: Image, home: Module, symbol: str) -> bool:
+    """`home` is the host's IR of a file that defines or uses the variable. In doubt, it may."""
+    if symbol in home.demands.changed:
+        return True
+    if symbol not in home.defined and symbol not in home.needed:
+        return False
+    try:
+        return not image.has_main(run) or _changes_elsewhere(run, image, symbol)
+    except UserError:
+        return True
+
+
+def _changes_elsewhere(run: Run, image: Image, symbol: str) -> bool:
+    """Every program has a say, since they may share the file that defines the variable."""
+    snapshot, like = run.snapshot, image.members[0].job.plan
+    project = run.shared.loader.load(replace(snapshot, focus=()))
+    programs = (image.program, *project.programs, *project.host_programs)
+    units = {unit: False for program in programs for unit in program.units}
+    units |= {unit: True for program in programs for unit in program.host_units}
+    includes = Includes(View(Memory(), {str(p): data for p, data in snapshot.buffers.items()}))
+    word = re.compile(rb"\b%s\b" % re.escape(encode(names.unqualified(names.demangle(symbol)))))
+    naming = [
+        unit
+        for unit in units
+        for files in [includes.reach(str(unit.source), unit.flags).files]
+        if any(word.search(run.texts.text(Path(file)).data) for file in files)
+    ]
+    jobs = (
+        host_code.host_only_job(run, like, unit)
+        if units[unit]
+        else Planner(run).job(like.compiler, unit, like.arch)
+        for unit in naming
+    )
+    modules = (host_code.host_code(run, job).module for job in jobs)
+    return len(naming) > _MOST_UNITS or any(symbol in each.demands.changed for each in modules)

@@ -1,0 +1,31 @@
+"""Finds the global variables that a function may change, now or through a pointer that it keeps."""
+
+import re
+from collections.abc import Iterator, Set
+
+from omp_lsp.ir.syntax import NAME, SYMBOL, VALUE, unquote
+
+_RESULT = re.compile(rf"  (%{NAME}) = (?:getelementptr|select|phi|addrspacecast) ")
+_LOAD = re.compile(rf"  %{NAME} = (?:load|icmp) ")
+_COPY_TO = re.compile(r"  (?:tail )?call void @llvm\.mem(?:cpy|move)[\w.]*\(ptr [^,(]*,")
+
+
+def changed_in(body: str, variables: Set[str]) -> Iterator[str]:
+    """Those of the variables whose address is put to any use but a read."""
+    lines = body.splitlines()
+    for name in {found[0] for found in SYMBOL.finditer(body) if unquote(found[1]) in variables}:
+        addresses, size = {name}, 0
+        while size != len(addresses):
+            size, others = len(addresses), []
+            for line in lines:
+                if any(a in line for a in addresses) and addresses & {*VALUE.findall(line)}:
+                    derived = _RESULT.match(line)
+                    addresses.update(derived.groups() if derived else ())
+                    others += [] if derived else [line]
+        if not all(_only_reads(line, addresses) for line in others):
+            yield unquote(name[1:])
+
+
+def _only_reads(line: str, addresses: Set[str]) -> bool:
+    copy = _COPY_TO.match(line)
+    return addresses.isdisjoint(VALUE.findall(copy[0])) if copy else bool(_LOAD.match(line))

@@ -1,0 +1,84 @@
+"""From places in the IR, which may lie in a system header, to the user's lines that lead there."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from omp_lsp.analysis.world import Node
+from omp_lsp.ir import names
+from omp_lsp.ir.graph import closure
+from omp_lsp.ir.places import Line, line_of
+from omp_lsp.ir.summary import Frame, Frames
+from omp_lsp.model import Finding, Kernel, Related, Severity, Span
+from omp_lsp.rules import chains
+from omp_lsp.rules.scope import Diagnosis, Scope
+from omp_lsp.source.tokens import use_span
+
+
+class Site(NamedTuple):
+    node: Node
+    frame: Frame
+    through: str = ""
+    """The library function that is called here, when the place itself lies inside it."""
+
+    def span(self, scope: Scope, name: str = "") -> Span:
+        """The token that names the callee or the variable, where the line has one."""
+        name, sources = self.through or name, scope.sources
+        span = sources.call(self.frame, name or None)
+        word = names.unqualified(name) if name else ""
+        if word.isidentifier() and sources.words(span) != word:
+            use = use_span(sources.text(span.path), span.path, span.line, word)
+            if use and (use.line == span.line or not self.frame.column):
+                return use
+        return span
+
+
+def own_sites(
+    scope: Scope, places: Iterable[tuple[Node, Frames]], surviving: set[Line] | None = None
+) -> list[Site]:
+    """`surviving` holds the user's lines that the optimizer leaves, where those are known."""
+    is_own, references = scope.sources.is_own, scope.references
+
+    def own_frame(node: Node, frames: Frames) -> Frame | None:
+        # Some instructions have no place, and a call to a math function has its variant's.
+        frames = (*frames, node.function.place) if node.function.place else frames
+        return next(filter(is_own, frames), None)
+
+    def callers(place: tuple[Node, Frames, str]) -> Iterator[tuple[Node, Frames, str]]:
+        node, frames, _ = place
+        for step in () if own_frame(node, frames) else references.users.get(node, ()):
+            if step.node in references.reached or node not in references.reached:
+                generated = names.is_generated(node.function.symbol)
+                name = "" if generated else names.untemplated(node.function.name)
+                yield step.node, step.call.frames, name
+
+    found = closure(((node, frames, "") for node, frames in places), callers)
+    sites = [Site(n, own, name) for n, frames, name in found if (own := own_frame(n, frames))]
+    left = [s for s in sites if not s.frame.column or line_of(s.frame) in (surviving or ())]
+    return left or sites
+
+
+def way_to(scope: Scope, site: Site) -> tuple[tuple[Kernel, ...], tuple[Related, ...]]:
+    """The kernels that reach a site, and the calls that lead there from the first."""
+    records = {each.source: each.kernel for each in scope.kernels}
+    ways = [(records[k], chain) for k, chain in scope.references.chains(site.node) if k in records]
+    trail = chains.follow(scope.sources, ways[0][1], (site.frame,)) if ways else None
+    related = chains.from_kernel(ways[0][0], trail.calls) if trail else ()
+    return tuple(kernel for kernel, _ in ways), related
+
+
+def diagnosis(
+    scope: Scope, site: Site, code: str, severity: Severity, message: str, name: str
+) -> Diagnosis:
+    """A finding on a site, with the calls that lead there."""
+    owners, related = way_to(scope, site)
+    finding = Finding(
+        code,
+        severity,
+        message,
+        site.span(scope, name),
+        related,
+        subject=name,
+        function=chains.holder(site.frame, *owners[:1]),
+        predicted=scope.faults.predicted and severity is Severity.ERROR,
+    )
+    return Diagnosis(finding, (), owners)

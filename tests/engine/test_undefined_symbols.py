@@ -1,0 +1,270 @@
+"""`undefined-symbol` from the analysis, with clang's own link as the judge."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from omp_lsp.model import Control, Safety, Severity
+from tests.engine.builds import AMD, APART, LTO, errors, main, really_builds, tokens
+from tests.engine.programs import LOOP, NO_LTO, SERIAL, kernel, on_device
+from tests.support.tools import check_json, need, write
+
+GAIN = "double gain(int n) { return n + 1; }\n"
+CALLS_GAIN = main("a[i] = gain(i);", "double gain(int);")
+SHAPE = "struct Shape { virtual double area(int); virtual double side(); void show(); };\n"
+OPAQUE_USE = on_device("__attribute__((optnone)) double use(Shape &s) { return s.area(1); }")
+
+
+def fixed(engine, analysis, unsafe=False):
+    plan = engine.fix_all(analysis, unsafe)
+    engine.write(analysis, plan)
+    return plan.analysis.report
+
+
+@pytest.mark.parametrize(("arch", "flag"), [LTO, APART, AMD])
+def test_a_forgotten_directive_is_named_with_its_calls_and_fixed(engine, analyze, arch, flag):
+    head = "double gain(int);\nstatic double twice(int i) { return 2 * gain(i); }"
+    analysis = analyze({"main.c": main("a[i] = twice(i);", head), "gain.c": GAIN}, flag, arch=arch)
+    (finding,) = analysis.report.findings
+    assert (finding.code, finding.severity) == ("undefined-symbol", Severity.ERROR)
+    assert tokens([finding, *finding.related[1:]]) == ["gain", "twice"]
+    assert "`gain.c`" in finding.message
+    assert not really_builds(analysis.snapshot.root, arch, flag)
+    assert fixed(engine, analysis).findings == ()
+    assert really_builds(analysis.snapshot.root, arch, flag)
+
+
+DEFINED_FOR_THE_HOST = {
+    "a chain of files": {
+        "main.c": main("a[i] = outer(i);", "double outer(int);"),
+        "outer.c": "double gain(int);\ndouble outer(int i) { return gain(i); }\n",
+        "gain.c": GAIN,
+    },
+    "a table of functions": {
+        "main.c": main(
+            "a[i] = table[n & 1](i);",
+            "double gain(int), loss(int);\n" + on_device("double (*table[])(int) = {gain, loss};"),
+        ),
+        "gain.c": GAIN + "double loss(int n) { return -n; }\n",
+    },
+    "a variable that nothing writes": {
+        "main.c": main(
+            "a[i] = at(i);", "extern double w[2];\ndouble at(int i) { return w[i & 1]; }"
+        ),
+        "w.c": "double w[2] = {1,\n  2};\ndouble first(void) { return w[0]; }\n",
+    },
+    "a static member": {
+        "law.h": "struct Law { static const double k[2]; double at(int i) { return k[i]; } };\n",
+        "main.cpp": main("a[i] = Law().at(i & 1);", '#include "law.h"'),
+        "law.cpp": '#include "law.h"\nconst double Law::k[2] = {1, 2};\n',
+    },
+    "a vtable": {
+        "main.cpp": main("Shape s;\na[i] = use(s);", SHAPE + OPAQUE_USE),
+        "shape.cpp": f"#include <cstdio>\n{SHAPE}double Shape::area(int n) {{ return n; }}\n"
+        'double Shape::side() { return 1; }\nvoid Shape::show() { std::puts(""); }\n',
+    },
+    "an explicit instantiation": {
+        "main.cpp": main("a[i] = half(i);", "template <class T> T half(T);"),
+        "half.cpp": "template <class T> T half(T x) { return x / 2; }\ntemplate int half(int);\n",
+    },
+    "a header with an assumption": {
+        "gain.h": SERIAL.replace("void serial(void)", "double gain(int)"),
+        "main.c": main("a[i] = gain(i);", '#include "gain.h"'),
+        "gain.c": '#include "gain.h"\n' + GAIN,
+    },
+}
+
+
+@pytest.mark.parametrize("files", DEFINED_FOR_THE_HOST.values(), ids=list(DEFINED_FOR_THE_HOST))
+def test_the_safe_fix_makes_the_program_link(engine, analyze, files):
+    analysis = analyze(files)
+    assert {finding.code for finding in errors(analysis.report)} == {"undefined-symbol"}
+    assert not really_builds(analysis.snapshot.root, *LTO)
+    assert errors(fixed(engine, analysis)) == []
+    assert really_builds(analysis.snapshot.root, *LTO)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"gain.c": "static int k;\nvoid set() { k = 2; }\ndouble gain(int n) { return k; }\n"},
+        {
+            "gain.c": "double k[2];\ndouble gain(int n) { return k[n & 1]; }\n",
+            "setup.c": "extern double k[2];\ndouble *slot(int n) { return &k[n]; }\n",
+        },
+    ],
+    ids=["written", "address taken in another file"],
+)
+def test_a_copy_that_the_host_can_leave_stale_is_unsafe(engine, analyze, files):
+    analysis = analyze({"main.c": CALLS_GAIN, **files})
+    (fix,) = engine.fixes(analysis, *analysis.report.findings)
+    assert fix.safety is Safety.UNSAFE
+    assert "`target update` keeps the device's copy of `k`" in fix.title
+
+
+def test_a_static_variable_of_the_same_file_is_found(analyze):
+    head = "static double k = 2;\nvoid set(void) { k = 3; }\ndouble at(int i) { return i * k; }"
+    (finding,) = errors(analyze(main("a[i] = at(i);", head)).report)
+    assert tokens([finding]) == ["k"]
+    assert "`main.c`" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("body", "flags"),
+    [("rand()", ()), ("omp_get_thread_num()", (NO_LTO,))],
+    ids=["no library", "miscompiled"],
+)
+def test_no_fix_trades_the_error_for_another(engine, analyze, body, flags):
+    gain = f"#include <omp.h>\n#include <stdlib.h>\ndouble gain(int n) {{ return {body}; }}\n"
+    analysis = analyze({"main.c": CALLS_GAIN, "gain.c": gain}, *flags)
+    assert engine.fixes(analysis, *analysis.report.findings) == ()
+
+
+def test_two_symbols_at_one_token_have_a_fix_each(engine, analyze):
+    head = "double gain(int), loss(int);\n#define NET (gain(i) - loss(i))"
+    files = {"gain.c": GAIN, "loss.c": GAIN.replace("gain", "loss")}
+    analysis = analyze({"main.c": main("a[i] = NET;", head), **files})
+    findings = analysis.report.findings
+    assert tokens(findings) == ["NET", "NET"]
+    edited = [engine.fixes(analysis, each)[0].edits[0].span.path.name for each in findings]
+    assert sorted(edited) == sorted(files)
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ("", "`-fopenmp --offload-arch=sm_80`"),
+        ("-fopenmp --offload-arch=sm_90", "`--offload-arch=sm_80`"),
+    ],
+)
+def test_a_file_that_is_built_without_offloading_is_named_with_its_flag(tmp_path, flags, advice):
+    write(tmp_path, {"main.c": CALLS_GAIN, "gain.c": on_device(GAIN)})
+    commands = {"main.c": "-fopenmp --offload-arch=sm_80", "gain.c": flags}
+    entries = [
+        {"directory": str(tmp_path), "file": f, "command": f"{need('clang-19')} -O2 {c} -c {f}"}
+        for f, c in commands.items()
+    ]
+    write(tmp_path, {"compile_commands.json": json.dumps(entries)})
+    (said,) = check_json(tmp_path, status=[1])["diagnostics"]
+    assert said["message"].endswith(f"compile `gain.c` with {advice}")
+    assert said["fixes"] == []
+
+
+@pytest.mark.parametrize(
+    ("head", "statement", "token", "advice"),
+    [
+        ("#include <iostream>", "std::cout << i << std::endl;", None, "`printf`"),
+        ("#include <cstdlib>", "a[i] = rand();", "rand", "generator"),
+        ("#include <vector>", "std::vector<int> v(n); a[i] = v[i];", "vector", "`std::array`"),
+        ("#include <string>", 'std::string s(n, 1); s += "x"; a[i] = s[i];', None, "`char`"),
+        ("#include <omp.h>", "a[i] = omp_get_max_teams();", "omp_get_max_teams", "on the host"),
+        (on_device("double _Complex z;"), "#pragma omp atomic\nz += a[i];", None, "complex number"),
+        ("", "#pragma omp critical\na[0] += i;", None, "`critical` needs"),
+    ],
+    ids=["stream", "rand", "vector", "string", "OpenMP", "complex atomic", "critical"],
+)
+def test_the_advice_follows_the_cause(analyze, head, statement, token, advice):
+    analysis = analyze({"main.cpp": main(statement, head)})
+    (finding,) = errors(analysis.report)
+    assert advice in finding.message
+    assert "define it" not in finding.message
+    assert token is None or tokens([finding]) == [token]
+    assert not really_builds(analysis.snapshot.root, *LTO)
+
+
+LINKS = {
+    "dead after inlining": {
+        "main.c": main("if (off()) a[i] = rand();", "int rand(void);\nint off(void) { return 0; }")
+    },
+    "dead only in the link": {
+        "main.c": main("if (off()) a[i] = gain(i);", "double gain(int);\nint off(void);"),
+        "off.c": on_device("int off(void) { return 0; }"),
+        "gain.c": GAIN,
+    },
+    "reached by no kernel": {
+        "main.c": main(
+            "a[i] = 1;", "int rand(void);\n" + on_device("int f(void) { return rand(); }")
+        )
+    },
+    "on the host's branch": {
+        "main.c": main(
+            "if (omp_is_initial_device()) a[i] = rand();", "#include <omp.h>\nint rand(void);"
+        )
+    },
+    "a check that holds": {
+        "main.cpp": main("std::array<int, 2> v{i, n}; a[i] = v.at(1);", "#include <array>")
+    },
+    "what the driver has": {
+        "main.c": main(
+            'double *p = malloc(n); printf("%p", p); free(p);',
+            "void *malloc(unsigned long), free(void *);\n#include <stdio.h>",
+        )
+    },
+}
+
+
+@pytest.mark.parametrize(("arch", "flag"), [LTO, APART, AMD])
+@pytest.mark.parametrize("files", LINKS.values(), ids=list(LINKS))
+def test_there_is_an_error_only_where_the_link_has_one(analyze, files, arch, flag):
+    analysis = analyze(files, flag, arch=arch)
+    assert bool(errors(analysis.report)) != really_builds(analysis.snapshot.root, arch, flag)
+
+
+def test_only_the_use_that_the_optimizer_leaves_is_blamed(analyze):
+    head = "int rand(void);\nstatic int off(void) { return 0; }"
+    source = main("if (off()) a[i] = rand();\na[i] += rand(); // here", head)
+    (finding,) = analyze(source).report.findings
+    assert source.splitlines()[finding.span.line - 1].endswith("// here")
+
+
+def test_a_library_that_we_cannot_see_gets_a_note_and_no_link(engine, snapshot, tmp_path):
+    work = set()
+    control = Control(on_progress=lambda progress: work.add(progress.message))
+    (note,) = engine.analyze(snapshot(CALLS_GAIN), control).report.findings
+    assert (note.code, note.severity) == ("undefined-symbol", Severity.INFO)
+    assert work.isdisjoint({"Optimizing", "Linking"})
+    assert check_json(tmp_path, status=[0])["diagnostics"]
+
+
+def test_an_assumption_leaves_a_line_about_the_library(analyze):
+    report = analyze(SERIAL + main("serial();")).report
+    assert report.findings == ()
+    assert any("No file defines `serial`" in note for note in report.notes)
+
+
+def test_no_assumption_is_offered_for_a_definition_that_the_device_lacks(engine, analyze):
+    head = "double gain(int *);\nstatic double one(int n) { int m = n; return gain(&m); }\n"
+    files = {
+        "main.c": head + kernel("step", "a[0] = one(n);", LOOP.replace("+= 1", "+= one(i)")),
+        "gain.c": "double gain(int *n) { return *n; }\n",
+    }
+    analysis = analyze(files)
+    findings = analysis.report.findings
+    assert {"OMP113", "OMP121", "OMP133"} < {each.code for each in findings}
+    assert not any("mark " in each.message for each in findings)
+    titles = {fix.title for each in findings for fix in engine.fixes(analysis, each)}
+    assert titles == {
+        "Put `gain` under `declare target` in `gain.c`: the kernel in `step` becomes SPMD"
+    }
+
+
+def test_an_editor_gets_the_error_and_its_fix_from_unsaved_text(engine, snapshot):
+    saved = snapshot({"main.c": main("a[i] = 1;"), "gain.c": GAIN})
+    path = saved.root / "main.c"
+    analysis = engine.analyze(replace(saved, buffers={path: CALLS_GAIN.encode()}, focus=(path,)))
+    (finding,) = errors(analysis.report)
+    (fix,) = engine.fixes(analysis, finding)
+    assert {edit.span.path.name for edit in fix.edits} == {"gain.c"}
+
+
+def test_a_file_that_does_not_compile_is_not_said_to_lack_a_definition(engine, snapshot):
+    report = engine.analyze(snapshot({"main.c": CALLS_GAIN, "gain.c": GAIN + "}"})).report
+    assert [finding.code for finding in report.findings] == ["compile-error"]
+
+
+def test_with_no_runtime_the_error_is_a_prediction(analyze):
+    report = analyze(
+        {"main.c": CALLS_GAIN, "gain.c": GAIN}, "-foffload-lto", compiler="clang-22"
+    ).report
+    assert [(each.code, each.predicted) for each in report.findings] == [("undefined-symbol", True)]
