@@ -13,7 +13,7 @@ from omp_lsp.ir.syntax import Locations
 
 _CALL = re.compile(
     r"^(  (?:%\S+ = )?(?:tail )?call [^@\n]*"
-    r'@"?(?!__kmpc_error)(__kmpc_\w+|omp_\w+|ompx_\w+|llvm_omp_\w+)"?\([^\n]*?(, !dbg !\d+)[^\n]*)'
+    r'@"?(?!__kmpc_error)(__kmpc_\w+|omp_\w+|ompx_\w+|llvm_omp_\w+)"?\([^\n]*)'
     r"\n(?!  unreachable)",
     re.M,
 )
@@ -33,9 +33,10 @@ def with_markers(text: str, symbols: Collection[str]) -> str:
     markers: list[str] = []
 
     def mark(call: re.Match[str]) -> str:
-        line, callee, location = call.groups()
+        line, callee = call.groups()
         if callee not in runtime:
             return call[0]
+        location = "".join(re.findall(r", !dbg !\d+", line))
         pair = [f"@omp_lsp.{side}.{callee}.{len(markers)}()" for side in ("before", "after")]
         markers.extend(pair)
         return f"  call void {pair[0]}{location}\n{line}\n  call void {pair[1]}{location}\n"
