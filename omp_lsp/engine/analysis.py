@@ -54,5 +54,6 @@ class Analysis:
         found = {*self.inputs, *(failure.span.path for failure in self.failures)}
         for image in self.images:
             found.update(unit.source for unit in image.program.units)
+            found.update(unit.source for unit in image.program.host_units)
             found.update(path for member in image.members for path in member.compiled.files)
         return frozenset(found - {self.snapshot.root})

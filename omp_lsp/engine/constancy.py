@@ -11,8 +11,6 @@ from omp_lsp.engine.targets import Planner
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Module
 from omp_lsp.model import UserError
-from omp_lsp.project.includes import Includes
-from omp_lsp.project.view import Memory, View
 from omp_lsp.source.text import encode
 
 _MOST_UNITS = 16
@@ -34,17 +32,17 @@ def may_change(run: Run, image: Image, home: Module, symbol: str) -> bool:
 def _changes_elsewhere(run: Run, image: Image, symbol: str) -> bool:
     """Every program has a say, since they may share the file that defines the variable."""
     snapshot, like = run.snapshot, image.members[0].job.plan
-    project = run.shared.loader.load(replace(snapshot, focus=()))
+    in_root = any(path.is_relative_to(snapshot.root) for path in snapshot.paths)
+    paths = tuple(dict.fromkeys((snapshot.root,) * in_root + snapshot.paths))
+    project = run.shared.loader.load(replace(snapshot, paths=paths, focus=()))
     programs = (image.program, *project.programs, *project.host_programs)
     units = {unit: False for program in programs for unit in program.units}
     units |= {unit: True for program in programs for unit in program.host_units}
-    includes = Includes(View(Memory(), {str(p): data for p, data in snapshot.buffers.items()}))
     word = re.compile(rb"\b%s\b" % re.escape(encode(names.unqualified(names.demangle(symbol)))))
     naming = [
         unit
-        for unit in units
-        for files in [includes.reach(str(unit.source), unit.flags).files]
-        if any(word.search(run.texts.text(Path(file)).data) for file in files)
+        for unit, files in zip(units, run.shared.loader.includes(snapshot, [*units]), strict=True)
+        if any(word.search(run.texts.text(Path(file)).data) for file in (unit.source, *files))
     ]
     jobs = (
         host_code.host_only_job(run, like, unit)

@@ -91,7 +91,12 @@ class _Finder:
         finished = code.summary()
         # The C++ library lends bodies to inline, and one that is not inlined has no definition.
         lent = sorted(finished.undefined.difference(faults.lacking))
-        missing += (Missing(s) for s in lent if _is_lent(s) and not self._is_defined(s))
+        others = [c.members for c in self._image.components if c is not component]
+        missing += (
+            Missing(symbol)
+            for symbol in filter(_is_lent, lent)
+            if not any(symbol in m.compiled.module.defined for each in others for m in each)
+        )
         return replace(
             faults,
             missing=tuple(missing),
