@@ -42,7 +42,7 @@ def _changes_elsewhere(run: Run, image: Image, symbol: str) -> bool:
     naming = [
         unit
         for unit, files in zip(units, run.shared.loader.includes(snapshot, [*units]), strict=True)
-        if any(word.search(run.texts.text(Path(file)).data) for file in (unit.source, *files))
+        if any(word.search(run.texts.text(path).data) for path in (unit.source, *map(Path, files)))
     ]
     jobs = (
         host_code.host_only_job(run, like, unit)

@@ -50,11 +50,20 @@ def has_c_library(plan: Plan) -> bool:
     return any((folder / name).is_file() for name in names)
 
 
-def generate(tools: Tools, plan: Plan, ir: Path, action: str, output: Path) -> Done:
+def generate(tools: Tools, plan: Plan, ir: Path, action: str, output: Path, *more: str) -> Done:
     """Run the back end on finished IR. Its failure is the caller's to explain."""
     words = without(plan.device, (LINK_BUILTIN, "-include"), ("-flto=full", "-flto-unit"))
     flags = ["-disable-llvm-passes", "-mllvm", "-disable-symbolication", action, "-o", str(output)]
-    return tools.runner.run([plan.compiler.binary, *words, *flags, "-x", "ir", ir])
+    return tools.runner.run([plan.compiler.binary, *words, *flags, *more, "-x", "ir", ir])
+
+
+def failing_function(tools: Tools, plan: Plan, ir: Path, action: str, output: Path) -> str:
+    """The symbol that a failed run of the back end stopped in. Its error seldom says."""
+    done = generate(tools, plan, ir, action, output, "-mdebug-pass", "Executions")
+    started = re.findall(
+        r"Executing Pass '.*' on (\w+) '(.*)'", re.split(r"error: |LLVM ERROR", done.output)[0]
+    )
+    return next((symbol for kind, symbol in started[-1:] if kind == "Function"), "")
 
 
 def rejects(tools: Tools, plan: Plan, code: bytes, flags: Sequence[str], assemble: bool) -> bool:

@@ -43,7 +43,8 @@ def machine_code(tools: Tools, plan: Plan, ir: Path, action: str, output: Path) 
     """Assembly (`-S`) or an object (`-emit-obj`). Raises `BackEndError`."""
     done = backend.generate(tools, plan, ir, action, output)
     if done.status:
-        raise errors.back_end_error(done, plan.arch)
+        function = backend.failing_function(tools, plan, ir, action, output)
+        raise errors.back_end_error(done, plan.arch, function)
     return output
 
 

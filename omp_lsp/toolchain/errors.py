@@ -15,7 +15,6 @@ _IN_FLAGS = re.compile(
     re.M,
 )
 _BACK_END = re.compile(r"(?:LLVM ERROR|error in backend|error(?!: error in)): (.*)")
-_IN_FUNCTION = re.compile(r"""(?:[Ii]n function:? |on function '@)"?([^\s'"]+)""")
 _ASSEMBLER = re.compile(r"(?:error|fatal) *: (.*)")
 _LONGEST_CAUSE = 200
 _NEWER_OPENMP = re.compile(r"unexpected ('\w+' |OpenMP )clause|in OpenMP clause")
@@ -38,15 +37,14 @@ class BackEndError(UserError):
         """The symbol of the function that the tool stopped in, where it says."""
 
 
-def back_end_error(done: Done, arch: str) -> BackEndError:
+def back_end_error(done: Done, arch: str, function: str) -> BackEndError:
     """For a failed run of LLVM's back end."""
     said = _BACK_END.search(done.output)
     cause = f"({said[1].strip()[:_LONGEST_CAUSE]})" if said else f"and {done.describe()}"
-    function = _IN_FUNCTION.search(done.output)
     return BackEndError(
-        f"`{done.tool}` cannot compile this code for {arch} {cause}; keep the construct that it "
-        "names off the device, or try a newer clang with `--compiler`",
-        function[1] if function else "",
+        f"`{done.tool}` cannot compile this code for {arch} {cause}; look for a builtin or a type "
+        "that the GPU lacks, here and in what it calls, or try a newer clang with `--compiler`",
+        function,
     )
 
 
