@@ -38,9 +38,12 @@ def sources_of(run: Run, analysis: Analysis) -> Sources:
     """The texts that were analyzed and those around them, with this run's compiler probe."""
     compiled = all_sources(run, analysis.images).units
     known = {unit.path for unit in compiled}
-    others = surroundings(run, analysis).files.values()
-    every = (*compiled, *(unit for unit in others if unit.path not in known))
-    return Sources(analysis.texts.text, analysis.texts.resolve, dict.fromkeys(every))
+    around = surroundings(run, analysis)
+    every = (*compiled, *(unit for unit in around.files.values() if unit.path not in known))
+    seen = {path for unit in every for path in unit.files}
+    unread = {path for unit in around.files.values() for path in unit.files} - seen
+    texts, others = analysis.texts, (*around.other_sources, *sorted(unread))
+    return Sources(texts.text, texts.resolve, dict.fromkeys(every), others)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,9 @@
 """Gives the prover a function with its callees inlined, from the cache or from a worker."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from omp_lsp.analysis.prover import Inliner
 from omp_lsp.analysis.world import Node, World
@@ -13,9 +14,11 @@ from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Job
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.graph import closure
-from omp_lsp.ir.summary import Base, Module
+from omp_lsp.ir.summary import Base, Frame, Module
 from omp_lsp.toolchain.cache import key
 from omp_lsp.toolchain.workers import WorkerDied
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,58 +36,66 @@ def device_inliner(run: Run, component: Component) -> Inliner:
         FrontEndCode(m.compiled.key, partial(compiles.raw_bitcode, run, m.job, m.compiled), m.job)
         for m in component.members
     ]
-    return partial(_inlined, run, component.world, modules)
+    return _Inliner(run, component.world, modules)
 
 
 def host_inliner(run: Run, world: World, codes: Sequence[HostCode]) -> Inliner:
     modules = [FrontEndCode(code.key, partial(bytes, code.bitcode), None) for code in codes]
-    return partial(_inlined, run, world, modules)
+    return _Inliner(run, world, modules)
 
 
-def _inlined(
-    run: Run, world: World, modules: Sequence[FrontEndCode], node: Node, whole_program: bool
-) -> tuple[Module, str] | None:
-    """None where the function is too large, or llvmlite cannot read it."""
-    nodes = closure([node], lambda each: (*each.successors, *world.mentioned(each)))
-    if whole_program:
-        nodes |= closure([node], lambda each: world.predecessors.get(each, ()))
-    indexes = list(dict.fromkeys(each.module for each in nodes))
-    chosen = [modules[index] for index in indexes]
-    symbol = node.function.symbol
-    written = frozenset(
-        str(target.key)
-        for index in indexes
-        for function in world.modules[index].functions.values()
-        for write in function.writes
-        for target in write.targets
-        if target.base is Base.GLOBAL
-    )
+@dataclass(frozen=True, slots=True)
+class _Inliner:
+    run: Run
+    world: World
+    modules: Sequence[FrontEndCode]
 
-    def inline(changing: frozenset[str]) -> tuple[Module, str, frozenset[str]] | None:
-        def make() -> list[tuple[Module, str, frozenset[str]] | None]:
+    def inlined(self, node: Node) -> tuple[Module, str] | None:
+        indexes = _modules_of(self._callees(node))
+        functions = (f for n in indexes for f in self.world.modules[n].functions.values())
+        targets = (target for f in functions for write in f.writes for target in write.targets)
+        written = frozenset(str(each.key) for each in targets if each.base is Base.GLOBAL)
+        return self._ask(bitcode.read_inlined, indexes, node, written)
+
+    def live_places(self, node: Node) -> frozenset[Frame] | None:
+        callers = closure([node], lambda each: self.world.predecessors.get(each, ()))
+        indexes = _modules_of((*self._callees(node), *callers))
+        found = self._ask(bitcode.read_live_places, indexes, node, frozenset())
+        if found and (updated := self._set_by_host(indexes, found[1])):
+            found = self._ask(bitcode.read_live_places, indexes, node, updated)
+        return found[0] if found else None
+
+    def _callees(self, node: Node) -> Iterable[Node]:
+        return closure([node], lambda each: (*each.successors, *self.world.mentioned(each)))
+
+    def _ask(
+        self,
+        reader: Callable[[Sequence[bytes], str, frozenset[str]], T | None],
+        indexes: Sequence[int],
+        node: Node,
+        variables: frozenset[str],
+    ) -> T | None:
+        chosen, symbol = [self.modules[index] for index in indexes], node.function.symbol
+
+        def read() -> list[T | None]:
             data = [each.bitcode() for each in chosen]
-            return [run.in_worker(bitcode.read_inlined, data, symbol, changing, whole_program)]
+            try:
+                return [self.run.in_worker(reader, data, symbol, variables)]
+            except bitcode.Unreadable:
+                return [None]
 
-        keys = [each.key for each in chosen]
-        name = key("inlined", keys, symbol, sorted(changing), whole_program)
-        return run.tools.cache.remember(name, make)[0]
+        name = key(reader.__name__, [each.key for each in chosen], symbol, sorted(variables))
+        try:
+            return self.run.tools.cache.remember(name, read)[0]
+        except WorkerDied:
+            return None
 
-    try:
-        result = inline(written)
-        if result and (from_host := _set_by_host(run, chosen, result[2])):
-            result = inline(written | from_host)
-    except (bitcode.Unreadable, WorkerDied):
-        return None
-    return result[:2] if result else None
+    def _set_by_host(self, indexes: Sequence[int], symbols: frozenset[str]) -> frozenset[str]:
+        """The device's globals whose host copy may change, and so reach it by `target update`."""
+        jobs = filter(None, (self.modules[index].job for index in indexes if symbols))
+        hosts = (host_code(self.run, job).module for job in jobs)
+        return frozenset().union(*(symbols & module.demands.changed for module in hosts))
 
 
-def _set_by_host(
-    run: Run, modules: Sequence[FrontEndCode], symbols: frozenset[str]
-) -> frozenset[str]:
-    """The device's globals whose host copy may change, and so reach it by `target update`."""
-    steady = symbols
-    for job in (each.job for each in modules if each.job and symbols):
-        code = host_code(run, job)
-        read = partial(run.in_worker, bitcode.read_only_loaded, code.bitcode, symbols)
-        steady &= run.tools.cache.remember(key("only loaded", code.key, sorted(symbols)), read)
-    return symbols - steady
+def _modules_of(nodes: Iterable[Node]) -> list[int]:
+    return list(dict.fromkeys(node.module for node in nodes))

@@ -20,6 +20,8 @@ class Surroundings:
     """Each of their units, with the includes that a scan finds."""
     searched: tuple[Path, ...] | None = None
     """The folders in which other programs were looked for. None where a database lists them."""
+    other_sources: tuple[Path, ...] = ()
+    """The build's sources that are not C or C++."""
 
 
 def surroundings(run: Run, analysis: Analysis) -> Surroundings:
@@ -50,7 +52,8 @@ def _find(run: Run, analysis: Analysis) -> Surroundings:
     near = tuple(filter(shares_a_file, programs))
     kept = {unit: files[unit] for each in near for unit in (*each.units, *each.host_units)}
     has_database = any(path.suffix == ".json" for path in analysis.inputs)
-    return Surroundings(near, kept, None if has_database and project.programs else searched)
+    is_listed = has_database and project.programs
+    return Surroundings(near, kept, None if is_listed else searched, project.other_sources)
 
 
 def _whole_project(run: Run, analysis: Analysis) -> tuple[Project, tuple[Path, ...]]:

@@ -4,12 +4,13 @@ llvmlite aborts on a failed assertion, so these functions run only in worker pro
 processes import this module to name them, and must not pay for llvmlite.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.ir.code import Code
-from omp_lsp.ir.summary import Demands, Destroyed, Entry, Module, Remark
+from omp_lsp.ir.summary import Demands, Destroyed, Entry, Frame, Module, Remark
 from omp_lsp.model import Mode
 
 
@@ -17,15 +18,27 @@ class Unreadable(Exception):
     """llvmlite's LLVM is older than the compiler's, and does not know this bitcode."""
 
 
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise Unreadable(str(error)) from None
+
+
+def _simplified(modules: Sequence[bytes]) -> list[str]:
+    from omp_lsp.ir.preload import as_text
+
+    return [as_text(each, simplify=True) for each in modules]
+
+
 def _text(path: Path, simplify: bool = False) -> str:
     if path.suffix == ".ll":
         return path.read_text(errors="surrogateescape")
     from omp_lsp.ir.preload import as_text
 
-    try:
+    with _readable():
         return as_text(path.read_bytes(), simplify)
-    except RuntimeError as error:
-        raise Unreadable(str(error)) from None
 
 
 def read_module(path: Path, simplify: bool = False) -> Module:
@@ -91,29 +104,25 @@ def read_offload_entries(path: Path) -> tuple[str, ...]:
 
 
 def read_inlined(
-    modules: Sequence[bytes], symbol: str, changing: frozenset[str], whole_program: bool
-) -> tuple[Module, str, frozenset[str]] | None:
-    """A summary in which a function's callees are inlined, its symbol, and `Inlined.folded`."""
+    modules: Sequence[bytes], symbol: str, written: frozenset[str]
+) -> tuple[Module, str] | None:
+    """A summary in which a function's callees are inlined, and its symbol there."""
     from omp_lsp.ir.inlining import inline_function
     from omp_lsp.ir.module import summarize
-    from omp_lsp.ir.preload import as_text
 
-    try:
-        texts = [as_text(each, simplify=True) for each in modules]
-        inlined = inline_function(texts, symbol, changing, whole_program)
-    except RuntimeError as error:
-        raise Unreadable(str(error)) from None
-    return inlined and (summarize(inlined.text), inlined.symbol, inlined.folded)
+    with _readable():
+        inlined = inline_function(_simplified(modules), symbol, written)
+    return inlined and (summarize(inlined[0]), inlined[1])
 
 
-def read_only_loaded(module: bytes, symbols: frozenset[str]) -> frozenset[str]:
-    from omp_lsp.ir.inlining import only_loaded
-    from omp_lsp.ir.preload import as_text
+def read_live_places(
+    modules: Sequence[bytes], symbol: str, changing: frozenset[str]
+) -> tuple[frozenset[Frame], frozenset[str]] | None:
+    from omp_lsp.ir.inlining import live_places
 
-    try:
-        return only_loaded(as_text(module, simplify=False), symbols)
-    except RuntimeError as error:
-        raise Unreadable(str(error)) from None
+    with _readable():
+        found = live_places(_simplified(modules), symbol, changing)
+    return found and (found.places, found.folded)
 
 
 def read_converted(
@@ -123,15 +132,12 @@ def read_converted(
     from omp_lsp.ir.code_reader import read_code
     from omp_lsp.ir.inlining import inline_kernels
     from omp_lsp.ir.module import entries
-    from omp_lsp.ir.preload import as_text
 
     found: dict[str, Code] = {}
-    try:
-        others = [as_text(each, simplify=True) for each in callees]
+    with _readable():
+        others = _simplified(callees)
         for text in trace.decode(errors="replace").split("\0"):
             converted = {s for s, entry in entries(text).items() if entry.mode is Mode.SPMDIZED}
             if fresh := [each for each in kernels if each in converted and each not in found]:
                 found |= read_code(inline_kernels(text, others, fresh), fresh, text)
-    except RuntimeError as error:
-        raise Unreadable(str(error)) from None
     return found

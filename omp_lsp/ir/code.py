@@ -50,13 +50,25 @@ class Operation(NamedTuple):
     frames: Frames = ()
 
 
+class RegionBody(NamedTuple):
+    """What a parallel region's function does with memory."""
+
+    only_read: frozenset[int]
+    """The parameters that it does nothing with but load."""
+    updates_in_place: bool
+    """It stores to an element that it has read, so that running it twice shows."""
+
+
 class Code(NamedTuple):
     blocks: Mapping[str, tuple[Operation, ...]]
     """By label. The entry comes first, and starts with the constant expressions."""
     pointer_parameters: frozenset[str]
     constants: frozenset[str]
     """The globals that nothing can write."""
-    team_variables: frozenset[str]
-    """The globals in shared memory, among them each local that LLVM has moved there."""
-    only_read: Mapping[str, frozenset[int]]
-    """For each parallel region's function, the parameters that it does nothing with but load."""
+    team_variables: Mapping[str, int | None]
+    """The globals in shared memory, with the size of each local that LLVM has moved there."""
+    regions: Mapping[str, RegionBody]
+    not_inlined: frozenset[str]
+    """The functions that are left, as too large or recursive, and that hold guards or copies."""
+    has_one_thread: bool
+    """By its `thread_limit`."""

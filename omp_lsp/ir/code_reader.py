@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from omp_lsp.ir import preload
-from omp_lsp.ir.code import Code, Kind, Operation
+from omp_lsp.ir.code import Code, Kind, Operation, RegionBody
 from omp_lsp.ir.module import Definition, definitions
 from omp_lsp.ir.syntax import NAME, VALUE, Locations, split_list, unquote
 
@@ -24,7 +24,9 @@ _ORDERING = re.compile(
     r'( syncscope\(".*?"\))? (unordered|monotonic|acquire|release|acq_rel|seq_cst)\b'
 )
 _GLOBAL = re.compile(
-    rf"^(@{NAME}) = (?:\w+ )*?(addrspace\(\d+\) )?(?:\w+ )?(global|constant) ", re.M
+    rf"^(@{NAME}) = (?:\w+ )*?(addrspace\(\d+\) )?(?:\w+ )?(global|constant) "
+    r"(?:\[(\d+) x i8\])?",
+    re.M,
 )
 _CASTS = {"addrspacecast", "bitcast", "ptrtoint", "inttoptr", "sext", "zext", "trunc", "freeze"}
 _ENDS = {"br", "switch", "ret", "unreachable", "resume", "indirectbr"}
@@ -35,20 +37,27 @@ _Layout = tuple[int, tuple[int, ...]]
 def read_code(text: str, symbols: Sequence[str], with_regions: str) -> dict[str, Code]:
     """`with_regions` is a form of the module that has the bodies of its parallel regions."""
     module = _ModuleText(text)
-    regions = (each for each in definitions(with_regions) if "omp_outlined" in each.symbol)
-    only_read = {each.symbol: _only_read(each) for each in regions if each.body}
+    outlined = (each for each in definitions(with_regions) if "omp_outlined" in each.symbol)
+    regions = {each.symbol: _region_body(each) for each in outlined if each.body}
     return {
-        each.symbol: _Reader(module).read(each, only_read)
+        each.symbol: _Reader(module).read(each, regions)
         for each in definitions(text)
         if each.symbol in symbols and each.body is not None
     }
 
 
-def _only_read(function: Definition) -> frozenset[int]:
-    others = re.sub(rf"^  %{NAME} = load .*", "", function.body or "", flags=re.M)
-    used = set(VALUE.findall(others))
+def _region_body(function: Definition) -> RegionBody:
+    body = function.body or ""
+    used = set(VALUE.findall(re.sub(rf"^  %{NAME} = load .*", "", body, flags=re.M)))
     names = (parameter.rpartition(" ")[2] for parameter in function.parameters)
-    return frozenset(index for index, name in enumerate(names) if name not in used)
+    loaded, stored = (
+        set(re.findall(rf" {op} .*, ptr (%{NAME}),", body)) for op in ("load", "store")
+    )
+    in_place = any(name.startswith("%arrayidx") for name in loaded & stored)
+    return RegionBody(
+        frozenset(index for index, name in enumerate(names) if name not in used),
+        in_place or "atomicrmw" in body or "_parallel_reduce_" in body,
+    )
 
 
 class _ModuleText:
@@ -58,8 +67,19 @@ class _ModuleText:
         self._structs = dict(re.findall(rf"^(%{NAME}) = type (.*)", text, re.M))
         self.locations = Locations(text)
         variables = _GLOBAL.findall(text)
-        self.constants = frozenset(name for name, _, kind in variables if kind == "constant")
-        self.shared = frozenset(name for name, space, _ in variables if space == "addrspace(3) ")
+        self.constants = frozenset(name for name, _, kind, _ in variables if kind == "constant")
+        self.shared = {
+            name: int(size) if size else None
+            for name, space, _, size in variables
+            if space == "addrspace(3) "
+        }
+        self.not_inlined = frozenset(
+            each.symbol
+            for each in definitions(text)
+            if re.search(r"@(__kmpc_(barrier|parallel)|llvm\.mem)", each.body or "")
+        )
+        limited = r'^attributes (#\d+) = .*"omp_target_thread_limit"="1"'
+        self.single = set(re.findall(limited, text, re.M))
         groups = re.findall(r"^attributes (#\d+) = .* memory\(none\)", text, re.M)
         self.pure = {
             each.symbol for each in definitions(text) if set(groups) & set(each.tail.split())
@@ -83,7 +103,7 @@ class _Reader:
         self._module = module
         self._expressions: dict[str, Operation] = {}
 
-    def read(self, definition: Definition, only_read: Mapping[str, frozenset[int]]) -> Code:
+    def read(self, definition: Definition, regions: Mapping[str, RegionBody]) -> Code:
         blocks: dict[str, list[Operation]] = {}
         current: list[Operation] | None = None
         for label, result, opcode, rest in _LINE.findall(definition.body or ""):
@@ -101,7 +121,9 @@ class _Reader:
             frozenset(pointers),
             self._module.constants,
             self._module.shared,
-            only_read,
+            regions,
+            self._module.not_inlined,
+            not self._module.single.isdisjoint(definition.tail.split()),
         )
 
     def _value(self, typed: str) -> str:
@@ -139,7 +161,7 @@ class _Reader:
             yield self._store(result, items[0], items[1], opcode)
         elif opcode == "getelementptr":
             yield self._address(result, items)
-        elif opcode in _CASTS:
+        elif opcode in _CASTS and not (opcode == "trunc" and rest.endswith((" i1", " i8", " i16"))):
             source, _, kind = rest.rpartition(" to ") if opcode != "freeze" else (rest, "", rest)
             cast = (self._value(source),)
             yield Operation(Kind.SUM, result, cast, scales=(1,), is_pointer=kind[:3] == "ptr")

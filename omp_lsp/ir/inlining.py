@@ -11,7 +11,8 @@ from typing import NamedTuple
 from omp_lsp.ir import names, preload
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.module import Definition, definitions
-from omp_lsp.ir.syntax import NAME, SYMBOL, unquote
+from omp_lsp.ir.summary import Frame
+from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, unquote
 
 MOST_LINES = 60_000
 """Of one function after inlining, which can double it at each level of calls."""
@@ -31,45 +32,74 @@ _ALLOCATE = re.compile(
 _RELEASE = re.compile(r"^  (?:tail )?call [^@\n]*@__kmpc_free_shared\(.*\n", re.M)
 _CALLED = re.compile(rf"@({NAME})\(")
 _ROOT = "omp-lsp.root"
+_EFFECT = re.compile(
+    r"^  (?:%\S+ = )?(?:store|atomicrmw|cmpxchg|ret|(?:tail )?call) .*(!dbg !\d+).*", re.M
+)
+_MARK = r"  call void @omp-lsp.mark(), \1\n\g<0>"
+_MARK_DECLARATION = "declare void @omp-lsp.mark() nounwind memory(inaccessiblemem: write)"
 
 
-class Inlined(NamedTuple):
-    text: str
-    symbol: str
-    """The function's, which the link may have changed."""
+class LivePlaces(NamedTuple):
+    places: frozenset[Frame]
     folded: frozenset[str]
     """The globals that LLVM was free to take for constants, though the host could update them."""
 
 
 def inline_function(
-    texts: Sequence[str], symbol: str, changing: Collection[str], whole_program: bool
-) -> Inlined | None:
-    """`texts` are a front end's modules, and the first has the function. None if it is too large.
+    texts: Sequence[str], symbol: str, written: Collection[str]
+) -> tuple[str, str] | None:
+    """The joined modules, and the function's symbol there. None if it is too large.
 
-    The globals in `changing` may hold anything. With `whole_program`, no other file calls a
-    function or writes a global, so that the callers' constant arguments count too.
+    `texts` are a front end's modules, and the first has the function. The stores to the globals in
+    `written` stay, even if nothing reads them.
     """
-    parts = [_release_statics(with_stack_locals(without_runtime(t)), changing) for t in texts]
-    parts = [_hold_variables(part, changing, index) for index, part in enumerate(parts)]
-    parts[0] += f'\n@{_ROOT} = global ptr @"{symbol}"\n'
-    text = preload.linked(parts)
-    holder = re.search(rf"^@{_ROOT} = global ptr @({NAME})\n", text, re.M)
-    assert holder
-    root, found = unquote(holder[1]), _bodies(text)
-    root = root if root in found else _aliased(text, holder[1])
-    reached = closure([root], lambda each: _named(found, each, SYMBOL))
+    text, root = _joined(texts, symbol, written)
+    found = _bodies(text)
     if inlined_size(found, root) > MOST_LINES:
         return None
-    mentioned = {unquote(name) for s in reached for name in SYMBOL.findall(found[s].body or "")}
-    folded = frozenset(
-        unquote(name)
-        for name, words, _, _ in _VARIABLE.findall(text)
-        if unquote(name) in mentioned and whole_program and "internal" not in words
+    reached = closure([root], lambda each: _named(found, each, SYMBOL))
+    marked = _marked(text, [found[each] for each in reached if each != root])
+    return preload.inlined(marked, whole_module=True), root
+
+
+def live_places(texts: Sequence[str], symbol: str, changing: Collection[str]) -> LivePlaces | None:
+    """The stores, calls and returns that are left of a function, once inlined into its kernels.
+
+    That takes the modules for the whole program, in which only `changing` is written from outside.
+    """
+    text, root = _joined(texts, symbol, changing)
+    found = _bodies(text)
+    called = closure([root], lambda each: _named(found, each, SYMBOL))
+    kernels = [each for each in found if each.startswith(names.KERNEL_PREFIX)]
+    if any(inlined_size(found, each) > MOST_LINES for each in kernels):
+        return None
+    mentioned = {unquote(name) for each in called for name in SYMBOL.findall(found[each].text)}
+    visible = (
+        unquote(name) for name, words, _, _ in _VARIABLE.findall(text) if "internal" not in words
     )
-    text = _marked(text, [found[each] for each in reached if each != root])
-    if whole_program:
-        text = _internalized(text.replace(holder[0], ""))
-    return Inlined(preload.inlined(text, whole_module=True), root, folded.difference(changing))
+    # No `target update` can name a function's own `static`.
+    folded = {s for s in mentioned.intersection(visible) if not s.startswith("_ZZ")} - {*changing}
+    text = _rewrite(
+        text, [(d, _EFFECT.sub(_MARK, d.text)) for s, d in found.items() if s in called]
+    )
+    text = re.sub(rf"^@{_ROOT} = .*", _MARK_DECLARATION, text, flags=re.M)
+    others = [each for symbol, each in _bodies(text).items() if symbol not in kernels]
+    text = preload.inlined(_internalized(_marked(text, others)), whole_module=True)
+    text = preload.inlined(text, whole_module=True)
+    locations = Locations(text)
+    marks = re.findall(r"call (?:fastcc )?void @omp-lsp\.mark\(\).*!dbg (!\d+)", text)
+    return LivePlaces(frozenset(locations.frames(each)[0] for each in marks), frozenset(folded))
+
+
+def _joined(texts: Sequence[str], symbol: str, kept: Collection[str]) -> tuple[str, str]:
+    """A link may rename a local function, so a global holds on to it."""
+    parts = [_release_statics(with_stack_locals(without_runtime(t)), kept) for t in texts]
+    parts = [_hold_variables(part, kept, index) for index, part in enumerate(parts)]
+    parts[0] += f'\n@{_ROOT} = global ptr @"{symbol}"\n'
+    text = preload.linked(parts)
+    name = re.findall(rf"^@{_ROOT} = global ptr @({NAME})", text, re.M)[0]
+    alias = re.search(rf"^@{re.escape(name)} = .*alias .*@({NAME})", text, re.M)
+    return text, unquote(alias[1] if alias else name)
 
 
 def inline_kernels(converted: str, callees: Sequence[str], kernels: Collection[str]) -> str:
@@ -127,18 +157,6 @@ def with_stack_locals(text: str) -> str:
     return _RELEASE.sub("", _ALLOCATE.sub(on_the_stack, text))
 
 
-def only_loaded(text: str, symbols: Collection[str]) -> frozenset[str]:
-    """Those of the globals that the module does nothing with but read."""
-    load = re.compile(rf"  %{NAME} = load (?!volatile|atomic)")
-    used: set[str] = set()
-    for line in text.splitlines():
-        if line.startswith("@") and "offloading.entry" not in line:
-            used.update(map(unquote, SYMBOL.findall(line)[1:]))
-        elif line.startswith("  ") and not load.match(line):
-            used.update(map(unquote, SYMBOL.findall(line)))
-    return frozenset(symbols) - used
-
-
 def _bodies(text: str) -> dict[str, Definition]:
     return {each.symbol: each for each in definitions(text) if each.body is not None}
 
@@ -146,11 +164,6 @@ def _bodies(text: str) -> dict[str, Definition]:
 def _named(found: Mapping[str, Definition], symbol: str, pattern: re.Pattern[str]) -> list[str]:
     named = map(unquote, pattern.findall(found[symbol].body or ""))
     return [each for each in named if each in found]
-
-
-def _aliased(text: str, name: str) -> str:
-    alias = re.search(rf"^@{re.escape(name)} = .*alias .*@({NAME})", text, re.M)
-    return unquote(alias[1] if alias else name)
 
 
 def _rewrite(text: str, changes: Sequence[tuple[Definition, str]]) -> str:

@@ -99,6 +99,8 @@ class Project:
     """The databases and other files that described it."""
     host_programs: tuple[Program, ...] = ()
     """The programs that have `host_units` alone."""
+    other_sources: tuple[Path, ...] = ()
+    """What the build compiles in other languages, such as Fortran and CUDA."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,8 @@ class Catalog:
     """The sources that are an entry's `file`, while its command compiles another."""
     unread: tuple[tuple[str, str], ...]
     """The sources that offload and are not C or C++, each with the name of its language."""
+    other_sources: tuple[str, ...]
+    """All the sources that are not C or C++."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +93,7 @@ class _Reader:
         self.preprocessed: dict[Hashable, Compile] = {}
         self.uncompiled: set[str] = set()
         self.unread: dict[str, str] = {}
+        self.other_sources: set[str] = set()
 
     def read(self, entry: Entry) -> None:
         """Take in every source that the entry's commands compile, whatever its `file` says."""
@@ -139,6 +142,7 @@ class _Reader:
         source = view.resolve(given.path)
         language = language_for(given.path, given.language, step.compiler.cxx)
         if language is None:
+            self.other_sources.add(source)
             if kind := offloading_kind(source, given.language, step.recipe, view):
                 self.unread[source] = kind
             return
@@ -198,6 +202,7 @@ def load_catalog(path: str, view: View, boundary: Boundary | None, chosen: str |
             tuple(sorted(jobs, key=lambda job: (job.source, job.output))),
             tuple(sorted(filter(language_of, reader.uncompiled))),
             tuple(sorted(reader.unread.items())),
+            tuple(sorted(reader.other_sources)),
         )
 
     return view.remember(("catalog", path, boundary, chosen, os.environ.get("PATH")), compute)

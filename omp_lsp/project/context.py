@@ -27,6 +27,7 @@ class Context:
         self.focus = [str(path) for path in snapshot.focus]
         self.notes = Notes(self.root)
         self.inputs: list[str] = []
+        self.other_sources: list[str] = []
         self.user = translate(parse(self.settings.flags), self.root, view.exists)
         self.units = UnitMaker(view, self.settings, self.user, self.notes)
         self.grouper = Grouper(view, self.user.flags, os.path.basename(self.root))

@@ -201,8 +201,8 @@ def _project(context: Context, groups: list[Group]) -> Project:
     on_host = tuple(program for program in made if program.host_units and not program.units)
     inputs = tuple(map(Path, dict.fromkeys(context.inputs)))
     notes = context.notes
-    root = Path(context.root)
-    return Project(root, programs, (), notes.texts(), notes.findings(), inputs, on_host)
+    root, others = Path(context.root), tuple(map(Path, context.other_sources))
+    return Project(root, programs, (), notes.texts(), notes.findings(), inputs, on_host, others)
 
 
 def _nothing_found(context: Context, groups: list[Group]) -> UserError:

@@ -33,6 +33,7 @@ class Build:
         self._path = path
         boundary = context.boundary(path, home)
         self._catalog = load_catalog(path, context.view, boundary, context.settings.compiler)
+        context.other_sources += self._catalog.other_sources
         listed = self._catalog.compiles
         self._jobs = [job for job in listed if context.view.exists(job.source)]
         self._stale = [job.source for job in listed if not context.view.exists(job.source)]

@@ -28,6 +28,7 @@ from omp_lsp.source.assumptions import Written
 from omp_lsp.source.declarations import Declaration
 from omp_lsp.source.insertion import is_header
 from omp_lsp.source.lexical import lex
+from omp_lsp.source.masking import mask
 from omp_lsp.source.overloads import may_be_pointer
 from omp_lsp.source.text import encode
 
@@ -142,6 +143,10 @@ class NoEscape(Remedy):
         callees = " and ".join(dict.fromkeys(target.spoken for target, _ in self.parameters))
         return f"Mark the parameter{'s' * (len(self.parameters) > 1)} of {callees} `noescape`"
 
+    def doubt(self, sources: Sources) -> str:
+        paths = (p for target, _ in self.parameters for p in sources.unread_naming(target.name))
+        return next((f"this holds in `{path.name}`, which was not read" for path in paths), "")
+
     def drafts(self, sources: Sources) -> Iterator[Draft]:
         choices = [dict.fromkeys(_noescape(sources, *parameter)) for parameter in self.parameters]
         for count, choice in enumerate(product(*choices)):
@@ -201,7 +206,9 @@ class MakeStatic(Remedy):
         return f"Make {self.target.spoken} `static`"
 
     def doubt(self, sources: Sources) -> str:
-        has_main = any(sources.declarations("main", unit) for unit in sources.units)
+        mains = (each for unit in sources.units for each in sources.declarations("main", unit))
+        # A `main` under an `#if` is a library's own test.
+        has_main = any(_is_unconditional(sources, each) for each in mains)
         return "" if has_main else "no code outside the project calls it"
 
     def drafts(self, sources: Sources) -> Iterator[Draft]:
@@ -210,7 +217,7 @@ class MakeStatic(Remedy):
         mention = re.compile(rb"(?<!\w)%s(?!\w)" % re.escape(word))
         others = {path for unit in sources.units for path in unit.files} - {self.target.unit}
         texts = (sources.text(path).data for path in others)
-        if self.target.symbol == "main":
+        if self.target.symbol == "main" or sources.unread_naming(self.target.name):
             return
         if any(word in data and mention.search(lex(data).code) for data in texts):
             return
@@ -218,6 +225,11 @@ class MakeStatic(Remedy):
         for like in found[:1]:
             places = _all_declarations(sources, self.target, like)
             yield tuple(e for p in places for e in placement.add_static(sources.text(p.path), p))
+
+
+def _is_unconditional(sources: Sources, declaration: Declaration) -> bool:
+    text = sources.text(declaration.path)
+    return not mask(text.data).around(text.offsets(declaration.name_span)[0])
 
 
 @dataclass(frozen=True)

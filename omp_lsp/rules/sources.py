@@ -1,5 +1,6 @@
 """The text behind the IR's locations."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,7 +36,10 @@ class Sources:
         text: Callable[[Path], Text],
         resolve: Callable[[str], Path],
         units: Iterable[SourceFile],
+        unread: Iterable[Path] = (),
     ) -> None:
+        """`unread` are built too: in another language, or behind an `#if` that is off here."""
+        self._unread = tuple(unread)
         self.text = text
         self.resolve = resolve
         self.units = tuple(units)
@@ -73,6 +77,11 @@ class Sources:
         path, line = self.locate(function.place.file, function.place.line)
         name = names.unqualified(function.name)
         return tokens.name_span(self.text(path), path, line, name)
+
+    def unread_naming(self, name: str) -> list[Path]:
+        """Fortran ignores case, and names a C function in a string."""
+        word = re.compile(rb"(?i)(?<!\w)%s_?(?!\w)" % re.escape(encode(names.unqualified(name))))
+        return [path for path in self._unread if word.search(self.text(path).data)]
 
     def words(self, span: Span) -> str:
         text = self.text(span.path)

@@ -11,7 +11,7 @@ from omp_lsp.rules.scope import KERNELS, Diagnosis, Rule, Scope
 PAGE = """
 LLVM has converted the kernel to SPMD mode, so all threads of a team run the code that the source
 gives to one. It leaves each store to the first thread and puts a barrier after it. That is not
-enough in four cases:
+enough in five cases:
 
 - Every thread runs a `memcpy`, `memmove` or `memset`, and so a struct's assignment or an array's
   initializer. It is reported where it races with another access to the same place.
@@ -22,6 +22,9 @@ enough in four cases:
 - A callee stores to a local of its caller, or to a struct that it got by value, and LLVM cannot
   tell that the place is on the stack. Then only the first thread's copy changes. Make that store
   without the call, or copy the parameter to a local.
+- A parallel region has an `if` clause. Where that is false, the runtime has every thread run the
+  whole region. It is reported if the region updates an array in place, or has a reduction. Use
+  `num_threads(condition ? n : 1)` instead.
 
 omp-lsp reads the IR just after the conversion. It takes two mapped pointers to be distinct, and
 reports only accesses whose addresses it can show to be the same.
@@ -62,7 +65,10 @@ void stamp(int *a, int *counter, int n) {
 ```
 """
 _CURE = "make this write in a `parallel num_threads(1)` region"
-_CURES = {Cause.OWN_COPY: "write to a local of the same function, and not through a parameter"}
+_CURES = {
+    Cause.OWN_COPY: "write to a local of the same function, and not through a parameter",
+    Cause.SERIAL_REGION: "choose the threads with `num_threads` instead",
+}
 
 
 def consequence(hazard: Hazard) -> str:
@@ -71,6 +77,8 @@ def consequence(hazard: Hazard) -> str:
     place = f"`{moved[1]}`" if moved else "memory that they share"
     if hazard.cause is Cause.COPY:
         return f"all threads copy into {place}"
+    if hazard.cause is Cause.SERIAL_REGION:
+        return "all threads run the whole region whenever its `if` is false"
     if hazard.cause is Cause.OWN_COPY:
         return "only one thread changes its copy of a variable that all of them read"
     if hazard.cause is Cause.SHARED_VARIABLE:
@@ -87,6 +95,8 @@ def check(scope: Scope) -> Iterator[Diagnosis]:
                 chains.follow(scope.sources, (), f) for f in (hazard.write, hazard.other)
             )
             span = scope.sources.call(write.frame, write.through) if write else examined.kernel.span
+            if write and hazard.cause is Cause.SERIAL_REGION:
+                span = scope.sources.directive(write.frame)
             related = chains.from_kernel(examined.kernel, write.calls if write else ())
             if other and (place := scope.sources.call(other.frame, other.through)) != span:
                 what = "read" if hazard.other_reads else "write"

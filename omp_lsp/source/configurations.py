@@ -25,8 +25,10 @@ _TEST = re.compile(
 )
 _OPERATORS = (b"true", b"false", b"and", b"or", b"not")
 _OF_THE_COMPILER = re.compile(
-    rb"_OPENMP|__(cplusplus|clang|GNUC|has_|STDC|cpp_|INTEL|NVC|PGI)|_MSC"
+    rb"_(OPENMP|OPENACC|MSC|WIN)"
+    rb"|__(cplusplus|clang|GNUC|has_|STDC|cpp_|INTEL|NVC|PGI|CUDA|HIP|SYCL|APPLE)"
 )
+_ONLY_SPECIFIERS = re.compile(rb"(?:\s|inline|static|restrict|__attribute__\s*\(.*\)|__\w+)*+")
 _DEFINE = re.compile(rb"\s*(%s)(.*)" % IDENTIFIER, re.DOTALL)
 _DECLARED = re.compile(
     rb"(?:\b(?!(?:return|else|case|do)\b)\w+[\s*&]+|>\s*|\}\s*)(%s)\s*(?:=(?!=)|[;,\[({):])"
@@ -68,8 +70,8 @@ def deciding_macros(files: Mapping[Path, bytes], subject: Subject) -> Values:
         for conditional in conditionals(lex(data).directives):
             inside = _stands_in(conditional, bodies)
             if default := _default_of(data, conditional):
-                if default[1] in words and default[2].strip() in (b"0", b"1", b"false", b"true"):
-                    found.setdefault(default[1], set()).update((0, 1))
+                if default[1] in words and (switch := _as_a_switch(default, files.values())):
+                    found.setdefault(default[1], set()).update(switch)
                 continue
             branches = (each for each in conditional.branches if not _holds(each, bodies))
             if any(_matters(data, each, inside, words, subject) for each in branches):
@@ -79,6 +81,20 @@ def deciding_macros(files: Mapping[Path, bytes], subject: Subject) -> Values:
     if b"assert" in words:
         found.setdefault(b"NDEBUG", set()).add(None)
     return {name: frozenset(values) for name, values in found.items()}
+
+
+def tested_macros(data: bytes) -> Values:
+    """The macros of all a file's `#if`s, but for the compiler's own and those of include guards."""
+    found: Values = {}
+    for conditional in conditionals(lex(data).directives):
+        for name, values in () if _default_of(data, conditional) else _tested(data, conditional):
+            if not _OF_THE_COMPILER.match(name):
+                found[name] = found.get(name, frozenset()) | values
+    return found
+
+
+def defined_macros(data: bytes) -> set[bytes]:
+    return {name for name, _ in _macros(data, (0, len(data)))}
 
 
 def combinations(values: Values) -> Iterator[Configuration]:
@@ -154,7 +170,8 @@ def _matters(data: bytes, branch: Range, inside: bool, words: set[bytes], subjec
         return bool(
             re.sub(rb"#\s*pragma\s+(?!omp(?!\s+(?:begin|end)\s+assumes)).*", b"", code).strip()
         )
-    declared = {*_DECLARED.findall(code), *(name for name, _ in _macros(data, branch))}
+    macros = (name for name, text in _macros(data, branch) if not _ONLY_SPECIFIERS.fullmatch(text))
+    declared = {*_DECLARED.findall(mask(data).plain[slice(*branch)]), *macros}
     declared.update(word for each in _ENUM.findall(code) for word in re.findall(IDENTIFIER, each))
     named = set(re.findall(IDENTIFIER, code))
     in_kernel = bool(re.search(rb"\bomp\s+target\b", code)) and bool(named & subject.functions)
@@ -189,6 +206,14 @@ def _default_of(data: bytes, conditional: Conditional) -> re.Match[bytes] | None
     found = _DEFINE.match(lexed.code, following.rest, following.end)
     is_default = following.keyword == b"define" and len(conditional.lines) == 2
     return found if is_default and found and found[1] == name else None
+
+
+def _as_a_switch(default: re.Match[bytes], files: Iterable[bytes]) -> set[int]:
+    """The values to try for a default that plain code may test, as `if (LOG_LEVEL >= 2)` does."""
+    test = re.compile(rb"\bif\s*\(\s*%s\s*[<>=!]=?\s*([1-9]\d*)" % re.escape(default[1]))
+    numbers = {int(number) for data in files for number in test.findall(lex(data).code)}
+    near = {number + step for number in numbers for step in (0, 1)}
+    return {0, 1, *near} if near or default[2].strip() in (b"0", b"1", b"false", b"true") else set()
 
 
 def _tests(data: bytes, line: Directive) -> Iterator[tuple[bytes, bool, Range]]:

@@ -11,7 +11,7 @@ HEAD = """
 #include <string.h>
 #include <math.h>
 struct point { double x, y, z; };
-struct grid { double *from, *to, weights[8]; };
+struct grid { double *from, *to, weights[8]; unsigned low : 4, high : 4; };
 #pragma omp declare target
 static double first_of(const double *v) { return v[0]; }
 static void put(double *v, double x) { v[0] = x; }
@@ -36,6 +36,12 @@ RACES = {
     "shift_of_any_length": "memmove(a, a + 1, n * sizeof *a);",
     "own_copy_by_value": "w = nudged(*g, r);",
     "callee_writes_a_local": "double t[2] = {1, 2}; clear(t + (r & 1)); w = t[0];",
+    "move_by_any_distance": "memmove(a, a + r, 16);",
+    "clear_then_last": "memset(a, 0, n * sizeof *a); a[n - 1] = 1;",
+    "read_then_copy_of_any_length": "w = a[3]; memcpy(a, b, n * sizeof *a);",
+    "shared_array": "double s[8] = {0}; s[r & 7] = 1;\n#pragma omp parallel\n  b[0] = s[1];",
+    "region_with_an_if": "\n#pragma omp parallel for if (n > 99)\n"
+    "  for (int j = 0; j < n; j++) a[j] += 1;",
     "struct_swap": "struct point t = p[0]; p[0] = p[1]; p[1] = t;",
     "copy_then_store": "p[r] = q[r]; p[r].y = 0;",
     "clear_then_store": "memset(a, 0, 64); a[3] = 1;",
@@ -51,6 +57,14 @@ HARMLESS = {
     " a[0] = t[r & 3];",
     "struct_update": "p[r] = moved(p[r]);",
     "first_thread_alone_reads": "double t[2] = {1, 2}; clear(t + (r & 1)); b[0] = t[0];",
+    "clear_then_beyond": "memset(a, 0, n * sizeof *a); a[n] = 1;",
+    "clear_then_zero": "memset(a, 0, 64); a[1] = 0;",
+    "next_bit_field": "w = g->low; g->high = 1;",
+    "narrowed_index": "w = a[n + 256]; a[(unsigned char)(n + 256)] = 0;",
+    "region_that_can_repeat": "\n#pragma omp parallel for if (n > 99)\n"
+    "  for (int j = 0; j < n; j++) a[j] = 1;",
+    "threads_by_a_condition": "\n#pragma omp parallel for num_threads(n > 99 ? 128 : 1)\n"
+    "  for (int j = 0; j < n; j++) a[j] += 1;",
     "two_arrays": "w = a[0]; b[0] = w;",
     "two_members": "w = g->from[r]; g->to[r] = w;",
     "next_element": "w = a[r * n]; a[r * n + 1] = w;",
@@ -121,6 +135,12 @@ def test_a_kernel_with_no_region_has_one_thread(program):
     assert (workspace.modes, workspace.codes) == (["spmdized"], [])
 
 
+def test_a_team_of_one_thread_has_no_race(program):
+    source = function("step", RACES["shift"]).replace("distribute", "distribute thread_limit(1)")
+    workspace = program({"main.c": HEAD + source})
+    assert (workspace.modes, workspace.codes) == (["spmdized"], [])
+
+
 def test_a_generic_kernel_has_no_race(program):
     source = HEAD + function("step", RACES["shift"])
     workspace = program({"main.c": source}, flags=("-mllvm", "-openmp-opt-disable-spmdization"))
@@ -179,6 +199,7 @@ def blocked(program, statements, callee="return v[1];", **options):
         "w = weight(a); a[1] = 0;",
         "w = weight(b); memmove(a + 1, a, 16);",
         "w = weight(b); p[r] = q[r];",
+        "w = weight(b);" + RACES["region_with_an_if"],
     ],
 )
 def test_a_fix_that_converts_into_a_race_is_not_offered(program, compiler, statements):
@@ -186,7 +207,7 @@ def test_a_fix_that_converts_into_a_race_is_not_offered(program, compiler, state
     assert workspace.fixes("OMP121") == ()
     plan = workspace.plan(unsafe=True)
     assert not plan.texts
-    assert re.search(r"because the kernel in `step` would be converted, and at `w =", *plan.refused)
+    assert re.search(r"because the kernel in `step` would be converted, and at `", *plan.refused)
 
 
 def test_a_possible_race_makes_the_fix_unsafe_and_is_named(program):

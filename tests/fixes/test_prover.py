@@ -59,6 +59,7 @@ int proven_local_copy(const struct big *p) { struct big b = *p; b.v[0] = 2; retu
 int proven_changes_its_copy(struct big b) { b.v[0] = 2; return b.v[1]; }
 double proven_math(double x) { int e; return sqrt(x) + sin(x) * pow(x, 2.5) + frexp(x, &e); }
 double proven_complex(double _Complex z) { return __real__ (z * z); }
+int proven_traps(int x) { if (x < 0) __builtin_trap(); return x; }
 int proven_team_query(void) { return omp_get_team_num(); }
 int proven_constant_static(int i) { static const int v[] = {1, 2}; return v[i]; }
 int refuted_global(void) { return counter++; }
@@ -221,6 +222,9 @@ struct Vector {
   void scale(double f) { x *= f; y *= f; }
 };
 struct Holder { int *at; explicit Holder(int *p) : at(p) {} };
+struct Options { bool trace = false; int hits = 0; };
+static Options state;
+inline bool &tracing() { static bool on = false; return on; }
 int &shared() { return counter; }
 template <class F> int twice(F f) { return f() + f(); }
 """
@@ -229,6 +233,14 @@ double proven_objects(double f) { Vector v = Vector(1, 2) + Vector(f, f); v.scal
 double proven_std_array(int i) { std::array<double, 4> v{}; v[i] = 1; v.fill(v[0]); return v[3]; }
 int proven_lambda_writes_a_local(int x) { int n = 0; twice([&] { return n += x; }); return n; }
 int refuted_lambda_writes_a_global() { int &n = counter; return twice([&] { return ++n; }); }
+int unknown_behind_an_accessor(int x) { return tracing() ? ++counter : x; }
+int unknown_behind_a_default(int x, const Options &o = {}) { return o.trace ? ++counter : x; }
+int unknown_behind_a_field(int x) { return state.trace ? ++counter : x; }
+int refuted_beside_a_dead_witness(const Options &o = {}) {
+  if (o.trace) counter++;
+  return counter--;
+}
+void refuted_store_that_nothing_reads(int x) { static int last; last = x; }
 void refuted_returned_reference() { shared() = 1; }
 template <class T> T proven_template(T x) { return x + x; }
 template <class T> void refuted_for_one_type() { T made; }
@@ -267,7 +279,9 @@ CXX_PROGRAM = (
     "#include <array>\n"
     + device(CXX_HELPERS + assumes("ext_spmd_amenable", CXX_AMENABLE) + CXX_REST)
     + kernel(
-        "refuted_reference(a[0]); Vector v = unknown_shared_result(2);\n"
+        "state.hits++; unknown_behind_an_accessor(n); unknown_behind_a_default(n);\n"
+        "unknown_behind_a_field(n); refuted_beside_a_dead_witness();\n"
+        "refuted_store_that_nothing_reads(n); refuted_reference(a[0]); Vector v = unknown_shared_result(2);\n"
         "#pragma omp parallel\n    a[1] = v.x;"
     )
 )

@@ -113,6 +113,23 @@ def test_static_needs_the_consent_of_files_without_offloading(program, tmp_path,
     assert ("static void sweeps" in work["main.c"]) == is_static
 
 
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"caller.f90": "subroutine s(v) bind(c, name='sweeps')\nend\n"},
+        {"caller.cu": "void sweeps(float *);\n"},
+        {"host.c": '#ifdef BENCH\n#include "bench.inc"\n#endif\n', "bench.inc": "void sweeps();\n"},
+    ],
+    ids=["fortran", "cuda", "included"],
+)
+def test_static_needs_the_consent_of_files_that_are_not_read(program, tmp_path, others):
+    main = assumes("no_openmp", "void log_step(void);") + device(SWEEPS)
+    main += kernel("log_step(); sweeps((float *)a);") + "int main(void) { return 0; }\n"
+    files = {"main.c": main, "log.c": device("int steps;\nvoid log_step(void) { steps++; }")}
+    work = program(files | others | database(tmp_path, files, list(others)[:1]))
+    assert not any("static" in fix.title for fix in work.fixes("OMP101"))
+
+
 def two_programs(second_weight, second_use="w = weight(n);"):
     include, main = '#include "../api.h"\n', "int main(void) { return 0; }\n"
     files = {"api.h": device(WEIGHT)}
@@ -181,6 +198,11 @@ SWITCHED_OFF = {
         "#ifdef A\n  note();\n#endif",
         "static inline void note(void) {\n#ifdef TRACE\n  calls++;\n#endif\n}",
     ),
+    "in a level": ("  if (TRACE >= 2) calls++;", "#ifndef TRACE\n#define TRACE 0\n#endif"),
+    "in an initializer": (
+        "  if (options.on) calls++;",
+        "static const struct { int on; } options = {\n#ifdef TRACE\n  1\n#else\n  0\n#endif\n};",
+    ),
     "in a setter": (
         "  if (on) calls++;",
         "static int on;\nvoid start(void) {\n#ifdef TRACE\n  on = 1;\n#endif\n}",
@@ -198,6 +220,11 @@ def test_a_write_that_an_if_switches_off_makes_the_fix_unsafe(program, name):
 
 STILL_SAFE = {
     "harmless branches": ("#ifdef FAST\n  row *= 2;\n#else\n  row += 1;\n#endif", ""),
+    "another compiler's words": (
+        "  row = twice(row);",
+        "#ifdef USE_CUDA\n#define BOTH __host__ __device__\n#else\n#define BOTH\n#endif\n"
+        "BOTH static int twice(int x) { return 2 * x; }",
+    ),
     "never on": ("#if 0\n  calls++;\n#endif", ""),
     "a default size": ("  row += SIZE;", "#ifndef SIZE\n#define SIZE 8\n#endif"),
     "elsewhere in the file": ("", "#ifdef MPI\n#include <absent.h>\nvoid sync(void) {}\n#endif"),
@@ -224,6 +251,28 @@ def test_an_if_that_changes_nothing_costs_no_fix(program, name):
 def test_an_assert_is_proven_with_ndebug_off(program, tested, safety):
     files = weighing(f"  assert({tested});", "#include <assert.h>")
     assert the_fix(program(files, flags=["-DNDEBUG"]), "OMP121").safety is safety
+
+
+def test_a_definition_in_a_file_that_is_switched_off_counts(program):
+    twin = "int seen;\ndouble weight(int row) { return seen++; }"
+    files = weighing("") | {"twin.c": f'#include "api.h"\n#ifdef TRACE\n{device(twin)}#endif\n'}
+    files["library.c"] = f"#ifndef TRACE\n{files['library.c']}#endif\n"
+    assert "you make no build with `TRACE=1`" in the_fix(program(files), "OMP121").title
+
+
+def test_an_if_in_a_definition_without_offloading_counts(program, tmp_path):
+    mock = "double *seen;\nvoid fill(double *v, int i) {\n#ifdef KEEP\n  seen = v;\n#endif\n}\n"
+    files = filling("") | {"mock.c": f'#include "api.h"\n{mock}int main(void) {{ return 0; }}\n'}
+    work = program(files | database(tmp_path, ["main.c", "library.c"], ["mock.c"]))
+    assert "`KEEP=1`, where on the host" in the_fix(work, "OMP112").title
+
+
+def test_a_variant_for_another_gpu_is_named(program):
+    variant = (
+        "#pragma omp begin declare variant match(device = {arch(amdgcn)})\n"
+        "double weight(int row) { return calls++; }\n#pragma omp end declare variant"
+    )
+    assert "`declare variant`" in the_fix(program(weighing("", variant)), "OMP121").title
 
 
 def test_an_if_in_the_kernel_counts_too(program):

@@ -61,7 +61,7 @@ class Addresses:
                 if len(starts) == 1 and flow.conditions(label) <= flow.conditions(position[0]):
                     part = self.of(starts[0])
             parts.append((part, factor))
-        return _add(parts, value.constant)
+        return total(parts, value.constant)
 
     def _unknown(self, name: Hashable, renewed_at: Iterable[Position]) -> Sum:
         if name not in self._numbers:
@@ -72,7 +72,7 @@ class Addresses:
     def _evaluate(self, position: Position, operation: Operation) -> Sum:
         operands = [] if operation.kind is Kind.PHI else list(map(self.of, operation.operands))
         if operation.kind is Kind.SUM:
-            return _add(zip(operands, operation.scales, strict=True), operation.constant)
+            return total(zip(operands, operation.scales, strict=True), operation.constant)
         if operation.name == "mul" and operation.kind is Kind.PURE:
             return self._product(*operands)
         if operation.kind is Kind.LOAD:
@@ -93,7 +93,7 @@ class Addresses:
                 renewed = self._renewed_at[first] | self._renewed_at[second]
                 name = ("mul", min(first, second), max(first, second))
                 parts.append((self._unknown(name, renewed), factor * scale))
-        return _add(parts, 0)
+        return total(parts)
 
     def _note_writer(self, position: Position, operation: Operation) -> None:
         written: Iterable[Object] = ()
@@ -150,7 +150,7 @@ class Addresses:
         return start is not None and (start >= offset + size or offset >= start + write.size)
 
 
-def _add(parts: Iterable[tuple[Sum, int]], constant: int) -> Sum:
+def total(parts: Iterable[tuple[Sum, int]], constant: int = 0) -> Sum:
     factors: Counter[int] = Counter()
     for value, scale in parts:
         constant += value.constant * scale

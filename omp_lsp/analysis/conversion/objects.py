@@ -88,7 +88,8 @@ class Objects:
     def written_by_region(self, call: Operation) -> list[Object]:
         """The variables that a parallel region shares and may change, and what they point to."""
         outlined = unquote(call.operands[runtime.OUTLINED][1:])
-        only_read = self._flow.code.only_read.get(outlined, frozenset())
+        region = self._flow.code.regions.get(outlined)
+        only_read = region.only_read if region else frozenset()
         written: list[Object] = []
         for captures in self.of(call.operands[runtime.WRAPPER + 1]):
             for offset, variables in self._held.get(captures, {}).items():

@@ -44,10 +44,10 @@ def _calls(reach: Reach) -> Iterator[Answer]:
 def _is_harmless(world: World, step: Step, role: Role) -> bool:
     callee, declared = step.call.callee or "", world.declaration(step)
     own_memory = all(is_local(origin) for origins in step.call.arguments for origin in origins)
+    if callee.startswith(("__assert", "llvm.trap")):
+        return True  # A failed assertion ends the program, however many threads find it.
     if role is Role.INTRINSIC:
         return bool(declared and not declared.writes_memory and not _ACROSS_LANES.search(callee))
-    if callee.startswith("__assert"):
-        return True  # A failed assertion ends the program, however many threads find it.
     is_query = role is Role.SAFE and callee.startswith(("omp_get_", "omp_i"))
     return role is Role.MATH or (is_query and own_memory)
 

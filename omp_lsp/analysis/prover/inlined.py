@@ -5,40 +5,48 @@ Summaries lose a pointer that passes through a lambda or a member function, and 
 """
 
 from collections.abc import Callable
+from typing import Protocol
 
 from omp_lsp.analysis.prover.answers import Answer, Claim
 from omp_lsp.analysis.prover.reach import Reach, is_contested
 from omp_lsp.analysis.world import Node, World, direct_calls
-from omp_lsp.ir.summary import Frames, Module
+from omp_lsp.ir.summary import Frame, Frames, Module
 from omp_lsp.model import NOESCAPE, Proof
 
-Inliner = Callable[[Node, bool], tuple[Module, str] | None]
-"""Gives a module in which a function's callees are inlined, and the function's symbol there.
-
-With true, the module also rests on what this program happens to pass to the function and to keep
-in its globals. That can clear a function of blame, but proves nothing.
-"""
 Judge = Callable[[Reach, Claim], Answer]
 
 
+class Inliner(Protocol):
+    """LLVM's view of a function. Each answer is None where that cannot be had."""
+
+    def inlined(self, node: Node) -> tuple[Module, str] | None:
+        """A module in which the function's callees are inlined, and its symbol there."""
+
+    def live_places(self, node: Node) -> frozenset[Frame] | None:
+        """What can run of the function, given what this program passes it and keeps in globals.
+
+        That can clear a function of blame, but proves nothing.
+        """
+
+
 def second_look(
-    world: World, node: Node, claim: Claim, judge: Judge, inline: Inliner | None
+    world: World, node: Node, claim: Claim, judge: Judge, inliner: Inliner | None
 ) -> Answer:
     reach = Reach(world, node)
     answer = judge(reach, claim)
-    if answer.proof is Proof.PROVEN or inline is None or _is_contested(reach):
+    if answer.proof is Proof.PROVEN or inliner is None or _is_contested(reach):
         return answer
-    if closer := _in_place_of(world, node, inline(node, False)):
+    if closer := _in_place_of(world, node, inliner.inlined(node)):
         second = judge(closer, claim)
         stands = answer.proof is Proof.REFUTED and _holds_witness(closer, answer)
         answer = answer if stands and second.proof is not Proof.PROVEN else second
     if answer.proof is not Proof.REFUTED or not _is_written(world, claim):
         return answer
-    as_called = _in_place_of(world, node, inline(node, True)) if world.is_reached(node) else None
-    if as_called is None or _holds_witness(as_called, answer):
+    live = inliner.live_places(node) if world.is_reached(node) else None
+    if live is None or live.issuperset(answer.frames[:1]):
         return answer
-    other = judge(as_called, claim)
-    return other if other.proof is Proof.REFUTED else answer.doubted()
+    reach = closer or reach
+    return judge(Reach(reach.world, reach.start, live), claim)
 
 
 def _is_contested(reach: Reach) -> bool:

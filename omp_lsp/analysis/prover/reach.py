@@ -11,7 +11,7 @@ from omp_lsp.analysis.runtime import Role
 from omp_lsp.analysis.world import Chain, Node, Paths, Step, World, direct_calls
 from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
-from omp_lsp.ir.summary import Call, Frames, Linkage
+from omp_lsp.ir.summary import Call, Frame, Frames, Linkage
 from omp_lsp.model import Proof
 
 DOES = {
@@ -39,7 +39,9 @@ def is_contested(world: World, node: Node, module: int) -> bool:
 
 
 class Reach:
-    def __init__(self, world: World, start: Node) -> None:
+    def __init__(self, world: World, start: Node, live: frozenset[Frame] | None = None) -> None:
+        """`live` are the only places that can run, where that is known."""
+        self._live = live
         self.world = world
         self.start = start
 
@@ -66,6 +68,8 @@ class Reach:
         """A refutation, unless something on the way may keep the device from getting there."""
         chain = chain or self.chain(node)
         answer = Answer(Proof.REFUTED, reason, chain, frames)
+        if self._live is not None and not self._live.issuperset(frames[:1]):
+            return answer.doubted()
         nodes = [*(step.node for step in chain), node]
         carries_constant = False
         for step, target in zip(chain, nodes[1:], strict=True):

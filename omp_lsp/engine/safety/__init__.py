@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from omp_lsp.engine import trial
 from omp_lsp.engine.analysis import Analysis
@@ -14,6 +15,7 @@ from omp_lsp.rules.remedies import Remedy
 from omp_lsp.rules.scope import listed
 from omp_lsp.rules.sources import Sources
 from omp_lsp.source import configurations
+from omp_lsp.source.configurations import Configuration
 from omp_lsp.source.text import decode
 
 __all__ = ["Assessment", "after_trial", "before_trial", "combined"]
@@ -84,7 +86,9 @@ class _Review:
 
     def _in_other_builds(self, after: Analysis) -> Iterator[Assessment]:
         """What is false in another build is still true in this one, so it only raises a doubt."""
-        code = builds.promised_code(after, self._promises)
+        code = builds.promised_code(after, self._around, self._promises)
+        if builds.has_variant_for_other_gpu(code):
+            yield _doubt("this holds of each `declare variant` for another GPU, which was not seen")
         macros, tried = dict(code.macros), configurations.Values()
         while macros != tried:
             tried = dict(macros)
@@ -92,22 +96,35 @@ class _Review:
                 names = listed([f"`{decode(name)}`" for name in sorted(tried)])
                 yield _doubt(f"this holds under every `#if` on {names}, which was not checked")
                 return
-            for configuration in configurations.combinations(tried):
-                other = trial.analyze_quietly(
-                    self._run, builds.snapshot_in(after, code, configuration)
-                )
-                if builds.is_ruled_out(other):
-                    continue
-                if doubt := self._doubt_in_build(
-                    after, other, configurations.describe(configuration)
-                ):
+            for configuration in filterfalse(
+                code.is_this_build, configurations.combinations(tried)
+            ):
+                other = self._analyze_in(after, code, configuration)
+                if doubt := self._doubt_in_build(after, other, configuration):
                     yield _doubt(doubt)
                     return
                 # Code that was switched on may have `#if`s of its own.
-                for name, values in builds.promised_code(other, self._promises).macros.items():
-                    macros[name] = macros.get(name, frozenset()) | values
+                more = builds.promised_code(other, self._around, self._promises).macros
+                macros |= {n: macros.get(n, frozenset()) | values for n, values in more.items()}
+        for configuration in code.other_configurations():
+            other = self._analyze_in(after, code, configuration)
+            if not other.report.failed and (
+                doubt := self._doubt_in_build(after, other, configuration)
+            ):
+                yield _doubt(doubt)
+                return
 
-    def _doubt_in_build(self, after: Analysis, other: Analysis, build: str) -> str:
+    def _analyze_in(
+        self, after: Analysis, code: builds.PromisedCode, configuration: Configuration
+    ) -> Analysis:
+        return trial.analyze_quietly(self._run, builds.snapshot_in(after, code, configuration))
+
+    def _doubt_in_build(
+        self, after: Analysis, other: Analysis, configuration: Configuration
+    ) -> str:
+        build = configurations.describe(configuration)
+        if builds.is_ruled_out(other):
+            return ""
         if trial.failed_units(other) - trial.failed_units(after):
             return f"this holds in a build with {build}, which does not compile here"
         found = combined((*self._on_the_device(other), self._on_the_host(other)))

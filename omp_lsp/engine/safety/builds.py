@@ -1,36 +1,85 @@
 """The builds in which an `#if` changes a fix's functions, or the kernels that call them."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from omp_lsp.analysis.world import Node, World, direct_calls
 from omp_lsp.engine.analysis import Analysis
 from omp_lsp.engine.component import Member
 from omp_lsp.engine.marks import promised_claims
+from omp_lsp.engine.surroundings import Surroundings
 from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.model import AMENABLE, Snapshot
 from omp_lsp.rules.remedies import Promise
 from omp_lsp.source import configurations
 from omp_lsp.source.configurations import Configuration, Subject, Values
-from omp_lsp.source.lexical import Range, lex
+from omp_lsp.source.lexical import Range, lex, pragmas
 from omp_lsp.source.text import encode
 
 MOST_BUILDS = 16
-"""That one fix is proven in, besides the user's own."""
+"""That one fix is proven in, for the macros that are seen to decide it and again for the rest."""
 
 
 @dataclass(frozen=True, slots=True)
 class PromisedCode:
-    """The code on which some promises rest in one build."""
+    """The code on which some promises rest in one build, with the files that name any of it."""
 
-    members: Sequence[Member]
     subject: Subject
+    sources: frozenset[Path]
+    files: Mapping[Path, bytes]
+    """The sources before their headers."""
     macros: Values
+    """Those that are seen to decide what the code does."""
+    flags: bytes
+    defined: frozenset[bytes]
+    """The macros that the files may define."""
+
+    def other_configurations(self) -> Iterator[Configuration]:
+        """One for each value of any other macro, as the text hides some of what an `#if` does."""
+        tested = (configurations.tested_macros(data) for data in self.files.values())
+        pairs = ((n, v) for macros in tested for n in macros for v in sorted(macros[n], key=str))
+        fresh = ({name: value} for name, value in dict.fromkeys(pairs) if name not in self.macros)
+        return islice(filterfalse(self.is_this_build, fresh), MOST_BUILDS)
+
+    def is_this_build(self, configuration: Configuration) -> bool:
+        def holds(name: bytes, value: int | None) -> bool:
+            if name in self.defined or name.startswith(b"_"):
+                return False
+            if re.search(rb"-D%s(=1)?(?!\S)" % re.escape(name), self.flags):
+                return value == 1
+            return value is None and name not in self.flags
+
+        return all(holds(*each) for each in configuration.items())
 
 
-def promised_code(analysis: Analysis, promises: Sequence[Promise]) -> PromisedCode:
+def promised_code(
+    analysis: Analysis, around: Surroundings, promises: Sequence[Promise]
+) -> PromisedCode:
+    members, subject = _subject(analysis, promises)
+    own = {path: analysis.text(path) for member in members for path in member.compiled.files}
+    macros = configurations.deciding_macros(own, subject)
+    words = b"|".join(map(re.escape, subject.functions | subject.variables))
+    sources = dict.fromkeys(member.job.unit.source for member in members)
+    naming = [
+        file
+        for file in around.files.values()
+        if file.path in sources or re.search(rb"\b(?:%s)\b" % words, analysis.text(file.path))
+    ]
+    paths = (*sources, *(file.path for file in naming), *own, *(p for f in naming for p in f.files))
+    files = {path: analysis.text(path) for path in paths}
+    others = {path: data for path, data in files.items() if path not in own}
+    for name, values in configurations.deciding_macros(others, subject._replace(bodies={})).items():
+        macros[name] = macros.get(name, frozenset()) | values
+    flags = encode(" ".join(flag for member in members for flag in member.job.unit.flags))
+    defined = frozenset().union(*map(configurations.defined_macros, files.values()))
+    return PromisedCode(subject, frozenset(sources), files, macros, flags, defined)
+
+
+def _subject(analysis: Analysis, promises: Sequence[Promise]) -> tuple[list[Member], Subject]:
     members: list[Member] = []
     bodies: dict[Path, set[Range]] = {}
     functions = {encode(names.unqualified(promise.target.name)) for promise in promises}
@@ -38,7 +87,7 @@ def promised_code(analysis: Analysis, promises: Sequence[Promise]) -> PromisedCo
     for each in analysis.examined:
         scope = each.examination.scope
         nodes = list(_nodes(scope.world, promises))
-        members += (each.component.members[index] for index in {node.module for node in nodes})
+        members += (each.component.members[index] for index in sorted({n.module for n in nodes}))
         for node in nodes:
             place, module = node.function.place, scope.world.modules[node.module]
             if place and scope.sources.is_own(place):
@@ -48,28 +97,32 @@ def promised_code(analysis: Analysis, promises: Sequence[Promise]) -> PromisedCo
                 bodies.setdefault(path, set()).add(body)
                 if not names.is_generated(node.function.symbol):
                     functions.add(encode(names.unqualified(node.function.name)))
-                used = node.function.mentions.difference(module.functions)
-                variables.update(encode(names.unqualified(names.demangle(s))) for s in used)
-    subject = Subject(bodies, frozenset(functions), frozenset(variables))
-    files = {path: analysis.text(path) for member in members for path in member.compiled.files}
-    macros = configurations.deciding_macros(files, subject)
-    disables = any("NDEBUG" in " ".join(member.job.unit.flags) for member in members)
-    if not disables and not any(b"NDEBUG" in data for data in files.values()):
-        macros.pop(b"NDEBUG", None)
-    return PromisedCode(members, subject, macros)
+                used = map(names.demangle, node.function.mentions.difference(module.functions))
+                variables.update(
+                    encode(w) for w in map(names.unqualified, used) if w.isidentifier()
+                )
+    return members, Subject(bodies, frozenset(functions), frozenset(variables))
 
 
 def snapshot_in(analysis: Analysis, code: PromisedCode, configuration: Configuration) -> Snapshot:
-    sources = {member.job.unit.source for member in code.members}
     buffers = dict(analysis.snapshot.buffers)
-    for path in {path for member in code.members for path in member.compiled.files}:
-        data, bodies = analysis.text(path), code.subject.bodies.get(path, ())
-        changed = configurations.configured(data, configuration, bodies)
-        if path in sources and configuration.get(b"NDEBUG", 1) is None:
+    for path, data in code.files.items():
+        changed = configurations.configured(data, configuration, code.subject.bodies.get(path, ()))
+        if path in code.sources and configuration.get(b"NDEBUG", 1) is None:
             changed = configurations.with_assertions(changed)
         if changed != data:
             buffers[path] = changed
     return replace(analysis.snapshot, buffers=buffers)
+
+
+def has_variant_for_other_gpu(code: PromisedCode) -> bool:
+    """No macro tells of a `declare variant`, and no IR of this build holds its code."""
+    return any(
+        re.search(rb"declare\s+variant\b.*\b(arch|isa)\s*\(", pragma.words)
+        for data in code.files.values()
+        if b"variant" in data and any(name in data for name in code.subject.functions)
+        for pragma in pragmas(data)
+    )
 
 
 def is_ruled_out(analysis: Analysis) -> bool:

@@ -74,4 +74,8 @@ def _assess(scope: Scope, kernel: Kernel, hazard: Hazard) -> Assessment:
     into_mapped = hazard.cause is Cause.COPY and not hazard.variable
     if hazard.evidence is Evidence.SURE or into_mapped:
         return Assessment(f"{named} would be converted, and at `{statement}` {consequence(hazard)}")
+    if hazard.cause is Cause.SERIAL_REGION:
+        return Assessment(
+            doubts=(f"all threads may run `{statement}` whole, if its `if` is false",)
+        )
     return Assessment(doubts=(f"`{statement}` is no race once {named} is converted",))

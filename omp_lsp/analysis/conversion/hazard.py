@@ -1,0 +1,40 @@
+"""What can go wrong in a kernel that LLVM has converted, and how sure we are of it."""
+
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+from omp_lsp.ir.summary import Frames
+
+
+class Cause(Enum):
+    COPY = auto()
+    """Every thread runs a `memcpy`, `memmove` or `memset` into memory that they share."""
+    READ_THEN_STORE = auto()
+    """The first thread may store to a place before the others have read it."""
+    SHARED_VARIABLE = auto()
+    """Every thread's callee writes to the one copy of a variable."""
+    OWN_COPY = auto()
+    """Each thread has its own copy of a variable, and only the first thread's is written."""
+    SERIAL_REGION = auto()
+    """Where a region's `if` is false, the runtime has every thread run all of it."""
+    UNSEEN = auto()
+    """Some of the converted kernel could not be read."""
+
+
+class Evidence(IntEnum):
+    REPEATED = auto()
+    """Every thread makes the write, and no access was found that it races with."""
+    POSSIBLE = auto()
+    """The two accesses may be to one place."""
+    SURE = auto()
+
+
+class Hazard(NamedTuple):
+    cause: Cause
+    evidence: Evidence
+    write: Frames = ()
+    other: Frames = ()
+    """The access that the write races with."""
+    other_reads: bool = False
+    variable: str = ""
+    """The IR's name of the local that is written, if it is one that LLVM moved."""
