@@ -12,6 +12,7 @@ from omp_lsp.cli.status import Status, internal_error
 from omp_lsp.cli.terminal import Style
 from omp_lsp.engine import Analysis, Engine, FixPlan
 from omp_lsp.model import Control, FailOn, Report, Severity, Snapshot, UserError
+from omp_lsp.rules.catalog import RULES
 
 _FAILING = {
     FailOn.ERROR: {Severity.ERROR},
@@ -30,6 +31,7 @@ class _Result:
 def run(arguments: Namespace) -> Status:
     name, fail_on = arguments.format or "text", FailOn.WARNING
     messages: list[str] = []
+    known = None
     try:
         snapshot = request.snapshot(arguments)
         name, fail_on = snapshot.settings.format, snapshot.settings.fail_on
@@ -60,7 +62,8 @@ def run(arguments: Namespace) -> Status:
         return Status.FINDINGS if result.patch else Status.CLEAN
     if arguments.write_baseline and not arguments.baseline:
         return Status.CLEAN
-    failing = any(finding.severity in _FAILING[fail_on] for finding in report.findings)
+    gated = (each for each in report.findings if known is None or baseline.gates(known, each))
+    failing = any(finding.severity in _FAILING[fail_on] for finding in gated)
     return Status.FINDINGS if failing else Status.CLEAN
 
 
@@ -128,7 +131,9 @@ class _Check:
         if report.failed:
             self.messages.append("No baseline was written, because the analysis failed.")
             return
-        baseline.write(baseline.record(path, report, places), analysis.files)
+        settings = self.snapshot.settings
+        checked = set(settings.select or RULES) - set(settings.ignore)
+        baseline.write(baseline.record(path, report, places, checked), analysis.files)
         findings = wording.count(len(report.findings), "finding")
         kernels = wording.count(len(report.kernels), "kernel")
         self.messages.append(f"Wrote {findings} and {kernels} to {places.name(path)}.")

@@ -136,8 +136,11 @@ def test_the_file_is_sorted_and_holds_nothing_of_this_machine(tmp_path):
     kernels = [kernel(v, directive, arch="gfx90a") for v in ("spmd", "spmdized")]
     report = Report((kernel(span=directive), *kernels), (finding(span=call),) * 2)
     path = tmp_path / "base.json"
-    baseline.write(baseline.record(path, report, places({main: SOURCE}, tmp_path)), ())
-    assert path.read_bytes() == FIXTURE.read_bytes()
+    where = places({main: SOURCE}, tmp_path)
+    baseline.write(baseline.record(path, report, where, ["data-race", "OMP121"]), ())
+    checked = b'  "checked": ["OMP121", "data-race"],\n  "findings"'
+    assert path.read_bytes() == FIXTURE.read_bytes().replace(b'  "findings"', checked)
+    assert baseline.read(path).checked == {"OMP121", "data-race"}
     assert os.listdir(tmp_path) == ["base.json"]
 
 
@@ -167,6 +170,7 @@ def test_version_1_always_opens(tmp_path, saved):
         ('"version": 1', '"version": 2', 2, "Upgrade omp-lsp"),
         ('"version": 1', '"version": true', 2, "whole number"),
         ('"version": 1,', "", 1, 'with a "version"'),
+        ('"version": 1,', '"version": 1, "checked": [121],', 1, '"checked" must be a list'),
         ('"findings"', '"finds"', 1, '"findings" must be a list'),
         ('"code": "OMP121"', '"code": 121', 4, 'string for "code"'),
         ('"helper", "count": 2', '"{\\"}", "count": -1', 4, '"count"'),

@@ -43,6 +43,13 @@ def compare(
                 f"the baseline allows {known}. Any of them may be new; the last are shown."
             )
     known = len(report.findings) - len(new)
+    unchecked = {finding.code for finding in new if not gates(baseline, finding)}
+    for code in () if report.failed else sorted(unchecked):
+        notes.append(
+            f"The baseline was written without checking `{code}`, so that code does not fail this "
+            f"run. To adopt it, run `omp-lsp check --write-baseline {places.name(baseline.path)}`, "
+            "which accepts the findings that you have not fixed."
+        )
 
     if REGRESSED not in ignore:
         suspects = {span for finding in new for span in finding.kernels}
@@ -50,6 +57,11 @@ def compare(
         new += _as_findings(list(_worse(baseline, kernels, suspects)), report)
     new.sort(key=lambda finding: finding.span)
     return replace(report, findings=tuple(new), notes=(*report.notes, *notes)), known
+
+
+def gates(baseline: Baseline, finding: Finding) -> bool:
+    """Whether the baseline can tell that a finding is new, so that it may fail the run."""
+    return finding.code in baseline.checked or finding.code == REGRESSED
 
 
 def _former_names(baseline: Baseline, files: set[str], places: Places) -> Mapping[str, str]:

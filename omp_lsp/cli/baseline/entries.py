@@ -3,17 +3,27 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from omp_lsp.cli.places import Places
 from omp_lsp.model import Finding, Kernel, Mode, Report, StateMachine
+from omp_lsp.rules.catalog import RULES
 from omp_lsp.source.text import decode
 
 # Compilers number lambdas and unnamed types in order, so a new one renames those after it.
 _NUMBERED = re.compile(r"(?<=\$_)\d+|(?<=#)\d+(?=\})|(?<='lambda)\d+|(?<='unnamed)\d+")
 _LONGEST_DIRECTIVE = 160
+_FIRST_CODES = frozenset(
+    """
+    OMP100 OMP101 OMP102 OMP110 OMP111 OMP112 OMP113 OMP120 OMP121 OMP130 OMP131 OMP132 OMP133
+    OMP140 OMP150 OMP160 OMP170 OMP180 OMP190 compile-error false-assumption ignored-assumption
+    kernel-regressed no-kernels toolchain unoptimized
+    """.split()  # noqa: SIM905
+)
+"""What `check` could report in the release whose baselines list no codes. It never grows."""
 
 
 class FindingKey(NamedTuple):
@@ -49,6 +59,8 @@ class Baseline:
     """The entries' files are relative to its folder."""
     findings: Counter[FindingKey]
     kernels: Counter[KernelKey]
+    checked: frozenset[str] = _FIRST_CODES
+    """The codes that its writer looked for. It says nothing about the findings of any other."""
 
 
 class Keys:
@@ -88,10 +100,11 @@ class Keys:
         return re.sub(r"\)(?=\w)", ") ", words).removeprefix("#pragma omp ")[:_LONGEST_DIRECTIVE]
 
 
-def record(path: Path, report: Report, places: Places) -> Baseline:
+def record(path: Path, report: Report, places: Places, checked: Iterable[str] = RULES) -> Baseline:
     keys = Keys(path.parent, places)
     kernels = [keys.kernel(kernel) for kernel in report.kernels]
     # A lone program can be named after the checkout's folder.
     if len({key.program for key in kernels}) == 1:
         kernels = [key._replace(program="") for key in kernels]
-    return Baseline(path, Counter(map(keys.finding, report.findings)), Counter(kernels))
+    findings = Counter(map(keys.finding, report.findings))
+    return Baseline(path, findings, Counter(kernels), frozenset(checked))

@@ -6,6 +6,7 @@ import re
 import stat
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,8 +36,13 @@ class _Object(dict[str, Any]):
 def write(baseline: Baseline, inputs: Collection[Path]) -> None:
     """Replaces the file in one step. It never replaces one of `inputs`."""
     path = baseline.path
-    findings, kernels = _listed(baseline.findings), _listed(baseline.kernels)
-    text = f'{{\n  "version": {VERSION},\n  "findings": {findings},\n  "kernels": {kernels}\n}}\n'
+    fields = (
+        f'"version": {VERSION}',
+        f'"checked": {json.dumps(sorted(baseline.checked))}',
+        f'"findings": {_listed(baseline.findings)}',
+        f'"kernels": {_listed(baseline.kernels)}',
+    )
+    text = "{\n  " + ",\n  ".join(fields) + "\n}\n"
     staged = path.parent / f".omp-lsp-{os.urandom(6).hex()}.tmp"
     try:
         if path.exists() and (path in inputs or not _replaceable(path)):
@@ -91,7 +97,8 @@ def read(path: Path) -> Baseline:
     try:
         document = _parse(data)
         findings = _entries(document, "findings", FindingKey)
-        return Baseline(path, findings, _entries(document, "kernels", KernelKey))
+        baseline = Baseline(path, findings, _entries(document, "kernels", KernelKey))
+        return replace(baseline, checked=_checked(document)) if "checked" in document else baseline
     except _Broken as broken:
         cause = f"The baseline `{path.name}` cannot be used: at line {broken.line}, {broken}."
         newer = isinstance(broken, _Newer)
@@ -151,6 +158,13 @@ def _object_lines(text: str) -> Iterator[int]:
             opened.append(line)
         elif token[0] == "}":
             yield opened.pop()
+
+
+def _checked(document: _Object) -> frozenset[str]:
+    codes = document["checked"]
+    if not isinstance(codes, list) or not all(isinstance(code, str) for code in codes):
+        raise _Broken('"checked" must be a list of codes', document.line)
+    return frozenset(codes)
 
 
 def _entries(document: _Object, section: str, kind: type[Key]) -> Counter[Key]:
