@@ -18,6 +18,7 @@ from omp_lsp.model import Mode, Span, UserError
 from omp_lsp.toolchain import frontend, trace
 from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.frontend import Frontend
+from omp_lsp.toolchain.process import TimedOut
 
 _KEPT_PER_UNIT = 2
 _INCLUDE_SETS = 4
@@ -57,7 +58,7 @@ def compile_all(run: Run, jobs: Sequence[Job]) -> list[Compiled | UserError]:
     results: list[Compiled | UserError | None] = [_known(run, job) for job in jobs]
     missing = [index for index, result in enumerate(results) if result is None]
     if missing:
-        run.shared.workers.warm()
+        run.shared.workers.warm(run.tools.runner)
         shortcuts = parsing.shortcuts(run, {index: jobs[index] for index in missing})
         fresh = run.each("Compiling", missing, lambda n: _compile(run, jobs[n], shortcuts[n])[0])
         for index, result in zip(missing, fresh, strict=True):
@@ -151,7 +152,7 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
         try:
             raw = parsing.parse(run, job, compile_, shortcuts)
         except UserError as error:
-            if not shortcuts.headers or "did not finish" in error.message:
+            if not shortcuts.headers or isinstance(error, TimedOut):
                 raise
             # No error may come of our shortcut, so the plain compile has the last word.
             return _compile(run, job, Shortcuts())

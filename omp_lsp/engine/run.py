@@ -18,6 +18,7 @@ from omp_lsp.toolchain.frontend import generate
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.preamble import Preambles
 from omp_lsp.toolchain.process import Processes, Runner
+from omp_lsp.toolchain.slots import cores
 from omp_lsp.toolchain.tools import Tools
 from omp_lsp.toolchain.workers import WorkerDied, Workers
 
@@ -25,8 +26,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
-_JOBS_PER_WORKER = 4
-"""Reading IR takes a small part of the time that making it does."""
 _PRIVATE_CACHE_LIMIT = 256 << 20
 
 
@@ -65,10 +64,9 @@ class Run:
         self.snapshot = snapshot
         self.control = control
         settings = snapshot.settings
-        self.jobs = settings.jobs or _cores()
-        shared.workers.limit = max(1, self.jobs // _JOBS_PER_WORKER)
+        self.jobs = settings.jobs or cores()
         self.files = Files(shared.disk, snapshot.buffers)
-        runner = Runner(shared.processes, control, settings.timeout)
+        runner = Runner(shared.processes, control, settings.timeout, self.jobs)
         self.tools = Tools(runner, shared.cache(settings.no_cache), self.files)
         self.texts = Texts(self.files, shared.texts)
 
@@ -137,7 +135,3 @@ class Texts:
         if file not in self._paths:
             self._paths[file] = Path(os.path.realpath(file))
         return self._paths[file]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -44,7 +44,7 @@ class Control:
     on_provisional: Callable[[Report], None] | None = None
     """Gets our own verdict before a link confirms it. Not called when no link has to run."""
     background: bool = False
-    """Run processes at a low priority, so that they never hold up diagnostics."""
+    """Its processes run at a low priority, and give way to those of other work."""
 
     def check(self) -> None:
         if self.cancel.is_set():

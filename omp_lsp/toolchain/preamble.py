@@ -19,7 +19,7 @@ from omp_lsp.model import Language
 from omp_lsp.toolchain.files import Files
 from omp_lsp.toolchain.frontend import dependency_flags, read_dependencies
 from omp_lsp.toolchain.plan import Plan
-from omp_lsp.toolchain.process import POLL_SECONDS
+from omp_lsp.toolchain.slots import POLL_SECONDS
 from omp_lsp.toolchain.tools import Tools
 
 K = TypeVar("K", bound=Hashable)

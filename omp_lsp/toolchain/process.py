@@ -15,11 +15,15 @@ from pathlib import Path
 from typing import Any
 
 from omp_lsp.model import Cancelled, Control, UserError
+from omp_lsp.toolchain.slots import POLL_SECONDS, Slots
 
 _log = logging.getLogger(__name__)
-POLL_SECONDS = 0.01
 _BACKGROUND_NICENESS = 15
 _CRASH_MARKS = ("PLEASE submit a bug report", "Stack dump:", "LLVM ERROR", "error in backend")
+
+
+class TimedOut(UserError):
+    """A process ran past `--timeout`, and was stopped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +52,7 @@ class Processes:
     """Owns every child and one temporary folder. `close` ends the first and removes the second."""
 
     def __init__(self) -> None:
+        self.slots = Slots()
         self._lock = threading.Lock()
         self._children: set[subprocess.Popen[bytes]] = set()
         self._folder: Path | None = None
@@ -130,6 +135,11 @@ class Runner:
     processes: Processes
     control: Control
     timeout: float
+    jobs: int
+    """It starts a process only while fewer are busy, those of other work included."""
+
+    def slot(self) -> contextlib.AbstractContextManager[None]:
+        return self.processes.slots.hold(self.jobs, self.control.background, self.check)
 
     def check(self) -> None:
         self.control.check()
@@ -137,28 +147,14 @@ class Runner:
             raise Cancelled
 
     def run(self, command: Sequence[str | Path], directory: Path | None = None) -> Done:
+        words, done = [os.fspath(word) for word in command], None
+        while done is None:
+            with self.slot():
+                done = self._attempt(words, directory)
         self.check()
-        words = [os.fspath(word) for word in command]
-        tool = os.path.basename(words[0])
-        child = self.processes.start(
-            words,
-            cwd=directory or self.processes.folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-        try:
-            if self.control.background:
-                with contextlib.suppress(OSError):
-                    os.setpriority(os.PRIO_PGRP, child.pid, _BACKGROUND_NICENESS)
-            output = self._wait(child, tool)
-        finally:
-            self.processes.end(child)
-        self.check()
-        done = Done(tool, child.returncode, os.fsdecode(output))
         if done.status < 0:
             # A caller may try again without a shortcut, and then nothing else would tell.
-            _log.info("`%s` %s", tool, done.describe())
+            _log.info("`%s` %s", done.tool, done.describe())
         return done
 
     def must(self, command: Sequence[str | Path], doing: str) -> Done:
@@ -172,15 +168,31 @@ class Runner:
             )
         return done
 
-    def _wait(self, child: "subprocess.Popen[bytes]", tool: str) -> bytes:
-        deadline = time.monotonic() + self.timeout
-        while True:
-            try:
-                return child.communicate(timeout=POLL_SECONDS)[0]
-            except subprocess.TimeoutExpired:
+    def _attempt(self, words: list[str], directory: Path | None) -> Done | None:
+        """None for a background process that was stopped to make room, and must run again."""
+        self.check()
+        tool, deadline = os.path.basename(words[0]), time.monotonic() + self.timeout
+        child = self.processes.start(
+            words,
+            cwd=directory or self.processes.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        try:
+            if self.control.background:
+                with contextlib.suppress(OSError):
+                    os.setpriority(os.PRIO_PGRP, child.pid, _BACKGROUND_NICENESS)
+            while not (self.control.background and self.processes.slots.foreground_is_shut_out):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    output = child.communicate(timeout=POLL_SECONDS)[0]
+                    return Done(tool, child.returncode, os.fsdecode(output))
                 self.check()
                 if time.monotonic() > deadline:
-                    raise UserError(
+                    raise TimedOut(
                         f"`{tool}` did not finish in {self.timeout:g} s and was stopped; "
                         "if it is slow and not hung, raise `--timeout`"
-                    ) from None
+                    )
+        finally:
+            self.processes.end(child)
+        return None

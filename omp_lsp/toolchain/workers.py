@@ -1,10 +1,10 @@
 """Python processes that run functions which might abort the interpreter."""
 
+import contextlib
 import logging
 import os
 import pickle
 import select
-import struct
 import subprocess
 import sys
 import threading
@@ -14,14 +14,16 @@ from pathlib import Path
 from typing import BinaryIO, ParamSpec, TypeVar, cast
 
 from omp_lsp.model import Cancelled, UserError
-from omp_lsp.toolchain.process import POLL_SECONDS, Processes, Runner
+from omp_lsp.toolchain.process import Processes, Runner, TimedOut
+from omp_lsp.toolchain.slots import POLL_SECONDS
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Worker = subprocess.Popen[bytes]
 
 _log = logging.getLogger(__name__)
-_LENGTH = struct.Struct("!Q")
+_JOBS_PER_WORKER = 4
+"""Reading IR takes a small part of the time that making it does."""
 _ABANDON_SECONDS = 0.1
 """How long a cancelled call may go on: about what a new worker costs."""
 _CALLS_PER_WORKER = 2000
@@ -43,23 +45,27 @@ class Workers:
         self._changed = threading.Condition()
         self._idle: list[Worker] = []
         self._calls: dict[Worker, int] = {}
-        self.limit = 1
 
-    def warm(self) -> None:
-        """Start one now, so that its imports overlap the first compile."""
-        with self._changed:
-            if not self._calls:
-                self._idle.append(self._start())
+    def warm(self, runner: Runner) -> None:
+        """Start one now, so that its imports overlap the first compile if a slot is free."""
+
+        def greet() -> None:
+            with contextlib.suppress(Cancelled, UserError):
+                self.call(runner, int)
+
+        if not self._calls:
+            threading.Thread(target=greet, daemon=True).start()
 
     def call(
         self, runner: Runner, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         request = pickle.dumps((function, args, kwargs))
-        try:
-            reply = self._ask(runner, request)
-        except WorkerDied:
-            _log.warning("the process that reads LLVM IR died and was replaced")
-            reply = self._ask(runner, request)
+        with runner.slot():
+            try:
+                reply = self._ask(runner, request)
+            except WorkerDied:
+                _log.warning("the process that reads LLVM IR died and was replaced")
+                reply = self._ask(runner, request)
         succeeded, value = pickle.loads(reply)
         if not succeeded:
             raise value
@@ -70,9 +76,9 @@ class Workers:
         try:
             _send(cast(BinaryIO, worker.stdin), request)
             self._await_reply(runner, worker)
-            reply = _receive(cast(BinaryIO, worker.stdout))
+            reply: bytes = pickle.load(cast(BinaryIO, worker.stdout))
             reusable = True
-        except (OSError, EOFError):
+        except (OSError, EOFError, pickle.UnpicklingError):
             runner.check()
             raise WorkerDied(
                 "the process that reads LLVM IR died and was replaced; "
@@ -92,13 +98,11 @@ class Workers:
             if waited > _ABANDON_SECONDS and runner.control.cancel.is_set():
                 raise Cancelled
             if waited > runner.timeout:
-                raise UserError(
-                    f"reading LLVM IR took over {runner.timeout:g} s; raise `--timeout`"
-                )
+                raise TimedOut(f"reading LLVM IR took over {runner.timeout:g} s; raise `--timeout`")
 
     def _take(self, runner: Runner) -> Worker:
         with self._changed:
-            while not self._idle and len(self._calls) >= self.limit:
+            while not self._idle and len(self._calls) >= max(1, runner.jobs // _JOBS_PER_WORKER):
                 runner.check()
                 self._changed.wait(POLL_SECONDS)
             return self._idle.pop() if self._idle else self._start()
@@ -128,18 +132,8 @@ class Workers:
 
 
 def _send(stream: BinaryIO, message: bytes) -> None:
-    stream.write(_LENGTH.pack(len(message)) + message)
+    pickle.dump(message, stream)
     stream.flush()
-
-
-def _receive(stream: BinaryIO) -> bytes:
-    def exactly(count: int) -> bytes:
-        data = stream.read(count)
-        if len(data) < count:
-            raise EOFError
-        return data
-
-    return exactly(_LENGTH.unpack(exactly(_LENGTH.size))[0])
 
 
 def serve(preload: str) -> None:
@@ -149,8 +143,8 @@ def serve(preload: str) -> None:
     __import__(preload)
     while True:
         try:
-            function, args, kwargs = pickle.loads(_receive(sys.stdin.buffer))
-        except EOFError:
+            function, args, kwargs = pickle.loads(pickle.load(sys.stdin.buffer))
+        except (EOFError, pickle.UnpicklingError):
             return
         try:
             reply = (True, function(*args, **kwargs))
