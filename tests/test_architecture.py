@@ -9,7 +9,7 @@ import pytest
 from tests.support.tools import REPOSITORY
 
 PACKAGE = REPOSITORY / "omp_lsp"
-CORE = ["model", "toolchain", "project", "ir", "analysis", "source", "rules", "engine"]
+CORE = ["model", "disk", "source", "toolchain", "project", "ir", "analysis", "rules", "engine"]
 ALLOWED = {part: set(CORE[: index + 1]) for index, part in enumerate(CORE)}
 ALLOWED |= {"server": {*CORE, "server"}, "cli": {*CORE, "server", "cli"}}
 ALLOWED |= {"analysis": {"model", "ir", "analysis"}}

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from omp_lsp.cli import baseline, diff, fixing, formats, request, terminal, wording
 from omp_lsp.cli.formats import Outcome, concise
@@ -10,6 +11,7 @@ from omp_lsp.cli.places import Places
 from omp_lsp.cli.session import with_engine
 from omp_lsp.cli.status import Status, internal_error
 from omp_lsp.cli.terminal import Style
+from omp_lsp.disk.paths import absolute
 from omp_lsp.engine import Analysis, Engine, FixPlan
 from omp_lsp.model import Control, FailOn, Report, Severity, Snapshot, UserError
 from omp_lsp.rules.catalog import RULES
@@ -127,7 +129,7 @@ class _Check:
         return plan
 
     def _write_baseline(self, analysis: Analysis, places: Places) -> None:
-        path, report = request.resolve(places.root, self.arguments.write_baseline), analysis.report
+        path, report = Path(absolute(self.arguments.write_baseline, places.root)), analysis.report
         if report.failed:
             self.messages.append("No baseline was written, because the analysis failed.")
             return

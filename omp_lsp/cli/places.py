@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from omp_lsp.disk.reading import read_disk
 from omp_lsp.model import Span
-from omp_lsp.source.files import read_disk
 from omp_lsp.source.text import Encoding, Text
 
 

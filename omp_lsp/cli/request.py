@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.cli.codes import known_code
+from omp_lsp.disk.paths import absolute
 from omp_lsp.model import Settings, Snapshot, UserError
 from omp_lsp.project import load_settings
 
@@ -28,12 +29,9 @@ def snapshot(arguments: Namespace) -> Snapshot:
         root = Path.cwd()
     except OSError as error:
         raise UserError("The working folder no longer exists. Change to one that does.") from error
-    paths = tuple(dict.fromkeys(resolve(root, name) for name in getattr(arguments, "paths", ())))
+    named = getattr(arguments, "paths", ())
+    paths = tuple(dict.fromkeys(Path(absolute(name, root)) for name in named))
     return Snapshot(paths or (root,), root, _settings(arguments, root, paths))
-
-
-def resolve(root: Path, name: str) -> Path:
-    return Path(os.path.realpath(root / name))
 
 
 def _settings(arguments: Namespace, root: Path, paths: tuple[Path, ...]) -> Settings:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.prover import Claim, canonical
+from omp_lsp.disk.writing import write_atomically
 from omp_lsp.engine import compiles, links, variants
 from omp_lsp.engine.analysis import Analysis
 from omp_lsp.engine.component import Member
@@ -30,7 +31,7 @@ from omp_lsp.rules import undefined_symbol
 from omp_lsp.rules.libraries import PRINTING_NEEDS
 from omp_lsp.toolchain import gpu, loading
 from omp_lsp.toolchain.binary import NoAssembler, Part, link_binary, machine_code
-from omp_lsp.toolchain.cache import digest, key, write_atomically
+from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.errors import BackEndError
 from omp_lsp.toolchain.plan import Plan
 

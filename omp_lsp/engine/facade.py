@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from omp_lsp.disk.writing import write_atomically
 from omp_lsp.engine import fix_all, fixes, pipeline
 from omp_lsp.engine.analysis import Analysis, key_of
 from omp_lsp.engine.fix_all import FixPlan
@@ -22,7 +23,6 @@ from omp_lsp.model import (
 )
 from omp_lsp.rules.catalog import RULES, find_rule
 from omp_lsp.source.suppression import suppress
-from omp_lsp.toolchain.cache import write_atomically
 
 
 class Engine:
@@ -69,7 +69,7 @@ class Engine:
 
     def write(self, analysis: Analysis, plan: FixPlan) -> None:
         """Raises `UserError`, and writes nothing, if a file changed since it was analyzed."""
-        from omp_lsp.source.files import write_sources
+        from omp_lsp.disk.writing import write_sources
 
         write_sources({path: (analysis.text(path), new) for path, new in plan.texts.items()})
 

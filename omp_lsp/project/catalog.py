@@ -5,11 +5,11 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
+from omp_lsp.disk.paths import ancestors
 from omp_lsp.model import Language, UserError
 from omp_lsp.project.commands import Command, Input, commands_of, inputs_of, working_directory
 from omp_lsp.project.compilers import Compiler, identify
 from omp_lsp.project.database import Entry, read_entries
-from omp_lsp.project.files import ancestors
 from omp_lsp.project.flags import Dialect, Recipe, translate
 from omp_lsp.project.links import target_of
 from omp_lsp.project.options import Option, parse

@@ -4,9 +4,9 @@ import glob
 import os
 from collections.abc import Iterable, Sequence
 
+from omp_lsp.disk.paths import ancestors, within
 from omp_lsp.model import Language, Snapshot
 from omp_lsp.project.catalog import Compile, beside_link, language_for
-from omp_lsp.project.files import ancestors, within
 from omp_lsp.project.flags import Recipe, translate
 from omp_lsp.project.notes import Notes
 from omp_lsp.project.options import parse

@@ -6,12 +6,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from omp_lsp.disk.paths import is_argument
+from omp_lsp.disk.reading import DATABASE_LIMIT, TEXT_LIMIT
 from omp_lsp.model import Span, UserError
-from omp_lsp.project.files import DATABASE_LIMIT, TEXT_LIMIT, is_argument
 from omp_lsp.project.patterns import lazy
 from omp_lsp.project.sources import DATABASE_NAME
 from omp_lsp.project.view import View
-from omp_lsp.project.words import split_command
+from omp_lsp.toolchain.shell import split_command
 
 FLAGS_NAME = "compile_flags.txt"
 

@@ -8,11 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from omp_lsp.disk.paths import ancestors
+from omp_lsp.disk.reading import DATABASE_LIMIT
 from omp_lsp.model import UserError
-from omp_lsp.project.files import DATABASE_LIMIT, ancestors
 from omp_lsp.project.patterns import lazy
 from omp_lsp.project.view import View
-from omp_lsp.project.words import expand, split_command
+from omp_lsp.project.words import expand
+from omp_lsp.toolchain.shell import split_command
 
 _OBJECT_FOLDER = lazy(r"(.*/CMakeFiles/[^/]+\.dir|.*/[^/]+\.p)/")
 _LINK_RULE = lazy(r"^build ((?:[^:$\n]|\$.)++): \w*_LINKER\w* (.*)", re.MULTILINE)

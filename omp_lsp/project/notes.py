@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from omp_lsp.disk.paths import shown_path
 from omp_lsp.model import Finding, Severity, UserError
-from omp_lsp.project.files import shown_path
 
 _LISTED = 4
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
 
+from omp_lsp.disk.paths import shared_depth
 from omp_lsp.model import Language
 from omp_lsp.project.catalog import Compile
-from omp_lsp.project.files import shared_depth
 from omp_lsp.project.includes import search_of
 from omp_lsp.project.links import read_links, target_of
 from omp_lsp.project.scan import read_definitions, read_facts

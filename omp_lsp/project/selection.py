@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from omp_lsp.disk.paths import ancestors, within
 from omp_lsp.model import Program, Project, Span, UserError
 from omp_lsp.project.catalog import Compile
 from omp_lsp.project.context import Context
 from omp_lsp.project.database import databases_in, named_database
-from omp_lsp.project.files import ancestors, within
 from omp_lsp.project.programs import Group, matches, unique_names
 from omp_lsp.project.sources import language_of
 from omp_lsp.project.with_database import Build, catalog_of, without_gpu

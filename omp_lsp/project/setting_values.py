@@ -6,12 +6,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from omp_lsp.disk.paths import absolute, is_argument
+from omp_lsp.disk.reading import read_text
 from omp_lsp.model import FailOn
-from omp_lsp.project.files import absolute, is_argument, read_text
 from omp_lsp.project.front_end import unwrap
 from omp_lsp.project.options import anchor, parse
 from omp_lsp.project.patterns import lazy
-from omp_lsp.project.words import expand, split_command
+from omp_lsp.project.words import expand
+from omp_lsp.toolchain.shell import split_command
 
 FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab")
 ARCH = lazy(r"sm_\d{2,3}[a-z]?|gfx(\d[0-9a-f]{2,3}|\d+(-\d+)?-generic)(:[a-z]+[+-])*", re.A)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
+from omp_lsp.disk.paths import ancestors, within
 from omp_lsp.model import Settings, UserError
 from omp_lsp.project.compilers import is_clang, runs_as_clang
-from omp_lsp.project.files import ancestors, within
 from omp_lsp.project.flags import translate
 from omp_lsp.project.options import parse
 from omp_lsp.project.setting_values import READERS, BadValue, nearest, strings

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from omp_lsp.disk.paths import within
 from omp_lsp.model import Language, UserError
-from omp_lsp.project.files import within
 from omp_lsp.project.view import View
 
 DATABASE_NAME = "compile_commands.json"

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from omp_lsp.disk.reading import TEXT_LIMIT, read_text
 from omp_lsp.model import Span, UserError
-from omp_lsp.project.files import TEXT_LIMIT, read_text
 from omp_lsp.project.patterns import lazy
 
 _PLACE = lazy(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")

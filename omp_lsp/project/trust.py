@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from omp_lsp.project.files import ancestors, within
+from omp_lsp.disk.paths import ancestors, within
 from omp_lsp.project.options import DATA_PATHS, INCLUDE_FILES, TOOL_PATHS, Option, parse
 from omp_lsp.project.patterns import lazy
 

@@ -6,13 +6,14 @@ keystroke costs one scan of a buffer and one `stat` for each file.
 
 import os
 import stat
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from omp_lsp.project import files
-from omp_lsp.project.files import SOURCE_LIMIT, Stamp, Unreadable
+from omp_lsp.disk import reading
+from omp_lsp.disk.reading import SOURCE_LIMIT, UnreadableFile
+from omp_lsp.disk.stamps import Stamp, stamp
+from omp_lsp.toolchain.cache import Memo
 
 T = TypeVar("T")
 Scanner = Callable[[bytes], T]
@@ -20,33 +21,33 @@ Scanner = Callable[[bytes], T]
 _MAX_SCANS = 50_000
 _MAX_RESULTS = 16
 
+_Identity = tuple[int, tuple[int, int]] | None
+"""A file's mode and inode."""
 
-def _identity(mark: Stamp | None) -> tuple[int, int] | None:
-    return (mark[0], mark[2]) if mark else None
+
+def _identity(mark: Stamp | None) -> _Identity:
+    return (mark.mode, mark.inode) if mark else None
+
+
+def _is_settled(mark: Stamp | None) -> bool:
+    return mark is None or mark.is_settled()
 
 
 @dataclass(slots=True)
 class _Record:
-    identities: dict[str, tuple[int, int] | None] = field(default_factory=dict)
+    identities: dict[str, _Identity] = field(default_factory=dict)
     stamps: dict[str, Stamp | None] = field(default_factory=dict)
     answers: dict[tuple[Callable[[str], Any], str], object] = field(default_factory=dict)
     buffers: dict[tuple[str, Scanner[Any]], object] = field(default_factory=dict)
     settled: bool = True
 
 
-@dataclass(slots=True)
 class Memory:
     """What outlives a load. The least recently used goes first."""
 
-    scans: OrderedDict[Hashable, tuple[object, object]] = field(default_factory=OrderedDict)
-    results: OrderedDict[Hashable, tuple[_Record, object]] = field(default_factory=OrderedDict)
-
-
-def _keep(memo: OrderedDict[Hashable, T], key: Hashable, value: T, limit: int) -> None:
-    memo[key] = value
-    memo.move_to_end(key)
-    if len(memo) > limit:
-        memo.popitem(last=False)
+    def __init__(self) -> None:
+        self.scans: Memo[tuple[object, object]] = Memo(_MAX_SCANS)
+        self.results: Memo[tuple[_Record, object]] = Memo(_MAX_RESULTS)
 
 
 class View:
@@ -83,11 +84,7 @@ class View:
 
     def listing(self, folder: str) -> list[os.DirEntry[str]]:
         self._watch(folder)
-        try:
-            with os.scandir(folder) as entries:
-                return sorted(entries, key=lambda entry: entry.name)
-        except OSError:
-            return []
+        return reading.folder_entries(folder)
 
     def ask(self, question: Callable[[str], T], path: str) -> T:
         """For what is cheap to find again, in folders too busy to watch, such as `/tmp`."""
@@ -99,14 +96,14 @@ class View:
     def text(self, path: str, limit: int) -> str:
         """From the disk: a build reads its own files there, whatever an editor holds."""
         self._watch(path)
-        return files.read_text(path, limit)
+        return reading.read_text(path, limit)
 
-    def problem(self, path: str) -> Unreadable | None:
+    def problem(self, path: str) -> UnreadableFile | None:
         """Why a source cannot be compiled, if it cannot."""
         if path in self.buffers:
             over = self.scan(path, _oversized)
-            return files.too_large(path, SOURCE_LIMIT) if over else None
-        return files.obstacle(path, self._watch(path), SOURCE_LIMIT)
+            return reading.too_large(path, SOURCE_LIMIT) if over else None
+        return reading.obstacle(path, self._watch(path), SOURCE_LIMIT)
 
     def scan(self, path: str, scanner: Scanner[T]) -> T | None:
         """What a pure function makes of a source's bytes; None if they cannot be read."""
@@ -119,7 +116,7 @@ class View:
 
     def remember(self, key: Hashable, compute: Callable[["View"], T]) -> T:
         """The result of `compute`, which must look at files only through the view it is given."""
-        known = self._memory.results.pop(key, None)
+        known = self._memory.results.get(key)
         if known is None or not self._holds(known[0]):
             inner = View(self._memory, self.buffers)
             try:
@@ -128,7 +125,7 @@ class View:
                 self._absorb(inner._record)
         else:
             self._absorb(known[0])
-        _keep(self._memory.results, key, known, _MAX_RESULTS)
+        self._memory.results.put(key, known)
         return cast(T, known[1])
 
     def _absorb(self, record: _Record) -> None:
@@ -143,10 +140,10 @@ class View:
             record.settled
             and all(self._scan(*key) == value for key, value in record.buffers.items())
             and all(ask(path) == answer for (ask, path), answer in record.answers.items())
-            and all(files.stamp(path) == mark for path, mark in record.stamps.items())
+            and all(stamp(path) == mark for path, mark in record.stamps.items())
             # The stamps were just found to be current, so their files need no second look.
             and all(
-                _identity(record.stamps.get(path) or files.stamp(path)) == known
+                _identity(record.stamps.get(path) or stamp(path)) == known
                 for path, known in record.identities.items()
             )
         )
@@ -154,15 +151,15 @@ class View:
     def _mode(self, path: str) -> int:
         known = self._record.identities
         if path not in known:
-            known[path] = _identity(files.stamp(path))
+            known[path] = _identity(stamp(path))
         identity = known[path]
         return identity[0] if identity else 0
 
     def _watch(self, path: str) -> Stamp | None:
         stamps = self._record.stamps
         if path not in stamps:
-            stamps[path] = files.stamp(path)
-            self._record.settled &= files.settled(stamps[path])
+            stamps[path] = stamp(path)
+            self._record.settled &= _is_settled(stamps[path])
         return stamps[path]
 
     def _scan(self, path: str, scanner: Scanner[T]) -> T | None:
@@ -173,13 +170,13 @@ class View:
         version = mark if data is None else (len(data), hash(data))
         known = self._memory.scans.get((path, scanner))
         if known is None or known[0] != version:
-            lasting = files.settled(mark)
+            lasting = _is_settled(mark)
             try:
-                data = files.read_bytes(path, SOURCE_LIMIT) if data is None else data
-            except Unreadable:
+                data = reading.read_bytes(path, SOURCE_LIMIT) if data is None else data
+            except UnreadableFile:
                 return None
             known = (version if lasting else object(), scanner(data))
-        _keep(self._memory.scans, (path, scanner), known, _MAX_SCANS)
+            self._memory.scans.put((path, scanner), known)
         return cast(T, known[1])
 
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from omp_lsp.disk.paths import shared_depth, within
 from omp_lsp.model import Severity, Span, UserError
 from omp_lsp.project.catalog import Compile, load_catalog, read_catalog
 from omp_lsp.project.context import Context
-from omp_lsp.project.files import shared_depth, within
 from omp_lsp.project.programs import Group
 from omp_lsp.project.sources import language_of, walk
 from omp_lsp.project.without_database import group_loose

@@ -3,11 +3,11 @@
 import os
 from dataclasses import replace
 
+from omp_lsp.disk.paths import within
 from omp_lsp.model import Language
 from omp_lsp.project.catalog import Compile
 from omp_lsp.project.context import Context
 from omp_lsp.project.database import read_flags
-from omp_lsp.project.files import within
 from omp_lsp.project.flags import Dialect, translate
 from omp_lsp.project.options import parse
 from omp_lsp.project.programs import Group

@@ -1,39 +1,17 @@
-"""A command's text as words. No shell is involved, so nothing is substituted or run."""
+"""Response files: the `@file` words of a command, which stand for the words in that file."""
 
 import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from omp_lsp.disk.paths import is_argument
+from omp_lsp.disk.reading import TEXT_LIMIT
 from omp_lsp.model import Span, UserError
-from omp_lsp.project.files import TEXT_LIMIT, is_argument
-from omp_lsp.project.patterns import lazy
+from omp_lsp.toolchain.shell import split_command
 
 MAX_NESTING = 16
 MAX_WORDS = 100_000
-
-# `shlex` reads a character at a time, which takes a minute over a large database.
-_WORD = lazy(r"""(?:[^ \t\r\n"'\\]++|\\.?|"(?:[^"\\]|\\.)*+"|'[^']*+')++|(["'])""", re.S)
-_QUOTED = lazy(r"""\\(.)|"((?:[^"\\]|\\.)*+)"|'([^']*+)'""", re.S)
-_ESCAPE = lazy(r'\\(["\\])')
-
-
-def _unquote(part: re.Match[str]) -> str:
-    if part[2] is not None:
-        return _ESCAPE.sub(r"\1", part[2])
-    return part[3] if part[1] is None else part[1]
-
-
-def split_command(text: str) -> list[str]:
-    """Split as a POSIX shell does. Raises `ValueError` for a quote that is never closed."""
-    if not any(mark in text for mark in "\"'\\"):
-        return re.findall(r"[^ \t\r\n]+", text)
-    words = []
-    for word in _WORD.finditer(text):
-        if word[1]:
-            raise ValueError("a quote is never closed")
-        words.append(_QUOTED.sub(_unquote, word[0]))
-    return words
 
 
 def expand(words: Iterable[str], directory: str, read: Callable[[str, int], str]) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from omp_lsp.disk.reading import read_disk
 from omp_lsp.model import (
     BuildReport,
     Cancelled,
@@ -20,7 +21,6 @@ from omp_lsp.server.documents import C_SUFFIXES, Document
 from omp_lsp.server.jobs import Job
 from omp_lsp.server.scope import Context, Inputs, Scope
 from omp_lsp.server.view import View, finding_for
-from omp_lsp.source.files import read_disk
 
 # Saving by rename gives a file a new inode, and so its kernels new names.
 _FILE_ID = re.compile(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_")

@@ -6,22 +6,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from omp_lsp.project.files import SOURCE_LIMIT, Unreadable, read_bytes
+from omp_lsp.disk.reading import folder_entries, read_disk
+from omp_lsp.disk.stamps import TICK_NS, Stamp, stamp
 from omp_lsp.server.documents import C_SUFFIXES
-from omp_lsp.toolchain import clock
 from omp_lsp.toolchain.cache import digest
 
 SETUP_NAMES = frozenset({".omp-lsp.toml", "compile_commands.json", "compile_flags.txt"})
 # A workspace folder can be someone's whole home.
 _MOST_ENTRIES = 20_000
-# The kernel stamps files from a clock that lags by up to a tick.
-_CLOCK_LAG_NS = 10_000_000
-
-_Stamp = tuple[int, int, int, int] | None
 
 
 class _State(NamedTuple):
-    stamp: _Stamp
+    stamp: Stamp | None
     content: str | None
     """A digest, for a file so new that another write could leave its stamp as it is."""
 
@@ -50,7 +46,7 @@ class Poller:
             if old := self._states.get(path):
                 if _differs(path, old, new):
                     changed.add(path)
-            elif new.stamp and _may_be_newer(new.stamp[0], read_at):
+            elif new.stamp and _may_be_newer(new.stamp, read_at):
                 changed.add(path)
         self._states = states
         return changed
@@ -63,7 +59,7 @@ class Poller:
         folders, seen = deque([(os.fspath(self._root), 0)]), 0
         while folders and seen < _MOST_ENTRIES:
             folder, depth = folders.popleft()
-            for entry in _entries(folder):
+            for entry in folder_entries(folder):
                 seen += 1
                 if entry.name in SETUP_NAMES:
                     yield Path(entry.path)
@@ -76,40 +72,16 @@ class Poller:
                     yield Path(entry.path)
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as entries:
-            return sorted(entries, key=lambda entry: entry.name)
-    except OSError:
-        return []
-
-
-def _may_be_newer(changed_ns: int, read_at: int) -> bool:
-    lag = clock.grain_ns(changed_ns) if clock.is_coarse(changed_ns) else _CLOCK_LAG_NS
-    return changed_ns >= read_at - lag
+def _may_be_newer(mark: Stamp, read_at: int) -> bool:
+    return mark.changed_ns >= read_at - (mark.rounded_off_ns or TICK_NS // 2)
 
 
 def _differs(path: Path, old: _State, new: _State) -> bool:
     if old.stamp != new.stamp:
         return True
-    return old.content is not None and old.content != (new.content or _content(path))
+    return old.content is not None and old.content != (new.content or digest(read_disk(path)))
 
 
 def _state(path: Path) -> _State:
-    stamp = _stamp(path)
-    return _State(stamp, None if stamp is None or clock.is_settled(stamp[0]) else _content(path))
-
-
-def _content(path: Path) -> str:
-    try:
-        return digest(read_bytes(path, SOURCE_LIMIT))
-    except Unreadable:
-        return "unreadable"
-
-
-def _stamp(path: Path) -> _Stamp:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino
+    mark = stamp(path)
+    return _State(mark, None if mark is None or mark.is_settled() else digest(read_disk(path)))

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
+from omp_lsp.disk.stamps import stamp
 from omp_lsp.model import Span
 from omp_lsp.project.sources import language_of
 from omp_lsp.server.lines import LineMap
@@ -38,11 +39,8 @@ def real_path(uri: str) -> Path | None:
     return Path(os.path.realpath(path)) if path else None
 
 
-def _inode(path: Path) -> int | None:
-    try:
-        return path.stat().st_ino
-    except OSError:
-        return None
+def _inode(path: Path) -> tuple[int, int] | None:
+    return mark.inode if (mark := stamp(path)) else None
 
 
 @lru_cache(maxsize=32)
@@ -60,7 +58,7 @@ class Document:
     data: bytes
     edited: bool = False
     """It changed since it was opened."""
-    inode: int | None = None
+    inode: tuple[int, int] | None = None
     """Its file's, when it was opened or last saved."""
     _maps: dict[bytes, LineMap] = field(default_factory=dict, init=False)
 

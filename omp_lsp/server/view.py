@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from omp_lsp.disk.reading import read_disk
 from omp_lsp.engine import Analysis
 from omp_lsp.ir import names
 from omp_lsp.model import (
@@ -17,7 +18,6 @@ from omp_lsp.model import (
     Span,
     UserError,
 )
-from omp_lsp.source.files import read_disk
 
 
 @dataclass(frozen=True, slots=True)

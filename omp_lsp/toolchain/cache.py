@@ -6,13 +6,14 @@ import hashlib
 import os
 import pickle
 import random
-import tempfile
 import threading
 import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
+
+from omp_lsp.disk.writing import write_atomically
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ def digest(data: bytes) -> str:
 def _own_version() -> str:
     """Changes with any file whose code makes or shapes an entry."""
     package = Path(__file__).resolve().parents[1]
-    parts = ("model", "toolchain", "ir", "analysis", "engine")
+    parts = ("model", "disk", "toolchain", "ir", "analysis", "engine")
     files = sorted(file for part in parts for file in (package / part).rglob("*.py"))
     return digest(b"".join(file.read_bytes() for file in files))
 
@@ -45,20 +46,6 @@ def user_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("omp-lsp")
-
-
-def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".tmp-")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(data)
-            os.fchmod(handle, mode)
-        os.replace(temporary, path)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
-        raise
 
 
 class Cache:

@@ -3,13 +3,14 @@
 import glob
 import os
 import re
-import shlex
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from omp_lsp.disk.stamps import stamp
 from omp_lsp.model import AMENABLE, Language, Spelling, UserError
 from omp_lsp.toolchain.cache import key
+from omp_lsp.toolchain.shell import split_command
 from omp_lsp.toolchain.tools import Tools
 
 INSTALL = "sudo apt-get install clang-19 clang-tools-19 lld-19 llvm-19 libomp-19-dev"
@@ -60,11 +61,10 @@ class Compiler:
 
 
 def file_identity(path: str | Path) -> tuple[object, ...]:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return (os.fspath(path),)
-    return os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    """The stamp's part that every machine agrees on, since several may share one cache."""
+    mark = stamp(path)
+    known = (mark.size, mark.written_ns, mark.changed_ns) if mark else ()
+    return os.path.realpath(path), *known
 
 
 def search_path() -> str:
@@ -89,8 +89,8 @@ def installed() -> list[str]:
 
 def cc1_jobs(plan: str) -> list[list[str]]:
     """The compiler's own runs, in what `clang -###` prints."""
-    jobs = (shlex.split(line) for line in plan.splitlines() if '"-cc1"' in line)
-    # The driver quotes for a shell, where `\$` is `$`; shlex leaves that one alone.
+    jobs = (split_command(line) for line in plan.splitlines() if '"-cc1"' in line)
+    # The driver quotes for a shell, where `\$` is `$`; a compile database has no such escape.
     return [[word.replace("\\$", "$") for word in job] for job in jobs]
 
 

@@ -1,9 +1,9 @@
 """Turns a failed compile's output into one error that says what to do."""
 
-import os
 import re
 from pathlib import Path
 
+from omp_lsp.disk.paths import absolute
 from omp_lsp.model import Related, Span, UserError
 from omp_lsp.toolchain.process import Done
 
@@ -66,7 +66,7 @@ def assembler_error(done: Done) -> BackEndError:
 def places(output: str, directory: Path, kind: str, about: str = "") -> list[tuple[Span, str]]:
     """Where clang printed a warning or an error whose text matches `about`."""
     return [
-        (Span.point(_resolve(directory, file), int(line), int(column)), text)
+        (Span.point(Path(absolute(file, directory)), int(line), int(column)), text)
         for file, line, column, level, text in _MESSAGE.findall(output)
         if level.endswith(kind) and not file.startswith("<") and re.search(about, text)
     ]
@@ -98,7 +98,7 @@ def compile_error(done: Done, source: Path, directory: Path) -> UserError:
     before = done.output[: done.output.index(text)]
     includes = _INCLUDED.findall(before) if span.path != source else []
     related = tuple(
-        Related(Span.point(_resolve(directory, file), int(line)), "included from here")
+        Related(Span.point(Path(absolute(file, directory)), int(line)), "included from here")
         for file, line in dict.fromkeys(includes)
         if not file.startswith("<")
     )
@@ -119,7 +119,3 @@ def _next_step(text: str) -> str:
     if _NEWER_OPENMP.search(text):
         return "correct it, or name a newer OpenMP with `-- -fopenmp-version=52` or `=60`"
     return "correct it, since a file that does not compile cannot be analyzed"
-
-
-def _resolve(directory: Path, file: str) -> Path:
-    return Path(os.path.realpath(directory / file))

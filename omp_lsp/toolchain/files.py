@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from omp_lsp.toolchain import clock
+from omp_lsp.disk.stamps import Stamp, stamp
 from omp_lsp.toolchain.cache import digest
 
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".def", ".tcc", ".ipp")
@@ -15,15 +15,11 @@ _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".def",
 
 @dataclass(frozen=True, slots=True)
 class _Seen:
-    stamp: tuple[int, ...]
+    stamp: Stamp
     digest: str
     data: bytes | None
     settled: bool
     """False if the file was so new that another write could have left its stamp as it is."""
-
-
-def _stamp(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_dev, status.st_ino
 
 
 class Disk:
@@ -33,19 +29,18 @@ class Disk:
         self._seen: dict[str, _Seen] = {}
 
     def look(self, path: str, keep: bool) -> _Seen | None:
+        mark, seen = stamp(path), self._seen.get(path)
+        if seen and seen.stamp == mark and not (keep and seen.data is None):
+            return seen
+        if mark is None or not stat.S_ISREG(mark.mode):
+            return None
+        settled = mark.is_settled()
         try:
-            status = os.stat(path)
-            seen = self._seen.get(path)
-            if seen and seen.stamp == _stamp(status) and not (keep and seen.data is None):
-                return seen
-            if not stat.S_ISREG(status.st_mode):
-                return None
-            settled = clock.is_settled(status.st_ctime_ns)
             with open(path, "rb") as file:
                 data = file.read()
-        except (OSError, ValueError):
+        except OSError:
             return None
-        seen = _Seen(_stamp(status), digest(data), data if keep else None, settled)
+        seen = _Seen(mark, digest(data), data if keep else None, settled)
         if settled:
             self._seen[path] = seen
         return seen
@@ -58,7 +53,7 @@ class Files:
         self.buffers = {str(path): data for path, data in buffers.items()}
         self._buffer_digests = {path: digest(data) for path, data in self.buffers.items()}
         self._buffer_inodes = {
-            seen.stamp[-2:]: path for path in self.buffers if (seen := disk.look(path, keep=False))
+            seen.stamp.inode: path for path in self.buffers if (seen := disk.look(path, keep=False))
         }
         self._seen: dict[str, _Seen | None] = {}
         self._groups: dict[int, tuple[tuple[str, ...], str]] = {}
@@ -88,7 +83,7 @@ class Files:
 
     def inode(self, path: str) -> tuple[int, ...]:
         seen = self._look(path, keep=True)
-        return seen.stamp[-2:] if seen else ()
+        return seen.stamp.inode if seen else ()
 
     def listing(self, folder: str) -> frozenset[str]:
         if folder not in self._listings:
@@ -113,13 +108,7 @@ class Files:
             if self._buffer_for(path, keep=False):
                 continue
             seen = self._look(path, keep=False)
-            try:
-                status = os.stat(path)
-            except OSError:
-                return False
-            if not seen or seen.stamp != _stamp(status):
-                return False
-            if self._may_be_newer(status.st_ctime_ns):
+            if not seen or seen.stamp != stamp(path) or self._may_be_newer(seen.stamp):
                 return False
             if not seen.settled:
                 again = self._disk.look(path, keep=False)
@@ -127,10 +116,9 @@ class Files:
                     return False
         return True
 
-    def _may_be_newer(self, changed_ns: int) -> bool:
+    def _may_be_newer(self, mark: Stamp) -> bool:
         """Whether a file with this stamp may have been written since the run began."""
-        rounded_off = clock.grain_ns(changed_ns) if clock.is_coarse(changed_ns) else 0
-        return self._started - rounded_off < changed_ns <= time.time_ns()
+        return self._started - mark.rounded_off_ns < mark.changed_ns <= time.time_ns()
 
     def _buffer_for(self, path: str, keep: bool) -> str | None:
         """Clang knows a file by its inode, so a buffer stands in under every name."""
@@ -139,7 +127,7 @@ class Files:
         if not self._buffer_inodes:
             return None
         seen = self._look(path, keep)
-        return self._buffer_inodes.get(seen.stamp[-2:]) if seen else None
+        return self._buffer_inodes.get(seen.stamp.inode) if seen else None
 
     def _look(self, path: str, keep: bool) -> _Seen | None:
         if path not in self._seen:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from omp_lsp.disk.writing import write_atomically
 from omp_lsp.model import Language, Span, Unit, UserError
 from omp_lsp.toolchain import gpu
-from omp_lsp.toolchain.cache import digest, key, write_atomically
+from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.compiler import Compiler, cc1_jobs, file_identity
 from omp_lsp.toolchain.gpu import Vendor
 from omp_lsp.toolchain.process import Done

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from omp_lsp.project.files import SOURCE_LIMIT
+from omp_lsp.disk.reading import SOURCE_LIMIT
 from tests.project.builds import SOURCES, bear, cmake
 from tests.project.helpers import OFFLOAD, database, kernel, script, tree
 from tests.support.tools import check_json, need, omp_lsp, write

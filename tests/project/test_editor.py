@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from omp_lsp.disk import reading
 from omp_lsp.model import UserError
-from omp_lsp.project import ProjectLoader, files
+from omp_lsp.project import ProjectLoader
 from tests.project.helpers import MAIN, OFFLOAD, database, kernel, load, members, snapshot
 from tests.support.tools import write
 
@@ -60,7 +61,7 @@ def test_a_keystroke_reads_no_file_and_gives_the_same_project(workspace, monkeyp
     loader = ProjectLoader()
     time.sleep(0.05)
     first = typed(0)
-    monkeypatch.setattr(files, "read_bytes", lambda path, _limit: pytest.fail(f"read {path}"))
+    monkeypatch.setattr(reading, "read_bytes", lambda path, _limit: pytest.fail(f"read {path}"))
     with ThreadPoolExecutor(4) as pool:
         assert all(project is first for project in pool.map(typed, range(40)))
 

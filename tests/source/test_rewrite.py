@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 
+from omp_lsp.disk.writing import write_sources
 from omp_lsp.model import Edit, Span, UserError
-from omp_lsp.source.files import write_sources
 from omp_lsp.source.rewrite import apply_edits, diff_edits
 from omp_lsp.source.text import Text, decode
 from tests.source.test_text import contents

@@ -1,9 +1,7 @@
 """The baseline on disk: JSON with one sorted entry on each line."""
 
 import json
-import os
 import re
-import stat
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from omp_lsp.cli.baseline.entries import Baseline, FindingKey, KernelKey
+from omp_lsp.disk.writing import write_atomically
 from omp_lsp.model import Mode, Span, StateMachine, UserError
 
 Key = TypeVar("Key", FindingKey, KernelKey)
@@ -43,7 +42,6 @@ def write(baseline: Baseline, inputs: Collection[Path]) -> None:
         f'"kernels": {_listed(baseline.kernels)}',
     )
     text = "{\n  " + ",\n  ".join(fields) + "\n}\n"
-    staged = path.parent / f".omp-lsp-{os.urandom(6).hex()}.tmp"
     try:
         if path.exists() and (path in inputs or not _replaceable(path)):
             raise UserError(
@@ -51,17 +49,7 @@ def write(baseline: Baseline, inputs: Collection[Path]) -> None:
                 "Give `--write-baseline` a file of its own, such as `omp-lsp-baseline.json`.",
                 Span.point(path),
             )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with staged.open("xb") as file:
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            if path.exists():
-                staged.chmod(stat.S_IMODE(path.stat().st_mode))
-            staged.replace(path)
-        finally:
-            staged.unlink(missing_ok=True)
+        write_atomically(path, text.encode(), mode=None)
     except OSError as error:
         cause = f"The baseline `{path}` cannot be written: {error.strerror}."
         raise UserError(f"{cause} Check its folder, or name another file.") from error

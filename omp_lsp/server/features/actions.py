@@ -10,6 +10,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.exceptions import JsonRpcContentModified
 
+from omp_lsp.disk.reading import read_disk
 from omp_lsp.model import Cancelled, Edit, Finding, UserError
 from omp_lsp.server.convert import printable
 from omp_lsp.server.documents import Document
@@ -19,7 +20,6 @@ from omp_lsp.server.placement import visible_span
 from omp_lsp.server.scope import Scope
 from omp_lsp.server.server import Server
 from omp_lsp.server.view import View
-from omp_lsp.source.files import read_disk
 
 _QUICK_FIX = types.CodeActionKind.QuickFix
 _FIX_ALL = types.CodeActionKind.SourceFixAll

@@ -2,9 +2,9 @@
 
 from lsprotocol import types
 
+from omp_lsp.disk.reading import read_disk
 from omp_lsp.server.documents import Document, real_path
 from omp_lsp.server.server import Server
-from omp_lsp.source.files import read_disk
 from omp_lsp.source.text import decode
 
 

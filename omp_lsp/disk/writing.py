@@ -1,21 +1,19 @@
-"""Sources on disk. Fixed ones are written all or none, and each in one step."""
+"""Replaces files in one step, so that no reader and no crash sees half of one."""
 
 import contextlib
 import os
 import stat
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from omp_lsp.model import Span, UserError
 
 
-def read_disk(path: Path) -> bytes:
-    """Empty for a file that is gone, special or unreadable."""
-    try:
-        return path.read_bytes() if path.is_file() else b""
-    except OSError:
-        return b""
+def write_atomically(path: Path, data: bytes, mode: int | None = 0o644) -> None:
+    """A `mode` of None is for a file of the user's: it keeps its mode, and reaches the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _staged(path, data, mode) as copy:
+        copy.replace(path)
 
 
 def write_sources(changes: Mapping[Path, tuple[bytes, bytes]]) -> None:
@@ -26,12 +24,13 @@ def write_sources(changes: Mapping[Path, tuple[bytes, bytes]]) -> None:
     pending = {Path(os.path.realpath(path)): pair for path, pair in changes.items()}
     pending = {path: (old, new) for path, (old, new) in pending.items() if old != new}
     staged: dict[Path, Path] = {}
+    cleanup = contextlib.ExitStack()
     replaced: list[Path] = []
     path = Path()
     try:
         for path, (expected, new) in pending.items():
             _check(path, expected)
-            staged[path] = _stage(path, new)
+            staged[path] = cleanup.enter_context(_staged(path, new, None))
         # Staging waits for the disk, which is long enough for an editor to save.
         for path, (expected, _) in pending.items():
             _check(path, expected)
@@ -41,12 +40,11 @@ def write_sources(changes: Mapping[Path, tuple[bytes, bytes]]) -> None:
     except OSError as error:
         for done in replaced:
             with contextlib.suppress(OSError):
-                _stage(done, pending[done][0]).replace(done)
+                write_atomically(done, pending[done][0], None)
         problem = f"cannot be replaced ({error.strerror or error})"
         raise _refusal(path, problem, "Check the file and its folder, then run again") from error
     finally:
-        for copy in staged.values():
-            copy.unlink(missing_ok=True)
+        cleanup.close()
 
 
 def _refusal(path: Path, problem: str, step: str) -> UserError:
@@ -61,21 +59,26 @@ def _check(path: Path, expected: bytes) -> None:
         raise _refusal(path, "is read-only", "Make it writable, or use --diff to see the edits")
 
 
-def _stage(path: Path, content: bytes) -> Path:
-    """A file beside `path`, with its mode and owner, that a rename can put in its place."""
-    status = path.stat()
-    descriptor, name = tempfile.mkstemp(prefix=".omp-lsp-", suffix=".tmp", dir=path.parent)
+@contextlib.contextmanager
+def _staged(path: Path, data: bytes, mode: int | None) -> Iterator[Path]:
+    """A file beside `path` that a rename can put in its place. It is removed if none does."""
+    copy = path.with_name(f".omp-lsp-{os.urandom(6).hex()}.tmp")
+    old = path.stat() if mode is None and path.exists() else None
+    mode = stat.S_IMODE(old.st_mode) if old else mode
+    descriptor = os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if mode else 0o666)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+            file.write(data)
             file.flush()
-            # Only root may give a file away, but its group can often be kept.
-            for owner in (-1, status.st_uid):
-                with contextlib.suppress(OSError):
-                    os.fchown(descriptor, owner, status.st_gid)
-            os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
-            os.fsync(descriptor)
-    except BaseException:
-        os.unlink(name)
-        raise
-    return Path(name)
+            if old:
+                # Only root may give a file away, but its group can often be kept.
+                for owner in (-1, old.st_uid):
+                    with contextlib.suppress(OSError):
+                        os.fchown(descriptor, owner, old.st_gid)
+            if mode is not None:
+                os.fchmod(descriptor, mode)
+            if old or mode is None:
+                os.fsync(descriptor)
+        yield copy
+    finally:
+        copy.unlink(missing_ok=True)
