@@ -1,25 +1,16 @@
 """What a source's text tells without a preprocessor. In doubt, a file holds offload code."""
 
-import codecs
 import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from os import fsdecode
 
 from omp_lsp.project.patterns import lazy
+from omp_lsp.source.lexical import SPLICE, Directive, included_header, lex
 
 Condition = tuple[tuple[str, bool], ...]
 """Macros, each with whether it must be defined."""
 
-_NOISE = lazy(
-    rb"""//[^\n]*|/\*.*?(?:\*/|\Z)"""
-    rb"""|"(?<=R")([^\s()\\"]{0,16})\(.*?(?:\)\1"|\Z)"""
-    rb"""|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\[^\n]{1,9}?)'""",
-    re.S,
-)
-_STRING = lazy(rb""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)'""")
-_DIRECTIVE = lazy(rb"\n[ \t\f]*+(?:#|%:)[ \t]*(\w*)[ \t]*([^\n]*)")
-_HEADER = lazy(rb'"([^"\0]+)"|<([^>\0]+)>')
 _TEST = lazy(rb"(!?)\s*+(?:defined\b\s*+\(?\s*+)?([A-Za-z]\w*+)\s*+\)?\s*+")
 _HOST_PRAGMA = lazy(
     rb"omp\s+(parallel|for|simd|sections?|single|master|masked|critical|barrier|atomic|flush"
@@ -53,13 +44,9 @@ class Facts:
         return any(all((name in macros) == on for name, on in main) for main in self.mains)
 
 
-def _without_comments(data: bytes) -> bytes:
-    text = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-
-    def replace(noise: re.Match[bytes]) -> bytes:
-        return b" " if noise[0].startswith(b"/") or noise[1] is not None else noise[0]
-
-    return b"\n" + _NOISE.sub(replace, re.sub(rb"\\[ \t]*\n", b"", text))
+def _joined(data: bytes) -> bytes:
+    """The text with its continued lines joined, since a backslash may even cut a word in two."""
+    return re.sub(SPLICE, b"", data)
 
 
 def _test(directive: bytes, rest: bytes) -> tuple[str, bool]:
@@ -72,14 +59,16 @@ def _test(directive: bytes, rest: bytes) -> tuple[str, bool]:
     return simple[2].decode(), not simple[1] and not directive.endswith(b"ndef")
 
 
-def _pieces(text: bytes) -> Iterator[tuple[bytes, bytes, bytes, Condition]]:
+def _pieces(data: bytes) -> Iterator[tuple[bytes, Directive, bytes, Condition]]:
     """Code, the directive that follows it, the rest of that line, and the `#if`s around them."""
     stack: list[tuple[str, bool]] = []
-    parts = [*_DIRECTIVE.split(text), b"", b""]
-    for code, name, rest in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+    lexed, start, end = lex(data), 0, len(data)
+    for directive in (*lexed.directives, Directive(b"", end, end, end)):
+        name, rest = directive.keyword, lexed.code[directive.rest : directive.end].lstrip()
         around = tuple(stack[-64:])
         if ("0", True) not in around:
-            yield code, name, rest, around
+            yield lexed.code[start : directive.start], directive, rest, around
+        start = directive.end
         if name in (b"if", b"ifdef", b"ifndef"):
             stack.append(_test(name, rest))
         elif stack and name == b"else":
@@ -91,23 +80,26 @@ def _pieces(text: bytes) -> Iterator[tuple[bytes, bytes, bytes, Condition]]:
 
 
 def read_facts(data: bytes) -> Facts:
-    text = _without_comments(data)
+    data = _joined(data)
+    text = lex(data).code
     includes: dict[tuple[str, bool], None] = {}
-    offloads = bool(_OPERATOR.search(text) or _ATTRIBUTE.search(text))
+    offloads = bool(_ATTRIBUTE.search(text)) or any(
+        _OPERATOR.match(data, operator.start()) for operator in _OPERATOR.finditer(text)
+    )
     kernels = False
     mains: list[Condition] = []
     own = {""}
     depth, namespaces, mentions_main = 0, False, b"main" in text
-    for code, name, rest, around in _pieces(text):
+    for code, directive, rest, around in _pieces(data):
+        name = directive.keyword
         if mentions_main:
-            code = _STRING.sub(b"", code)
             namespaces = namespaces or bool(_NAMESPACE.search(code))
             if _holds_main(code, depth, namespaces):
                 mains.append(tuple(test for test in around if test[0] not in own))
             depth += code.count(b"{") - code.count(b"}")
         if name in (b"include", b"include_next", b"import"):
-            if header := _HEADER.match(rest):
-                includes[fsdecode(header[1] or header[2]), bool(header[1])] = None
+            if header := included_header(data, directive):
+                includes[header] = None
             else:
                 offloads = True
         elif name == b"pragma" and rest.startswith(b"omp") and not _HOST_PRAGMA.match(rest):
@@ -125,7 +117,7 @@ def _holds_main(code: bytes, depth: int, namespaces: bool) -> bool:
         depth += code.count(b"{", position, start) - code.count(b"}", position, start)
         position = start
         # Both arms of an `#if` may open a brace, so an unindented `int main` counts too.
-        if depth <= 0 or (not namespaces and code.endswith(b"\nint ", 0, start)):
+        if depth <= 0 or (not namespaces and code.endswith((b"\nint ", b"\rint "), 0, start)):
             return True
     return False
 
@@ -135,14 +127,13 @@ def read_definitions(data: bytes) -> frozenset[tuple[str, str]]:
 
     Two files that share one cannot be in the same link. Whatever is in doubt is left out.
     """
-    text = _without_comments(data)
-    if _WEAK.search(text):
+    data = _joined(data)
+    if _WEAK.search(lex(data).code):
         return frozenset()
     found = set()
     internal = set()
     depth = 0
-    for code, _name, _rest, around in _pieces(text):
-        code = _STRING.sub(b"", code)
+    for code, _directive, _rest, around in _pieces(data):
         start = 0
         for mark in _BRACE_OR_END.finditer(code):
             head = code[start : mark.start()].strip() if depth == 0 else b""

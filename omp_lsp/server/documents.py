@@ -12,6 +12,7 @@ from omp_lsp.disk.stamps import stamp
 from omp_lsp.model import Span
 from omp_lsp.project.sources import language_of
 from omp_lsp.server.lines import LineMap
+from omp_lsp.source.lexical import lex
 from omp_lsp.source.text import Text
 
 C_SUFFIXES = frozenset(
@@ -69,8 +70,9 @@ class Document:
     @cached_property
     def first_offload_line(self) -> int | None:
         """A guess from the text, for when no analysis can tell."""
-        found = _OFFLOAD.search(self.data)
-        return self.text.position(found.start())[0] if found else None
+        starts = (found.start() for found in _OFFLOAD.finditer(self.data))
+        live = (start for start in starts if not lex(self.data).in_comment(start))
+        return next((self.text.position(start)[0] for start in live), None)
 
     @property
     def is_header(self) -> bool:

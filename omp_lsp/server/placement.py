@@ -1,6 +1,5 @@
 """Decides where in the editor each finding of a scope shows."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,8 @@ from omp_lsp.model import Finding, Related, Severity, Span
 from omp_lsp.server.builder import Build
 from omp_lsp.server.documents import C_SUFFIXES, Document, text_of
 from omp_lsp.server.view import Sheet, View
-from omp_lsp.source.text import Text, encode
+from omp_lsp.source.lexical import included_header, lex
+from omp_lsp.source.text import Text
 
 _COMPILE_ERROR = "compile-error"
 _FAILURES = (_COMPILE_ERROR, "toolchain")
@@ -124,9 +124,11 @@ def _including_line(error: Finding, document: Document) -> int | None:
     for step in error.related:
         if step.span.path == document.path:
             return step.span.line
-    name = re.escape(encode(error.span.path.name))
-    found = re.search(rb'#[ \t]*include[ \t]*["<](?:[^">\n]*/)?' + name + rb'[">]', document.data)
-    return document.text.position(found.start())[0] if found else None
+    for line in lex(document.data).directives:
+        header = included_header(document.data, line) if line.keyword == b"include" else None
+        if header and Path(header[0]).name == error.span.path.name:
+            return document.text.position(line.start)[0]
+    return None
 
 
 def _top(document: Document) -> int:

@@ -3,6 +3,7 @@
 Each view has the length of the original, so an offset means the same in all of them.
 """
 
+import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -16,18 +17,20 @@ Range = tuple[int, int]
 WORD = rb"[\w$\x80-\xff]"
 IDENTIFIER = rb"[A-Za-z_$\x80-\xff]" + WORD + rb"*+"
 # Clang allows blanks between the backslash and the line's end.
-_SPLICE = rb"\\[ \t]*(?:\r\n|\n|\r)"
+SPLICE = rb"\\[ \t]*(?:\r\n|\n|\r)"
 _NOT_CODE = re.compile(
     rb"(?=[/\"'\\R0-9])(?:"
     rb"(?P<comment>//(?:%(splice)s|[^\r\n])*+|/\*.*?(?:\*/|\Z))"
-    rb'|(?P<raw>R"(?P<tag>[^\s()\\"]{0,16})\(.*?\)(?P=tag)")'
+    rb"|(?:(?<!\w)|(?<=\b[uUL])|(?<=\bu8))"
+    rb'(?P<raw>R"(?P<tag>[^\s()\\"]{0,16})\(.*?(?:\)(?P=tag)"|\Z))'
     rb"|(?P<string>\"(?:%(splice)s|\\.|[^\"\\\r\n])*+\"|'(?:%(splice)s|\\.|[^'\\\r\n])*+')"
     rb"|(?P<splice>%(splice)s)"
     rb"|(?<!\w)[0-9][\w.]*+(?:'[\w.]++)+"
-    rb")" % {b"splice": _SPLICE},
+    rb")" % {b"splice": SPLICE},
     re.DOTALL,
 )
-_DIRECTIVE = re.compile(rb"(?<![^\r\n])[ \t\f\v]*+(#[ \t]*(\w*)[^\r\n]*)")
+_DIRECTIVE = re.compile(rb"(?<![^\r\n])[ \t\f\v]*+((?:#|%:)[ \t]*(\w*)[^\r\n]*)")
+_HEADER = re.compile(rb'"([^"\0]+)"|<([^>\0]+)>')
 _PRAGMA_OPERATOR = re.compile(rb'\b_Pragma\s*\(\s*L?"( *)"\s*\)')
 _BRACKET = re.compile(rb"[][(){}]")
 _NESTING = re.compile(rb"\boperator\s*[-<=>]+|->|<<|<=|[<>(\[{]")
@@ -69,6 +72,10 @@ class Lexed:
             self.directives[index] if index >= 0 and offset < self.directives[index].end else None
         )
 
+    def in_comment(self, offset: int) -> bool:
+        index = bisect_right(self.comments, offset, key=lambda each: each[0]) - 1
+        return index >= 0 and offset < self.comments[index][1]
+
 
 @lru_cache(maxsize=64)
 def lex(data: bytes) -> Lexed:
@@ -108,6 +115,13 @@ def pragmas(data: bytes) -> tuple[Pragma, ...]:
             in_macro = lexed.directive_at(start) is not None
             found.append(Pragma(*match.span(), data[start:end], start, in_macro))
     return tuple(sorted(found, key=lambda pragma: pragma.start))
+
+
+def included_header(data: bytes, directive: Directive) -> tuple[str, bool] | None:
+    """The name after an `#include`, and whether it is in quotes. None if a macro gives it."""
+    start = skip_blanks(lex(data).code, directive.rest, directive.end)
+    header = _HEADER.match(data, start, directive.end)
+    return (os.fsdecode(header[1] or header[2]), bool(header[1])) if header else None
 
 
 def is_system_header(data: bytes) -> bool:

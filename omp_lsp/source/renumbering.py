@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from omp_lsp.source.lexical import lex
 from omp_lsp.source.text import Text, decode
 
 _DIRECTIVE = re.compile(rb'\n[ \t]*#[ \t]*(?:line[ \t]+)?(\d+)[ \t]*(?:"([^"\n]*)")?')
@@ -36,8 +37,10 @@ def stretches(data: bytes) -> tuple[Stretch, ...]:
     """All of the file, in order; none for a file with no such directive."""
     found: list[Stretch] = []
     file, claimed, first, line, at = "", 1, 1, 0, 0
-    data = b"\n" + data
+    original, data = data, b"\n" + data
     for directive in _DIRECTIVE.finditer(data):
+        if not lex(original).directive_at(directive.start(1) - 1):
+            continue
         line += data.count(b"\n", at, directive.end())
         found.append(Stretch(file, claimed, first, line - first))
         file = decode(directive[2]) if directive[2] else file

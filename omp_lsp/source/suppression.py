@@ -41,11 +41,7 @@ def _comments_for(text: Text, line: int) -> list[re.Match[bytes]]:
     start, end = _bounds(text, line - 1)
     if not lexed.code[start:end].strip():
         matches += _IGNORE.finditer(text.data, start, end)
-    return [
-        match
-        for match in matches
-        if any(first <= match.start() < last for first, last in lexed.comments)
-    ]
+    return [match for match in matches if lexed.in_comment(match.start())]
 
 
 def _new_comment(text: Text, line: int, words: str) -> tuple[int, str]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from omp_lsp.model import Language
+from omp_lsp.source.lexical import included_header, lex, skip_blanks
 from omp_lsp.toolchain.files import Files
 from omp_lsp.toolchain.frontend import dependency_flags, read_dependencies
 from omp_lsp.toolchain.plan import Plan
@@ -29,8 +30,6 @@ WORTH_SHARING = 3
 """Building a preamble costs a little more than one compile."""
 _KEPT = 12
 _MAX_DEPTH = 8
-_BLANK = re.compile(rb"(?:\xef\xbb\xbf|\s|//[^\n\\]*\n|/\*.*?\*/)*", re.S)
-_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*(?:<([\w./]+)>|"([^"\n]+)")')
 _GUARD = re.compile(
     rb"#[ \t]*pragma[ \t]+once\b"
     rb"|#[ \t]*ifndef[ \t]+(\w+_(?:H|HH|HPP|HXX|INCLUDED)_*)\s+#[ \t]*define[ \t]+\1[ \t]*\r?\n"
@@ -49,19 +48,16 @@ def leading_headers(files: Files, plan: Plan, source: Path) -> Headers:
 
 
 def _leading(files: Files, plan: Plan, path: str, depth: int) -> Iterator[str]:
-    data, at = files.read(path) or b"", 0
-
-    def skip(start: int) -> int:
-        blank = _BLANK.match(data, start)
-        return blank.end() if blank else start
-
-    if depth and (guard := _GUARD.match(data, skip(0))):
-        at = guard.end()
-    while include := _INCLUDE.match(data, skip(at)):
-        name, at = os.fsdecode(include[1] or include[2]), include.end()
-        folders = (*([os.path.dirname(path)] if include[2] else []), *plan.user_folders)
+    data = files.read(path) or b""
+    lexed = lex(data)
+    guard = _GUARD.match(lexed.code, skip_blanks(lexed.code, 0)) if depth else None
+    at = guard.end() if guard else 0
+    while (line := lexed.directive_at(skip_blanks(lexed.code, at))) and line.keyword == b"include":
+        name, quoted = included_header(data, line) or ("", False)
+        at = line.end
+        folders = (*([os.path.dirname(path)] if quoted else []), *plan.user_folders)
         own = next((p for f in folders if files.read(p := os.path.join(f, name)) is not None), None)
-        if own and depth < _MAX_DEPTH and include[2] and own.startswith(folders[0] + "/" + name):
+        if own and depth < _MAX_DEPTH and quoted and own.startswith(folders[0] + "/" + name):
             yield from _leading(files, plan, own, depth + 1)
         if own or not (re.fullmatch(r"[a-z_]+", name) or _C_HEADERS.fullmatch(name)):
             return

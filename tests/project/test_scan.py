@@ -19,6 +19,8 @@ from tests.support.tools import write
         ("#if 0\n#else\n#pragma omp target\n#endif", True),
         ("\ufeff  #  pragma /* why */ omp \\\r\n declare target", True),
         ("char *s = \"/*\", c = '\"'; int n = 1'000;\r#pragma omp target", True),
+        ("%:pra\\\ngma omp target", True),
+        ('char *s = ERROR"(";\n#pragma omp target', True),
         ("#pragma omp MY_DIRECTIVE", True),
         ("#define OMP(x) _Pragma(#x)", True),
         ("[[omp::directive(target)]];", True),
