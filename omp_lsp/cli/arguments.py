@@ -7,8 +7,8 @@ from typing import NoReturn
 
 from omp_lsp import __version__
 from omp_lsp.cli import terminal
+from omp_lsp.model.project import FORMATS
 
-FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab")
 _COMPILING = ("check", "build", "doctor")
 _PATH_USAGE = "[OPTION...] [PATH...] [-- FLAG...]"
 _FLAGS = "Anything after `--` goes to the compiler, such as `-- -fno-offload-lto -DN=4`.\n"
@@ -120,13 +120,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
             default="auto",
             help="auto: on a terminal, unless NO_COLOR is set",
         )
-    return top, {
-        "check": check,
-        "build": build,
-        "serve": serve,
-        "explain": explain,
-        "doctor": doctor,
-    }
+    return top, dict(listing.choices)
 
 
 def _add_compiling(parser: _Parser) -> None:

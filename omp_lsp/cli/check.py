@@ -37,7 +37,7 @@ def run(arguments: Namespace) -> Status:
     try:
         snapshot = request.snapshot(arguments)
         name, fail_on = snapshot.settings.format, snapshot.settings.fail_on
-        snapshot = request.with_known_codes(snapshot)
+        request.refuse_unknown_codes(snapshot.settings)
         known = _baseline(arguments, snapshot)
         check = _Check(arguments, snapshot, known, messages)
         result = with_engine(check.run, arguments.color)

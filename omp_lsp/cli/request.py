@@ -2,18 +2,13 @@
 
 import os
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
 
 from omp_lsp.cli.codes import known_code
 from omp_lsp.disk.paths import absolute
 from omp_lsp.model import Settings, Snapshot, UserError
 from omp_lsp.project import load_settings
-
-_SETTINGS = (
-    *("compiler", "arch", "flags", "jobs", "no_cache", "timeout", "database", "trust_project"),
-    *("out", "format", "fail_on", "select", "ignore", "baseline", "unsafe_fixes"),
-)
 
 
 def working_folder() -> Path:
@@ -35,7 +30,8 @@ def snapshot(arguments: Namespace) -> Snapshot:
 
 
 def _settings(arguments: Namespace, root: Path, paths: tuple[Path, ...]) -> Settings:
-    overrides = {name: getattr(arguments, name, None) for name in _SETTINGS}
+    names = (field.name for field in fields(Settings))
+    overrides = {name: getattr(arguments, name, None) for name in names}
     # The settings are those of the project that is checked, wherever the command is run.
     start = Path(os.path.commonpath(paths)) if paths else root
     while not os.path.isdir(start):
@@ -43,8 +39,7 @@ def _settings(arguments: Namespace, root: Path, paths: tuple[Path, ...]) -> Sett
     return load_settings(start, overrides, "the command line", base=root)
 
 
-def with_known_codes(asked: Snapshot) -> Snapshot:
-    """Spells each code as its rule does, and refuses one that has no rule."""
-    select = tuple(known_code(word, " to select") for word in asked.settings.select)
-    ignore = tuple(known_code(word, " to ignore") for word in asked.settings.ignore)
-    return replace(asked, settings=replace(asked.settings, select=select, ignore=ignore))
+def refuse_unknown_codes(settings: Settings) -> None:
+    for codes, purpose in ((settings.select, " to select"), (settings.ignore, " to ignore")):
+        for code in codes:
+            known_code(code, purpose)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from omp_lsp.model.finding import Finding
 
+FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab")
+
 
 class Language(StrEnum):
     """The values are those of clang's `-x`."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from omp_lsp.project.options import Option
 from omp_lsp.project.patterns import lazy
-from omp_lsp.project.setting_values import ARCH
 
 NVIDIA = "nvptx64-nvidia-cuda"
 AMD = "amdgcn-amd-amdhsa"
+ARCH = lazy(r"sm_\d{2,3}[a-z]?|gfx(\d[0-9a-f]{2,3}|\d+(-\d+)?-generic)(:[a-z]+[+-])*", re.A)
 
 _OPENMP = ("-fopenmp", "-fiopenmp", "-qopenmp", "-openmp", "-mp", "-homp", "-qsmp")
 _NO_OPENMP = ("-fno-openmp", "-fno-iopenmp", "-qno-openmp", "-nomp", "-hnoomp")

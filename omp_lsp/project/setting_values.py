@@ -9,14 +9,14 @@ from pathlib import Path
 from omp_lsp.disk.paths import absolute, is_argument
 from omp_lsp.disk.reading import read_text
 from omp_lsp.model import FailOn
+from omp_lsp.model.codes import read_code
+from omp_lsp.model.project import FORMATS
 from omp_lsp.project.front_end import unwrap
+from omp_lsp.project.offload import ARCH
 from omp_lsp.project.options import anchor, parse
-from omp_lsp.project.patterns import lazy
 from omp_lsp.project.words import expand
 from omp_lsp.toolchain.shell import split_command
 
-FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab")
-ARCH = lazy(r"sm_\d{2,3}[a-z]?|gfx(\d[0-9a-f]{2,3}|\d+(-\d+)?-generic)(:[a-z]+[+-])*", re.A)
 _MAX_JOBS = 1024
 _MAX_TIMEOUT = 86400
 
@@ -58,6 +58,10 @@ def strings(value: object) -> tuple[str, ...]:
 def _names(value: object, _base: Path) -> tuple[str, ...]:
     names = (name for item in strings(value) for name in item.replace(",", " ").split())
     return tuple(dict.fromkeys(names))
+
+
+def _codes(value: object, base: Path) -> tuple[str, ...]:
+    return tuple(map(read_code, _names(value, base)))
 
 
 def _archs(value: object, base: Path) -> tuple[str, ...]:
@@ -156,8 +160,8 @@ READERS: Mapping[str, Callable[[object, Path], object]] = {
     "out": _path,
     "format": lambda value, _base: _choice(value, FORMATS),
     "fail-on": lambda value, _base: FailOn(_choice(value, [level.value for level in FailOn])),
-    "select": _names,
-    "ignore": _names,
+    "select": _codes,
+    "ignore": _codes,
     "baseline": _path,
     "unsafe-fixes": _switch,
     "build-on-save": _switch,

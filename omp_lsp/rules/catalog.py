@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from omp_lsp.model.codes import read_code
 from omp_lsp.rules import (
     failures,
     fallback,
@@ -45,5 +46,4 @@ RULES: Mapping[str, Rule] = {rule.code: rule for rule in sorted(_ALL, key=lambda
 
 def find_rule(code: str) -> Rule | None:
     """By its code in either case, or by LLVM's number alone."""
-    code = code.strip()
-    return RULES.get(code.lower()) or RULES.get(code.upper()) or RULES.get(f"OMP{code}")
+    return RULES.get(read_code(code))

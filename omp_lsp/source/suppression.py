@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from omp_lsp.model import Edit
+from omp_lsp.model.codes import read_code
 from omp_lsp.source.lexical import lex, skip_blanks_back
 from omp_lsp.source.text import Text, decode
 
@@ -15,7 +16,7 @@ def suppressed(text: Text, line: int) -> frozenset[str]:
     if b"omp-lsp:" not in text.data:
         return frozenset()
     lists = (decode(match[1]) for match in _comments_for(text, line))
-    return frozenset(code for codes in lists for code in codes.replace(",", " ").split())
+    return frozenset(read_code(code) for codes in lists for code in codes.replace(",", " ").split())
 
 
 def suppress(text: Text, path: Path, line: int, code: str) -> Edit:

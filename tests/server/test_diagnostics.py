@@ -184,3 +184,13 @@ def test_a_bug_in_a_run_becomes_a_diagnostic(start):
     client.change("main.c", OPAQUE)
     client.settle()
     assert client.codes("main.c") == FALLBACK
+
+
+def test_a_code_is_read_in_settings_and_comments_as_on_the_command_line(start):
+    client = start({"main.c": OPAQUE}, {"select": ["121", "omp132", "133"], "ignore": ["omp133"]})
+    client.open("main.c")
+    client.settle()
+    assert client.codes("main.c") == ["OMP121", "OMP132"]
+    client.change("main.c", OPAQUE.replace("probe();", "probe(); // omp-lsp: ignore[121]"))
+    client.settle()
+    assert client.codes("main.c") == ["OMP132"]

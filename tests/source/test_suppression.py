@@ -7,9 +7,12 @@ from tests.source.helpers import Source, compile_
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
-        ("\nf(); // omp-lsp: ignore[A, false-assumption]", {"A", "false-assumption"}),
-        ("\nf(/* omp-lsp: ignore[A] */);", {"A"}),
-        ("  // omp-lsp: ignore[A]\r\nf(); // omp-lsp: ignore[B]", {"A", "B"}),
+        ("\nf(); // omp-lsp: ignore[OMP121, false-assumption]", {"OMP121", "false-assumption"}),
+        (
+            "\nf(/* omp-lsp: ignore[121 omp133,Unoptimized] */);",
+            {"OMP121", "OMP133", "unoptimized"},
+        ),
+        ("  // omp-lsp: ignore[OMP121]\r\nf(); // omp-lsp: ignore[OMP133]", {"OMP121", "OMP133"}),
         ("g(); // omp-lsp: ignore[A]\nf();", set()),
         ('\nf("// omp-lsp: ignore[A]");', set()),
         ("\nf();\n// omp-lsp: ignore[A]", set()),
