@@ -206,10 +206,3 @@ def load_catalog(path: str, view: View, boundary: Boundary | None, chosen: str |
         )
 
     return view.remember(("catalog", path, boundary, chosen, os.environ.get("PATH")), compute)
-
-
-def read_catalog(
-    path: str, view: View, boundary: Boundary | None, chosen: str | None
-) -> tuple[Compile, ...]:
-    """The compiles alone, of what `load_catalog` gives."""
-    return load_catalog(path, view, boundary, chosen).compiles

@@ -138,7 +138,7 @@ def _origin(context: Context, folder: str) -> Origin:
 
 def _listed(context: Context, path: str, home: str) -> tuple[Compile, ...]:
     try:
-        return () if path.endswith(".txt") else catalog_of(context, path, home)
+        return () if path.endswith(".txt") else catalog_of(context, path, home).compiles
     except UserError:
         return ()
 

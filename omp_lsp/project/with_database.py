@@ -6,16 +6,16 @@ from pathlib import Path
 
 from omp_lsp.disk.paths import shared_depth, within
 from omp_lsp.model import Severity, Span, UserError
-from omp_lsp.project.catalog import Compile, load_catalog, read_catalog
+from omp_lsp.project.catalog import Catalog, Compile, load_catalog
 from omp_lsp.project.context import Context
 from omp_lsp.project.programs import Group
 from omp_lsp.project.sources import language_of, walk
 from omp_lsp.project.without_database import group_loose
 
 
-def catalog_of(context: Context, path: str, home: str) -> tuple[Compile, ...]:
+def catalog_of(context: Context, path: str, home: str) -> Catalog:
     boundary = context.boundary(path, home)
-    return read_catalog(path, context.view, boundary, context.settings.compiler)
+    return load_catalog(path, context.view, boundary, context.settings.compiler)
 
 
 def without_gpu(job: Compile) -> str:
@@ -31,8 +31,7 @@ class Build:
     def __init__(self, context: Context, path: str, home: str) -> None:
         self._context = context
         self._path = path
-        boundary = context.boundary(path, home)
-        self._catalog = load_catalog(path, context.view, boundary, context.settings.compiler)
+        self._catalog = catalog_of(context, path, home)
         context.other_sources += self._catalog.other_sources
         listed = self._catalog.compiles
         self._jobs = [job for job in listed if context.view.exists(job.source)]

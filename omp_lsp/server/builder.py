@@ -9,18 +9,11 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from omp_lsp.disk.reading import read_disk
-from omp_lsp.model import (
-    BuildReport,
-    Cancelled,
-    Control,
-    Kernel,
-    Resources,
-    UserError,
-)
+from omp_lsp.model import BuildReport, Cancelled, Control, Kernel, Resources, UserError
 from omp_lsp.server.documents import C_SUFFIXES, Document
 from omp_lsp.server.jobs import Job
 from omp_lsp.server.scope import Context, Inputs, Scope
-from omp_lsp.server.view import View, finding_for
+from omp_lsp.server.view import View
 
 # Saving by rename gives a file a new inode, and so its kernels new names.
 _FILE_ID = re.compile(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_")
@@ -152,13 +145,9 @@ class Builder:
 
     async def _run(self, job: Job, inputs: Inputs) -> Build:
         try:
-            return await self._context.jobs.run(job, partial(self._build, inputs))
-        except Cancelled:
-            raise
-        except Exception as error:
-            if not isinstance(error, UserError):
-                self._context.jobs.log_fault(error)
-            report = BuildReport(findings=(finding_for(error, self._scope.root),), failed=True)
+            return await self._context.jobs.run_or_fail(job, partial(self._build, inputs))
+        except UserError as error:
+            report = BuildReport(findings=(error.finding(self._scope.root),), failed=True)
             return Build(report, inputs.bare.buffers, dict.fromkeys(self._scope.files))
 
     def _build(self, inputs: Inputs, control: Control) -> Build:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from omp_lsp.model import Control, Progress, Report
+from omp_lsp.model import Cancelled, Control, Progress, Report, UserError
 
 T = TypeVar("T")
 
@@ -29,8 +29,6 @@ class Job:
 class Display(Protocol):
     def progress(self, job: Job) -> AbstractContextManager[None]: ...
 
-    def log(self, message: str) -> None: ...
-
     def log_error(self, message: str) -> None: ...
 
 
@@ -49,6 +47,19 @@ class Jobs:
         except asyncio.CancelledError:
             job.cancel.set()
             raise
+
+    async def run_or_fail(self, job: Job, work: Callable[[Control], T]) -> T:
+        """As `run`, but a bug of ours is logged, and raised as a `UserError`."""
+        try:
+            return await self.run(job, work)
+        except (Cancelled, UserError):
+            raise
+        except Exception as error:
+            self.log_fault(error)
+            raise UserError(
+                f"omp-lsp failed with `{type(error).__name__}: {error}`, so this code is not "
+                "checked. The server's log has the details, and the next edit tries again"
+            ) from error
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from omp_lsp.model import Span
+from omp_lsp.source.rewrite import shared_ends
 from omp_lsp.source.text import BOM
 
 # Matching runs while a hover waits. Past this, all between the first and last change is dropped.
@@ -48,16 +49,10 @@ def _lines(data: bytes) -> list[bytes]:
 
 
 def _kept_runs(old: list[bytes], new: list[bytes]) -> list[tuple[int, int, int]]:
-    head = _shared_length(old, new)
-    tail = _shared_length(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     runs = [(0, 0, head), (len(old) - tail, len(new) - tail, tail)]
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if max(len(old), len(new)) <= _MOST_LINES_MATCHED:
         blocks = SequenceMatcher(None, old, new).get_matching_blocks()
         runs += [(head + block.a, head + block.b, block.size) for block in blocks]
     return runs
-
-
-def _shared_length(one: list[bytes], other: list[bytes]) -> int:
-    differences = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))

@@ -4,14 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from omp_lsp.model import (
-    AssumptionRecord,
-    Certainty,
-    DeviceFunction,
-    Kernel,
-    Proof,
-    Span,
-)
+from omp_lsp.model import AssumptionRecord, Certainty, DeviceFunction, Kernel, Proof, Span
 from omp_lsp.server.labels import Figures, dearest_first, label, usage, verdict
 from omp_lsp.server.view import Directive, View
 

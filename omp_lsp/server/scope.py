@@ -3,26 +3,17 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from omp_lsp.engine import Engine
-from omp_lsp.model import (
-    Cancelled,
-    Control,
-    Finding,
-    Report,
-    Severity,
-    Snapshot,
-    Span,
-    UserError,
-)
+from omp_lsp.model import Cancelled, Control, Finding, Report, Severity, Snapshot, Span, UserError
 from omp_lsp.project import load_settings
-from omp_lsp.server.documents import Documents
+from omp_lsp.server.documents import Document, Documents
 from omp_lsp.server.jobs import Job, Jobs
-from omp_lsp.server.view import Directive, View, finding_for
+from omp_lsp.server.view import Directive, View
 
 # Typing pauses for a share of what a run costs, so slow projects start fewer doomed runs.
 # The shortest pause only gathers the messages of one action, such as a fix in two files.
@@ -89,6 +80,16 @@ class Scope:
         bare = Snapshot((self.target,), self.root, buffers=buffers, focus=self.focus)
         return Inputs(bare, self._context.options)
 
+    def directives_in(self, document: Document) -> Iterator[tuple[Span, Directive]]:
+        """Where each unedited `target` directive of a buffer is now, to its last line's end."""
+        for directive in self.directives.get(document.path, ()):
+            if span := document.moved(directive.span, directive.text):
+                last = span.end_line
+                while document.text.line(last).endswith(b"\\"):
+                    last += 1
+                end_column = len(document.text.line(last)) + 1
+                yield replace(span, end_line=last, end_column=end_column), directive
+
     def invalidate(self, debounce: bool = False) -> None:
         self.current = False
         self.expired.set()
@@ -135,15 +136,13 @@ class Scope:
         self.started = time.time_ns()
         began = time.monotonic()
         try:
-            view = await self._context.jobs.run(self._job, partial(self._analyze, inputs))
+            view = await self._context.jobs.run_or_fail(self._job, partial(self._analyze, inputs))
         except Cancelled:
             message = "The analysis was cancelled. Edit or save the file to run it again"
             finding = Finding("toolchain", Severity.INFO, message, Span.point(self.root))
-            view = View.failure(inputs.bare, finding)
-        except Exception as error:
-            if not isinstance(error, UserError):
-                self._context.jobs.log_fault(error)
-            view = View.failure(inputs.bare, finding_for(error, self.root))
+            view = View(inputs.bare, Report(findings=(finding,), failed=True))
+        except UserError as error:
+            view = View(inputs.bare, Report(findings=(error.finding(self.root),), failed=True))
         self._job = None
         if expired.is_set():
             return

@@ -13,10 +13,8 @@ from omp_lsp.model import (
     Finding,
     Kernel,
     Report,
-    Severity,
     Snapshot,
     Span,
-    UserError,
 )
 
 
@@ -61,10 +59,6 @@ class View:
         """By the name that a call spells."""
         for function in report.functions:
             self.functions.setdefault(names.unqualified(function.name), []).append(function)
-
-    @classmethod
-    def failure(cls, snapshot: Snapshot, finding: Finding) -> "View":
-        return cls(snapshot, Report(findings=(finding,), failed=True))
 
     def text(self, path: Path) -> bytes:
         if path not in self._texts:
@@ -114,14 +108,3 @@ class View:
                 Directive(span, self.text(span.path), tuple(group), tuple(findings[place]))
             )
         return {path: tuple(directives) for path, directives in by_path.items()}
-
-
-def finding_for(error: Exception, root: Path) -> Finding:
-    """The diagnostic for whatever stopped a run."""
-    if isinstance(error, UserError):
-        return error.finding(root)
-    message = (
-        f"omp-lsp failed with `{type(error).__name__}: {error}`, so this code is not checked. "
-        "The server's log has the details, and the next edit tries again"
-    )
-    return Finding("toolchain", Severity.ERROR, message, Span.point(root))

@@ -55,12 +55,17 @@ def diff_edits(path: Path, old: bytes, new: bytes) -> tuple[Edit, ...]:
 
 def _differences(old: list[bytes], new: list[bytes], base: int) -> Iterator[Change]:
     offsets = list(accumulate(map(len, old), initial=base))
-    head = _common(old, new)
-    tail = _common(old[head:][::-1], new[head:][::-1])
+    head, tail = shared_ends(old, new)
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     for tag, first, last, new_first, new_last in SequenceMatcher(None, old, new).get_opcodes():
         if tag != "equal":
             yield offsets[head + first], offsets[head + last], b"".join(new[new_first:new_last])
+
+
+def shared_ends(old: list[bytes], new: list[bytes]) -> tuple[int, int]:
+    """How many items two lists start with alike, and how many of the rest they end with alike."""
+    head = _common(old, new)
+    return head, _common(old[head:][::-1], new[head:][::-1])
 
 
 def _common(old: list[bytes], new: list[bytes]) -> int:

@@ -28,10 +28,6 @@ class Signature:
     is_const: bool = False
     template_arguments: tuple[str, ...] = ()
 
-    @property
-    def qualified_name(self) -> str:
-        return "::".join((*self.scope, self.name))
-
 
 def signature_of(demangled: str) -> Signature:
     """From the output of `__cxa_demangle`, or from a C name."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from omp_lsp.model import Span
-from omp_lsp.toolchain import errors, trace
+from omp_lsp.toolchain import backend, errors, trace
 from omp_lsp.toolchain.plan import LINK_BUILTIN, Plan, without
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
@@ -154,9 +154,6 @@ def _passes(
 
 def generate(tools: Tools, plan: Plan, ir: Path, action: str, output: Path) -> Path:
     """Turn finished IR into text (`-emit-llvm`), assembly (`-S`) or an object (`-emit-obj`)."""
-    flags = ["-disable-llvm-passes", action, "-o", str(output)]
-    words = without(plan.device, (LINK_BUILTIN, "-include"), ("-flto=full", "-flto-unit"))
-    tools.runner.must(
-        [plan.compiler.binary, *words, *flags, "-x", "ir", ir], f"generating code for {plan.arch}"
-    )
+    done = backend.generate(tools, plan, ir, action, output)
+    tools.runner.require(done, f"generating code for {plan.arch}")
     return output

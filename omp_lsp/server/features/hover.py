@@ -11,7 +11,6 @@ from omp_lsp.server.documents import Document
 from omp_lsp.server.labels import figures_for
 from omp_lsp.server.scope import Scope
 from omp_lsp.server.server import Server
-from omp_lsp.server.sites import sites
 from omp_lsp.server.view import View
 from omp_lsp.source.text import decode
 
@@ -46,7 +45,7 @@ def register(server: Server) -> None:
 
 
 def _directive(server: Server, scope: Scope, document: Document, point: _Point) -> _Answer:
-    for span, directive in sites(scope, document):
+    for span, directive in scope.directives_in(document):
         if span.line <= point[0] <= span.end_line:
             figures = figures_for(directive, document, server.scopes.builder(scope))
             return span, records.kernel_record(directive, directive.kernels, figures)

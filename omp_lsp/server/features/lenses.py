@@ -9,7 +9,6 @@ from omp_lsp.server.convert import printable
 from omp_lsp.server.features.commands import SHOW_KERNEL
 from omp_lsp.server.labels import figures_for, label
 from omp_lsp.server.server import Server
-from omp_lsp.server.sites import sites
 
 _REFRESHES = {
     "workspace.code_lens.refresh_support": types.WORKSPACE_CODE_LENS_REFRESH,
@@ -77,6 +76,6 @@ def _start_of(where: types.Range) -> types.Range:
 def _titles(server: Server, uri: str) -> Iterator[tuple[Span, str]]:
     document = server.documents.get(uri)
     if document and (scope := server.scopes.owner(document.path)):
-        for span, directive in sites(scope, document):
+        for span, directive in scope.directives_in(document):
             figures = figures_for(directive, document, server.scopes.builder(scope))
             yield span, printable(label(directive.kernels, figures, directive.outdated))
