@@ -83,9 +83,9 @@ def read_facts(data: bytes) -> Facts:
     data = _joined(data)
     text = lex(data).code
     includes: dict[tuple[str, bool], None] = {}
-    offloads = bool(_ATTRIBUTE.search(text)) or any(
-        _OPERATOR.match(data, operator.start()) for operator in _OPERATOR.finditer(text)
-    )
+    # The lexer blanks an operator's string, which tells the harmless ones.
+    operators = (_OPERATOR.match(data, each.start()) for each in _OPERATOR.finditer(text))
+    offloads = any(operators) or bool(_ATTRIBUTE.search(text))
     kernels = False
     mains: list[Condition] = []
     own = {""}

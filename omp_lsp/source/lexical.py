@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from omp_lsp.source.text import BOM
 
@@ -17,19 +18,23 @@ Range = tuple[int, int]
 WORD = rb"[\w$\x80-\xff]"
 IDENTIFIER = rb"[A-Za-z_$\x80-\xff]" + WORD + rb"*+"
 # Clang allows blanks between the backslash and the line's end.
-SPLICE = rb"\\[ \t]*(?:\r\n|\n|\r)"
+_LINE_END = rb"[ \t]*(?:\r\n|\n|\r)"
+SPLICE = rb"\\" + _LINE_END
+# A pattern that starts with a set of bytes skips to the next of them several times as fast, so
+# each branch looks back at its own first byte.
 _NOT_CODE = re.compile(
-    rb"(?=[/\"'\\R0-9])(?:"
-    rb"(?P<comment>//(?:%(splice)s|[^\r\n])*+|/\*.*?(?:\*/|\Z))"
-    rb"|(?:(?<!\w)|(?<=\b[uUL])|(?<=\bu8))"
-    rb'(?P<raw>R"(?P<tag>[^\s()\\"]{0,16})\(.*?(?:\)(?P=tag)"|\Z))'
-    rb"|(?P<string>\"(?:%(splice)s|\\.|[^\"\\\r\n])*+\"|'(?:%(splice)s|\\.|[^'\\\r\n])*+')"
-    rb"|(?P<splice>%(splice)s)"
-    rb"|(?<!\w)[0-9][\w.]*+(?:'[\w.]++)+"
-    rb")" % {b"splice": SPLICE},
+    rb"[/\"'\\0-9](?:"
+    rb"(?<=/)(?P<comment>/(?:[^\\\r\n]++|%(splice)s|\\)*+|\*.*?(?:\*/|\Z))"
+    rb'|(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))'
+    rb'(?P<raw>(?P<tag>[^\s()\\"]{0,16})\(.*?(?:\)(?P=tag)"|\Z))'
+    rb'|(?<=")(?P<string>(?:%(splice)s|\\.|[^"\\\r\n])*+")'
+    rb"|(?<=')(?P<character>(?:%(splice)s|\\.|[^'\\\r\n])*+')"
+    rb"|(?<=\\)(?P<splice>%(line_end)s)"
+    rb"|(?<=\b[0-9])[\w.]*+(?:'[\w.]++)+"
+    rb")" % {b"splice": SPLICE, b"line_end": _LINE_END},
     re.DOTALL,
 )
-_DIRECTIVE = re.compile(rb"(?<![^\r\n])[ \t\f\v]*+((?:#|%:)[ \t]*(\w*)[^\r\n]*)")
+_DIRECTIVE = re.compile(rb"\n[ \t\f\v]*+((?:#|%:)[ \t]*(\w*)[^\n]*)")
 _HEADER = re.compile(rb'"([^"\0]+)"|<([^>\0]+)>')
 _PRAGMA_OPERATOR = re.compile(rb'\b_Pragma\s*\(\s*L?"( *)"\s*\)')
 _BRACKET = re.compile(rb"[][(){}]")
@@ -37,8 +42,7 @@ _NESTING = re.compile(rb"\boperator\s*[-<=>]+|->|<<|<=|[<>(\[{]")
 _BLANKS = b" \t\r\n\f\v"
 
 
-@dataclass(frozen=True, slots=True)
-class Directive:
+class Directive(NamedTuple):
     """A preprocessor line, from its `#` to its last token."""
 
     keyword: bytes
@@ -91,12 +95,12 @@ def lex(data: bytes) -> Lexed:
         elif match.lastgroup == "splice":
             blank(buffer, start, end)
         elif match.lastgroup:
-            blank(buffer, start + (2 if match.lastgroup == "raw" else 1), end - 1)
+            blank(buffer, start + 1, end - 1)
     code = bytes(buffer)
-    directives = (
-        Directive(match[2], match.start(1), match.end(2), match.start(1) + len(match[1].rstrip()))
-        for match in _DIRECTIVE.finditer(code)
-    )
+    directives = []
+    for match in _DIRECTIVE.finditer(b"\n" + code.replace(b"\r", b"\n")):
+        start, rest = match.start(1) - 1, match.end(2) - 1
+        directives.append(Directive(match[2], start, rest, start + len(match[1].rstrip())))
     return Lexed(code, tuple(comments), tuple(directives))
 
 

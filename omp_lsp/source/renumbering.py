@@ -37,9 +37,12 @@ def stretches(data: bytes) -> tuple[Stretch, ...]:
     """All of the file, in order; none for a file with no such directive."""
     found: list[Stretch] = []
     file, claimed, first, line, at = "", 1, 1, 0, 0
-    original, data = data, b"\n" + data
+    if not _DIRECTIVE.search(data := b"\n" + data):
+        return ()
+    # The lexer's cache would keep the text alive.
+    lexed = lex.__wrapped__(data)
     for directive in _DIRECTIVE.finditer(data):
-        if not lex(original).directive_at(directive.start(1) - 1):
+        if not lexed.directive_at(directive.start(1)):
             continue
         line += data.count(b"\n", at, directive.end())
         found.append(Stretch(file, claimed, first, line - first))

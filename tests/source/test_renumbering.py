@@ -12,3 +12,7 @@ def test_a_texts_stretches_are_remembered_and_go_with_it():
     assert stretches_of(text) is stretches_of(text)
     del text
     assert sys.getrefcount(data) == holders
+
+
+def test_a_directive_in_a_comment_renumbers_nothing():
+    assert stretches_of(Text(b'/*\n#line 40 "made.y"\n*/\nint b;\n')) == ()

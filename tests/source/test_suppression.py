@@ -40,8 +40,8 @@ def test_no_line_changes_its_meaning():
     )
     flags = "-E", "-P", "-fopenmp", "-Wall", "-Werror"
     lines = range(1, source.text.line_count + 1)
-    fixed = source.edited([suppress(source.text, source.path, line, "A") for line in lines])
-    assert all(suppressed(fixed.text, line) == {"A"} for line in lines)
+    fixed = source.edited([suppress(source.text, source.path, line, "OMP121") for line in lines])
+    assert all(suppressed(fixed.text, line) == {"OMP121"} for line in lines)
     assert (
         compile_("clang-19", fixed, *flags).split() == compile_("clang-19", source, *flags).split()
     )
