@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omp_lsp.cli import baseline, diff, fixing, formats, request, terminal, wording
-from omp_lsp.cli.formats import Outcome, concise
+from omp_lsp.cli.formats import CheckOutcome, concise
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.session import with_engine
 from omp_lsp.cli.status import Status, internal_error
@@ -25,7 +25,7 @@ _FAILING = {
 
 @dataclass(frozen=True, slots=True)
 class _Result:
-    outcome: Outcome
+    outcome: CheckOutcome
     patch: bytes | None = None
     """Under `--diff`, it takes the report's place."""
 
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> Status:
             error = UserError(internal_error(error))  # A program waits for a document.
         places = Places(request.working_folder())
         report = Report(findings=(error.finding(places.root),), failed=True)
-        result = _Result(Outcome(report, places), b"" if arguments.diff else None)
+        result = _Result(CheckOutcome(report, places), b"" if arguments.diff else None)
 
     outcome, report = result.outcome, result.outcome.report
     if result.patch is None:
@@ -94,10 +94,10 @@ class _Check:
         except UserError as error:
             self.messages.append("Nothing was fixed, because a fix could not be tried.")
             report = fixing.with_errors(analysis.report, [error], analysis)
-            return _Result(Outcome(report, places), b"" if arguments.diff else None)
+            return _Result(CheckOutcome(report, places), b"" if arguments.diff else None)
         if plan and arguments.diff:
             self.messages.extend(fixing.summary(plan, places, written=False))
-            return _Result(Outcome(analysis.report, places), diff.patch(plan.texts, places))
+            return _Result(CheckOutcome(analysis.report, places), diff.patch(plan.texts, places))
         if plan:
             control.check()
             engine.write(analysis, plan)
@@ -105,7 +105,7 @@ class _Check:
             analysis = plan.analysis
             places = Places(self.snapshot.root, analysis.text)
         if arguments.diff:
-            return _Result(Outcome(analysis.report, places), b"")
+            return _Result(CheckOutcome(analysis.report, places), b"")
 
         report, known = analysis.report, None
         if self.known:
@@ -116,7 +116,7 @@ class _Check:
             control.check()
             self._write_baseline(analysis, places)
         hint = "" if arguments.fix else fixing.hint(report)
-        return _Result(Outcome(report, places, known, hint=hint))
+        return _Result(CheckOutcome(report, places, known, hint=hint))
 
     def _plan(self, engine: Engine, analysis: Analysis, control: Control) -> FixPlan | None:
         """A proof needs every definition, so a failed analysis gets only the fixes that cure it."""
@@ -141,7 +141,7 @@ class _Check:
         self.messages.append(f"Wrote {findings} and {kernels} to {places.name(path)}.")
 
 
-def _print_report(name: str, outcome: Outcome, arguments: Namespace) -> None:
+def _print_report(name: str, outcome: CheckOutcome, arguments: Namespace) -> None:
     style = Style.of(sys.stdout, arguments.color)
     terminal.out(formats.render(name, replace(outcome, style=style, verbose=arguments.verbose)))
     report = outcome.report
@@ -154,7 +154,7 @@ def _print_report(name: str, outcome: Outcome, arguments: Namespace) -> None:
             terminal.say(wording.kernel_totals(report.kernels))
 
 
-def _print_patch(patch: bytes, outcome: Outcome, arguments: Namespace) -> None:
+def _print_patch(patch: bytes, outcome: CheckOutcome, arguments: Namespace) -> None:
     style = Style.of(sys.stdout, arguments.color)
     for_eyes = terminal.is_terminal(sys.stdout) or style.color
     terminal.out(diff.to_read(patch, style) if for_eyes else patch)

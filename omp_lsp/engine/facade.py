@@ -22,7 +22,7 @@ from omp_lsp.model import (
     Snapshot,
 )
 from omp_lsp.rules.catalog import RULES, find_rule
-from omp_lsp.source.suppression import suppress
+from omp_lsp.source.editing.suppression import suppress
 
 
 class Engine:

@@ -21,7 +21,7 @@ from omp_lsp.rules.faults import Faults, Missing
 from omp_lsp.rules.libraries import PARTLY_DEFINED, Owner, lack_of
 from omp_lsp.rules.undefined_symbol import spoken
 from omp_lsp.toolchain import backend
-from omp_lsp.toolchain.backend import Runtime
+from omp_lsp.toolchain.backend import RuntimeSymbols
 
 _CODES = frozenset({"undefined-symbol", "compile-error", "miscompiled"})
 """All are looked for if any is listed, since a fix for one must not bring another."""
@@ -52,7 +52,7 @@ def find_faults(run: Run, image: Image, provisional: bool) -> dict[Component, Fa
 
 class _Finder:
     def __init__(
-        self, run: Run, image: Image, runtime: Runtime | None, listed: bool, confirm: bool
+        self, run: Run, image: Image, runtime: RuntimeSymbols | None, listed: bool, confirm: bool
     ) -> None:
         self._run = run
         self._image = image

@@ -24,7 +24,7 @@ from omp_lsp.model import (
 from omp_lsp.rules.remedies import PROMISES, Assume, Remedy
 from omp_lsp.rules.scope import listed
 from omp_lsp.rules.sources import Sources
-from omp_lsp.source.rewrite import diff_edits
+from omp_lsp.source.editing.rewrite import diff_edits
 
 _MOST_NAMES = 4
 

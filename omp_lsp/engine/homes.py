@@ -16,7 +16,7 @@ from omp_lsp.ir.summary import Linkage, Module
 from omp_lsp.model import Unit, UserError
 from omp_lsp.rules.faults import Home
 from omp_lsp.rules.undefined_symbol import spoken
-from omp_lsp.source.declarations import declarations
+from omp_lsp.source.parsing.declarations import declarations
 from omp_lsp.source.text import encode
 
 _MARK = re.compile(rb"\bdeclare\s+target\b")

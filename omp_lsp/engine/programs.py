@@ -11,7 +11,7 @@ from omp_lsp.engine.links import Link
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.targets import Job, Planner
 from omp_lsp.model import Program, Project, Span, Unit, UserError
-from omp_lsp.project.scan import read_facts
+from omp_lsp.project.scanning.scan import scan_source
 from omp_lsp.rules.scope import Diagnosis
 from omp_lsp.source.text import decode
 from omp_lsp.toolchain.link import can_link
@@ -71,7 +71,7 @@ class Image:
         """Without a `main` the program may be a library, with users that are out of sight."""
         units = (*self.program.units, *self.program.host_units)
         texts = (run.texts.text(unit.source).data for unit in units)
-        return any(b"main" in data and read_facts(data).mains for data in texts)
+        return any(b"main" in data and scan_source(data).mains for data in texts)
 
     def broken_names(self, run: Run) -> frozenset[str]:
         """The functions that the failed files seem to define. They do not parse, so by pattern."""

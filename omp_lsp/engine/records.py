@@ -17,7 +17,7 @@ from omp_lsp.rules import chains
 from omp_lsp.rules.scope import Examined, Local
 from omp_lsp.rules.sources import Sources
 from omp_lsp.rules.visible_function import kept_addresses
-from omp_lsp.source.tokens import variable_span
+from omp_lsp.source.lexing.tokens import variable_span
 
 _FATES = {"OMP110": Placement.STACK, "OMP111": Placement.SHARED, "OMP112": Placement.GLOBALIZED}
 Place = tuple[str, int, int]

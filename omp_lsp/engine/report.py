@@ -26,8 +26,8 @@ from omp_lsp.model import (
 from omp_lsp.rules import ignored_assumption, no_kernels, undefined_symbol
 from omp_lsp.rules.scope import Diagnosis, listed
 from omp_lsp.rules.sources import SourceFile, Sources
-from omp_lsp.source.suppression import suppressed
-from omp_lsp.source.tokens import token_span
+from omp_lsp.source.editing.suppression import suppressed
+from omp_lsp.source.lexing.tokens import token_span
 from omp_lsp.toolchain.errors import CompileError
 
 _SEVERITIES = list(Severity)

@@ -20,8 +20,8 @@ from omp_lsp.model import (
 from omp_lsp.rules.declare_target import DeclareTarget
 from omp_lsp.rules.remedies import Remedy
 from omp_lsp.rules.sources import Sources
-from omp_lsp.source.lexical import is_system_header
-from omp_lsp.source.rewrite import apply_edits
+from omp_lsp.source.editing.rewrite import apply_edits
+from omp_lsp.source.lexing.lexer import is_system_header
 
 _MOST_DRAFTS = 6
 

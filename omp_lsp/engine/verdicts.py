@@ -13,7 +13,7 @@ from omp_lsp.ir.summary import Entry, Frame, Remark
 from omp_lsp.model import Certainty, Kernel, Mode, Span, StateMachine
 from omp_lsp.rules.scope import Examined
 from omp_lsp.rules.sources import Sources
-from omp_lsp.source.tokens import directive_span
+from omp_lsp.source.lexing.tokens import directive_span
 
 _MACHINES = {
     "OMP130": StateMachine.NONE,

@@ -5,17 +5,17 @@ import threading
 from collections.abc import Sequence
 
 from omp_lsp.model import Project, Snapshot, Unit
-from omp_lsp.project.context import Context
-from omp_lsp.project.includes import Includes
-from omp_lsp.project.selection import select
-from omp_lsp.project.view import Memory, View
+from omp_lsp.project.grouping.context import LoadContext
+from omp_lsp.project.grouping.selection import select
+from omp_lsp.project.scanning.files import FileView, LoadCache
+from omp_lsp.project.scanning.includes import Includes
 
 
 class ProjectLoader:
     """Safe to call from several threads. Keep one for as long as files are being edited."""
 
     def __init__(self) -> None:
-        self._memory = Memory()
+        self._memory = LoadCache()
         self._lock = threading.Lock()
 
     def load(self, snapshot: Snapshot) -> Project:
@@ -30,12 +30,12 @@ class ProjectLoader:
             os.environ.get("PATH"),
         )
         with self._lock:
-            view = View(self._memory, buffers)
-            return view.remember(key, lambda view: select(Context(snapshot, view)))
+            view = FileView(self._memory, buffers)
+            return view.remember(key, lambda view: select(LoadContext(snapshot, view)))
 
     def includes(self, snapshot: Snapshot, units: Sequence[Unit]) -> list[frozenset[str]]:
         """Each unit's source and headers, by a scan that follows every branch of an `#if`."""
         buffers = {str(path): data for path, data in snapshot.buffers.items()}
         with self._lock:
-            includes = Includes(View(self._memory, buffers))
+            includes = Includes(FileView(self._memory, buffers))
             return [includes.reach(str(unit.source), unit.flags).files for unit in units]

@@ -9,10 +9,10 @@ from omp_lsp.ir.summary import Function, Module
 from omp_lsp.model import NOESCAPE, AssumptionRecord, Span, Spelling
 from omp_lsp.rules.scope import Scope
 from omp_lsp.rules.sources import SourceFile, Sources
-from omp_lsp.source.assumptions import Written, written_assumptions
-from omp_lsp.source.blocks import has_include
-from omp_lsp.source.declarations import Declaration, matching, signature_of
-from omp_lsp.source.macros import macros_in
+from omp_lsp.source.annotations.assumptions import Written, written_assumptions
+from omp_lsp.source.annotations.blocks import has_include
+from omp_lsp.source.annotations.macros import macros_in
+from omp_lsp.source.parsing.declarations import Declaration, matching, signature_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,7 +19,7 @@ from omp_lsp.rules import chains
 from omp_lsp.rules.faults import Missing
 from omp_lsp.rules.remedies import Assume, Target
 from omp_lsp.rules.scope import Examined, Scope
-from omp_lsp.source.tokens import use_span
+from omp_lsp.source.lexing.tokens import use_span
 
 _SILENT = (Reason.TASK, Reason.WORKSHARING, Reason.RUNTIME)
 """LLVM makes no remark on these."""

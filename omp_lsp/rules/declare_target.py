@@ -9,13 +9,13 @@ from omp_lsp.rules.faults import Home
 from omp_lsp.rules.remedies import Draft, Promise, Remedy
 from omp_lsp.rules.scope import listed
 from omp_lsp.rules.sources import SourceFile, Sources
-from omp_lsp.source.declarations import Declaration
-from omp_lsp.source.lexical import Range, indentation, pragmas, skip_blanks
-from omp_lsp.source.lines import enclosure, lines_after, lines_before
-from omp_lsp.source.masking import mask
-from omp_lsp.source.rewrite import Change, as_edits
+from omp_lsp.source.editing.lines import enclosure, lines_after, lines_before
+from omp_lsp.source.editing.rewrite import Change, as_edits
+from omp_lsp.source.lexing.lexer import Range, indentation, pragmas, skip_blanks
+from omp_lsp.source.lexing.masking import mask
+from omp_lsp.source.parsing.declarations import Declaration
+from omp_lsp.source.parsing.variables import variable_definitions
 from omp_lsp.source.text import Text
-from omp_lsp.source.variables import variable_definitions
 
 _PRAGMAS = b"#pragma omp declare target", b"#pragma omp end declare target"
 _MOST_NAMED = 3

@@ -13,7 +13,7 @@ from omp_lsp.model import NOESCAPE, Finding, Proof, Related, Severity, Span
 from omp_lsp.rules import chains, undefined_symbol
 from omp_lsp.rules.remedies import NoEscape, Target
 from omp_lsp.rules.scope import KERNELS, Diagnosis, Examined, Local, Rule, S, Scope, listed
-from omp_lsp.source.declarations import Declaration
+from omp_lsp.source.parsing.declarations import Declaration
 
 _CODE = """
 static double norm1(int cell) {

@@ -22,10 +22,10 @@ from omp_lsp.rules import audit
 from omp_lsp.rules.remedies import Remedy, Remove, Respell, Target
 from omp_lsp.rules.scope import Diagnosis, Rule, Scope
 from omp_lsp.rules.sources import SourceFile, Sources
-from omp_lsp.source.assumptions import Written
-from omp_lsp.source.blocks import clause_for
-from omp_lsp.source.lexical import IDENTIFIER
-from omp_lsp.source.macros import expanding_to
+from omp_lsp.source.annotations.assumptions import Written
+from omp_lsp.source.annotations.blocks import clause_for
+from omp_lsp.source.annotations.macros import expanding_to
+from omp_lsp.source.lexing.lexer import IDENTIFIER
 
 PAGE = """
 The compiler accepts this assumption and then does nothing with it, or rejects its spelling.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omp_lsp.model import Finding, Severity
 from omp_lsp.rules.scope import Diagnosis, Rule
 from omp_lsp.rules.sources import Sources
-from omp_lsp.source.tokens import target_directives
+from omp_lsp.source.lexing.tokens import target_directives
 
 _CODE = """```c
 void clear(double *a, int n) {

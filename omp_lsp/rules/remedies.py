@@ -23,13 +23,13 @@ from omp_lsp.model import (
     Spelling,
 )
 from omp_lsp.rules.sources import SourceFile, Sources
-from omp_lsp.source import placement
-from omp_lsp.source.assumptions import Written
-from omp_lsp.source.declarations import Declaration
-from omp_lsp.source.insertion import is_header
-from omp_lsp.source.lexical import lex
-from omp_lsp.source.masking import mask
-from omp_lsp.source.overloads import may_be_pointer
+from omp_lsp.source.annotations.assumptions import Written
+from omp_lsp.source.editing import placement
+from omp_lsp.source.editing.insertion import is_header
+from omp_lsp.source.lexing.lexer import lex
+from omp_lsp.source.lexing.masking import mask
+from omp_lsp.source.parsing.declarations import Declaration
+from omp_lsp.source.parsing.overloads import may_be_pointer
 from omp_lsp.source.text import encode
 
 Draft = tuple[Edit, ...]

@@ -11,7 +11,7 @@ from omp_lsp.ir.summary import Frame, Frames
 from omp_lsp.model import Finding, Kernel, Related, Severity, Span
 from omp_lsp.rules import chains
 from omp_lsp.rules.scope import Diagnosis, Scope
-from omp_lsp.source.tokens import use_span
+from omp_lsp.source.lexing.tokens import use_span
 
 
 class Site(NamedTuple):

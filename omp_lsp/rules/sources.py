@@ -9,10 +9,10 @@ from pathlib import Path
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Frame, Function
 from omp_lsp.model import Language, Span, Spelling
-from omp_lsp.source import tokens
-from omp_lsp.source.declarations import Declaration, declarations, matching, signature_of
-from omp_lsp.source.lexical import is_system_header
-from omp_lsp.source.renumbering import Stretch, stretches_of
+from omp_lsp.source.lexing import tokens
+from omp_lsp.source.lexing.lexer import is_system_header
+from omp_lsp.source.lexing.renumbering import NumberedLines, stretches_of
+from omp_lsp.source.parsing.declarations import Declaration, declarations, matching, signature_of
 from omp_lsp.source.text import Text, encode
 
 
@@ -59,7 +59,7 @@ class Sources:
         return path, line
 
     @cached_property
-    def _renumbered(self) -> list[tuple[Path, Stretch]]:
+    def _renumbered(self) -> list[tuple[Path, NumberedLines]]:
         return [(p, stretch) for p in sorted(self._own) for stretch in stretches_of(self.text(p))]
 
     def call(self, frame: Frame, callee: str | None = None) -> Span:

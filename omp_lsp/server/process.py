@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pygls.io_ import run_async
 
 from omp_lsp.engine import Engine
-from omp_lsp.server.client import LogRelay
 from omp_lsp.server.features import FEATURES
+from omp_lsp.server.protocol.client import LogRelay
+from omp_lsp.server.protocol.stdio import InputPipe, OutputPipe
 from omp_lsp.server.server import Server
-from omp_lsp.server.stdio import Input, Output
 
 # The threads only wait for the engine. There are enough that no job queues behind another.
 _THREADS = 64
@@ -49,7 +49,7 @@ async def _serve(reading: int, writing: int) -> int:
     ended = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         loop.add_signal_handler(number, ended.set)
-    output = Output(writing, on_broken=ended.set)
+    output = OutputPipe(writing, on_broken=ended.set)
     with Engine() as engine:
         server = Server(engine, ended)
         log = logging.getLogger("omp_lsp")
@@ -61,7 +61,7 @@ async def _serve(reading: int, writing: int) -> int:
         messages = asyncio.create_task(
             run_async(
                 threading.Event(),
-                Input(reading),
+                InputPipe(reading),
                 server.protocol,
                 logging.getLogger("pygls"),
                 server.report_server_error,

@@ -10,12 +10,12 @@ from pygls.lsp.server import LanguageServer
 
 from omp_lsp import __version__
 from omp_lsp.engine import Engine
-from omp_lsp.server.client import Client
-from omp_lsp.server.convert import Converter
-from omp_lsp.server.documents import Documents
-from omp_lsp.server.jobs import Jobs
-from omp_lsp.server.rpc import Protocol
-from omp_lsp.server.workspace import Workspace
+from omp_lsp.server.files.documents import Documents
+from omp_lsp.server.protocol.client import Client
+from omp_lsp.server.protocol.convert import Converter
+from omp_lsp.server.protocol.rpc import RpcProtocol
+from omp_lsp.server.scheduling.jobs import ServerJobs
+from omp_lsp.server.scheduling.workspace import Workspace
 
 
 class Server(LanguageServer):
@@ -24,7 +24,7 @@ class Server(LanguageServer):
     def __init__(self, engine: Engine, ended: asyncio.Event) -> None:
         # Full sync: pygls splits lines at form feeds, which corrupts incremental edits.
         super().__init__(
-            "omp-lsp", __version__, types.TextDocumentSyncKind.Full, protocol_cls=Protocol
+            "omp-lsp", __version__, types.TextDocumentSyncKind.Full, protocol_cls=RpcProtocol
         )
         self.engine = engine
         self.ended = ended
@@ -34,7 +34,7 @@ class Server(LanguageServer):
         self.client = Client(self.protocol)
         self.documents = Documents()
         self.convert = Converter(self.documents, engine.page)
-        self.jobs = Jobs(self.client)
+        self.jobs = ServerJobs(self.client)
         self.scopes = Workspace(engine, self.documents, self.jobs)
 
     def report_server_error(self, error: Exception, source: object) -> None:

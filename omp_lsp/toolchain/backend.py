@@ -20,25 +20,25 @@ _UNALIGNED_ALLOCA = re.compile(rb"^\s*alloca\.u\d+\s[^;]*, 0;", re.M)
 _GAVE_UP = ("error:", "LLVM ERROR", "Stack dump:")
 
 
-class Runtime(NamedTuple):
+class RuntimeSymbols(NamedTuple):
     """The symbols of the OpenMP device runtime."""
 
     defined: frozenset[str]
     undefined: frozenset[str]
 
 
-def runtime_symbols(tools: Tools, plan: Plan) -> Runtime | None:
+def runtime_symbols(tools: Tools, plan: Plan) -> RuntimeSymbols | None:
     """With what the vendor's tools add. None where there is no runtime, or no tool to read it."""
     path, reader = plan.runtime, plan.compiler.tool("llvm-nm")
     if path is None or reader is None:
         return None
 
-    def read() -> Runtime:
+    def read() -> RuntimeSymbols:
         listing = tools.runner.must([reader, "-g", "-P", path], "reading the device runtime").output
         symbols = re.findall(r"^(\S+) (\w) ", listing, re.M)
         defined = frozenset(name for name, kind in symbols if kind not in "Uwv")
         defined |= _FROM_THE_DRIVER if plan.vendor is gpu.Vendor.NVIDIA else frozenset()
-        return Runtime(defined, frozenset(n for n, kind in symbols if kind == "U") - defined)
+        return RuntimeSymbols(defined, frozenset(n for n, kind in symbols if kind == "U") - defined)
 
     return tools.cache.remember(key("runtime symbols", file_identity(path), plan.arch), read)
 

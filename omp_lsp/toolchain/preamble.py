@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from omp_lsp.model import Language
-from omp_lsp.source.lexical import included_header, lex, skip_blanks
+from omp_lsp.source.lexing.lexer import included_header, lex, skip_blanks
 from omp_lsp.toolchain.files import Files
 from omp_lsp.toolchain.frontend import dependency_flags, read_dependencies
 from omp_lsp.toolchain.plan import Plan

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from omp_lsp.cli.formats import Outcome, render
+from omp_lsp.cli.formats import CheckOutcome, render
 from omp_lsp.cli.places import Places
 from omp_lsp.model import Finding, Kernel, Mode, Related, Report, Severity, Span, StateMachine
 from omp_lsp.source.text import Text
@@ -60,4 +60,4 @@ def kernel(verdict="fallback", span=DIRECTIVE, **changes):
 
 def rendered(name, *findings, files=None, kernels=(), notes=(), failed=False, **options):
     report = Report(tuple(kernels), findings, tuple(notes), failed)
-    return render(name, Outcome(report, places(files), **options))
+    return render(name, CheckOutcome(report, places(files), **options))

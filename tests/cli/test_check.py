@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from omp_lsp.model import Edit, Span
-from omp_lsp.source.rewrite import apply_edits
+from omp_lsp.source.editing.rewrite import apply_edits
 from omp_lsp.source.text import BOM
 from tests.cli.programs import DEFINITION, HEADER, KERNEL, NO_LTO, OPAQUE, WHOLE, codes, contents
 from tests.support.tools import OMP_LSP, REPOSITORY, check_json, need, omp_lsp, write

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from omp_lsp.engine import Engine
-from omp_lsp.server.disk import Poller
+from omp_lsp.server.files.poller import Poller
 from omp_lsp.toolchain.files import Disk, Files
 from tests.engine.programs import LOOP, OPAQUE, kernel, verdicts
 from tests.support.tools import write

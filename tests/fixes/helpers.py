@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from omp_lsp.model import Settings, Snapshot
-from omp_lsp.source.rewrite import apply_edits
+from omp_lsp.source.editing.rewrite import apply_edits
 from omp_lsp.toolchain.gpu import cuda_folder
 from tests.support.real_build import llvm_folder, run
 from tests.support.tools import REPOSITORY, missing, need, write

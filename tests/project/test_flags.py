@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from omp_lsp.model import Language
-from omp_lsp.project.vendors import LENIENCE
+from omp_lsp.project.arguments.vendors import LENIENCE
 from omp_lsp.toolchain.shell import split_command
 from tests.project.helpers import OFFLOAD, compiled, script, tree
 from tests.support.tools import need, write

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from omp_lsp.project.scan import read_definitions, read_facts
+from omp_lsp.project.scanning.scan import read_definitions, scan_source
 from tests.project.helpers import OFFLOAD, database, kernel, load, only_unit
 from tests.support.tools import write
 
@@ -60,7 +60,7 @@ def test_headers_are_found_by_the_commands_flags_and_in_buffers(root, flag):
     ],
 )
 def test_only_a_real_main_counts(text, defines):
-    assert read_facts(text.encode()).defines_main(frozenset()) is defines
+    assert scan_source(text.encode()).defines_main(frozenset()) is defines
 
 
 def test_only_strong_external_definitions_can_be_rivals():
@@ -83,5 +83,5 @@ TOKENS = [b"#if ", b"#else", b"#endif", b"#define ", b"#include ", b"main", b"\x
 def test_line_ends_and_a_byte_order_mark_change_nothing(tokens):
     text = b"".join(tokens)
     other = b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")
-    assert read_facts(text) == read_facts(other)
+    assert scan_source(text) == scan_source(other)
     assert read_definitions(text) == read_definitions(other)

@@ -4,7 +4,7 @@ import pytest
 
 from omp_lsp.model import FailOn, Settings, UserError
 from omp_lsp.project import load_settings
-from omp_lsp.project.setting_values import READERS
+from omp_lsp.project.config.values import READERS
 from tests.support.tools import REPOSITORY, write
 
 

@@ -2,9 +2,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.model import Certainty, Finding, Kernel, Mode, Resources, Severity, Span, StateMachine
-from omp_lsp.server.labels import Figures, label
-from omp_lsp.server.records import kernel_record
-from omp_lsp.server.view import Directive
+from omp_lsp.server.presentation.labels import Figures, label
+from omp_lsp.server.presentation.records import kernel_record
+from omp_lsp.server.scheduling.reports import TargetDirective
 
 SPAN = Span.point(Path("/a.cpp"), 3)
 FAST = Kernel(SPAN, "run<int>", "k", "sm_80", "a", Mode.SPMD, None)
@@ -15,7 +15,9 @@ def test_a_verdict_that_no_link_confirmed_says_so():
     for certainty in (Certainty.PROVISIONAL, Certainty.PREDICTED):
         kernel = replace(FAST, certainty=certainty)
         assert label([kernel], Figures(), False) == f"SPMD ({certainty})"
-        assert certainty in kernel_record(Directive(SPAN, b"", (kernel,), ()), [kernel], Figures())
+        assert certainty in kernel_record(
+            TargetDirective(SPAN, b"", (kernel,), ()), [kernel], Figures()
+        )
 
 
 def test_instantiations_that_differ_are_named_and_the_dearest_is_first():
@@ -34,5 +36,5 @@ def test_instantiations_that_agree_share_their_largest_figures():
 
 def test_text_from_a_users_file_is_not_markup():
     finding = Finding("OMP121", Severity.WARNING, "`a<b>` calls [x](y) <img>", SPAN)
-    record = kernel_record(Directive(SPAN, b"", (SLOW,), (finding,)), [SLOW], Figures())
+    record = kernel_record(TargetDirective(SPAN, b"", (SLOW,), (finding,)), [SLOW], Figures())
     assert record.endswith(r"`a<b>` calls \[x\](y) \<img\> (OMP121)")

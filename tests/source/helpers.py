@@ -5,10 +5,10 @@ import subprocess
 from pathlib import Path
 
 from omp_lsp.model import Language
-from omp_lsp.source.assumptions import written_assumptions
-from omp_lsp.source.declarations import declarations
-from omp_lsp.source.macros import macros_in
-from omp_lsp.source.rewrite import apply_edits
+from omp_lsp.source.annotations.assumptions import written_assumptions
+from omp_lsp.source.annotations.macros import macros_in
+from omp_lsp.source.editing.rewrite import apply_edits
+from omp_lsp.source.parsing.declarations import declarations
 from omp_lsp.source.text import Text
 from tests.support.tools import need
 

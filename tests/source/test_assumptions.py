@@ -1,7 +1,7 @@
 import pytest
 
 from omp_lsp.model import NOESCAPE, Spelling
-from omp_lsp.source.assumptions import mentions_assumption
+from omp_lsp.source.annotations.assumptions import mentions_assumption
 from tests.source.helpers import Source, assumed, ir_of
 
 EVERY_FORM = """\

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from omp_lsp.source import configurations
-from omp_lsp.source.configurations import Subject
+from omp_lsp.source.editing import configurations
+from omp_lsp.source.editing.configurations import Subject
 from tests.support.tools import need
 
 NAMES = ("A", "B")

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from omp_lsp.model import AMENABLE, Spelling
-from omp_lsp.source import placement
-from omp_lsp.source.declarations import Signature, matching, signature_of
-from omp_lsp.source.rewrite import apply_edits
+from omp_lsp.source.editing import placement
+from omp_lsp.source.editing.rewrite import apply_edits
+from omp_lsp.source.parsing.declarations import Signature, matching, signature_of
 from tests.source.helpers import Source
 
 

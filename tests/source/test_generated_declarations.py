@@ -6,8 +6,8 @@ import re
 import pytest
 
 from omp_lsp.model import AMENABLE, NO_OPENMP, NO_PARALLELISM, Language, Spelling
-from omp_lsp.source.declarations import matching, signature_of
-from omp_lsp.source.placement import add_assumption, add_noescape, remove_assumption
+from omp_lsp.source.editing.placement import add_assumption, add_noescape, remove_assumption
+from omp_lsp.source.parsing.declarations import matching, signature_of
 from tests.source.helpers import Source, assumed, compile_, demangled, ir_of
 
 STRICT = "-fsyntax-only", "-Wall", "-Wextra", "-Wundef", "-Werror"

@@ -1,7 +1,7 @@
 import pytest
 
 from omp_lsp.model import AMENABLE, NO_EXTERNAL_CALLER, NO_OPENMP, Spelling
-from omp_lsp.source.placement import (
+from omp_lsp.source.editing.placement import (
     add_assumption,
     add_noescape,
     add_static,

@@ -1,6 +1,6 @@
 import sys
 
-from omp_lsp.source.renumbering import Stretch, stretches_of
+from omp_lsp.source.lexing.renumbering import NumberedLines, stretches_of
 from omp_lsp.source.text import Text
 
 
@@ -8,7 +8,7 @@ def test_a_texts_stretches_are_remembered_and_go_with_it():
     data = b'int a;\n#line 40 "made.y"\nint b;\n'
     holders = sys.getrefcount(data)
     text = Text(data)
-    assert stretches_of(text)[-1] == Stretch("made.y", 40, 3, 2)
+    assert stretches_of(text)[-1] == NumberedLines("made.y", 40, 3, 2)
     assert stretches_of(text) is stretches_of(text)
     del text
     assert sys.getrefcount(data) == holders

@@ -6,7 +6,7 @@ from hypothesis import given
 
 from omp_lsp.disk.writing import write_sources
 from omp_lsp.model import Edit, Span, UserError
-from omp_lsp.source.rewrite import apply_edits, diff_edits
+from omp_lsp.source.editing.rewrite import apply_edits, diff_edits
 from omp_lsp.source.text import Text, decode
 from tests.source.test_text import contents
 

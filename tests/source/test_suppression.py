@@ -1,6 +1,6 @@
 import pytest
 
-from omp_lsp.source.suppression import suppress, suppressed
+from omp_lsp.source.editing.suppression import suppress, suppressed
 from tests.source.helpers import Source, compile_
 
 

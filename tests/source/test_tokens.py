@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from omp_lsp.source import tokens
+from omp_lsp.source.lexing import tokens
 from tests.source.helpers import Source
 
 
@@ -101,5 +101,5 @@ def test_only_directives_that_make_kernels_count():
 
 
 def test_importing_loads_no_parser():
-    code = "import sys, omp_lsp.source.tokens, omp_lsp.source.placement; print(*sys.modules)"
+    code = "import sys, omp_lsp.source.lexing.tokens, omp_lsp.source.editing.placement; print(*sys.modules)"
     assert b"tree_sitter" not in subprocess.check_output([sys.executable, "-c", code])

@@ -1,7 +1,7 @@
 import pytest
 
+from omp_lsp.source.parsing.variables import variable_definitions
 from omp_lsp.source.text import Text
-from omp_lsp.source.variables import variable_definitions
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ class Keys:
 
     def _directive(self, kernel: Kernel) -> str:
         """Its words, free of layout and comments. They tell one function's kernels apart."""
-        from omp_lsp.source.lexical import lex, line_end, line_start
+        from omp_lsp.source.lexing.lexer import lex, line_end, line_start
 
         text = self._places.text(kernel.span.path)
         code, offset = lex(text.data).code, text.offset(kernel.span.line, kernel.span.column)

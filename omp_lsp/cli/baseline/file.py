@@ -22,13 +22,13 @@ _BRACE_OR_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\n]')
 _CONFLICT = re.compile(r"^<{7}( |\r?$)", re.MULTILINE)
 
 
-class _Broken(Exception):
+class _BrokenFile(Exception):
     def __init__(self, cause: str, line: int = 1) -> None:
         super().__init__(cause)
         self.line = line
 
 
-class _Object(dict[str, Any]):
+class _JsonObject(dict[str, Any]):
     line = 1
 
 
@@ -87,9 +87,9 @@ def read(path: Path) -> Baseline:
         findings = _entries(document, "findings", FindingKey)
         baseline = Baseline(path, findings, _entries(document, "kernels", KernelKey))
         return replace(baseline, checked=_checked(document)) if "checked" in document else baseline
-    except _Broken as broken:
+    except _BrokenFile as broken:
         cause = f"The baseline `{path.name}` cannot be used: at line {broken.line}, {broken}."
-        newer = isinstance(broken, _Newer)
+        newer = isinstance(broken, _NewerFormat)
         step = "Upgrade omp-lsp" if newer else "Mend it"
         raise UserError(
             f"{cause} {step}, or write it again with `--write-baseline`.",
@@ -97,38 +97,40 @@ def read(path: Path) -> Baseline:
         ) from None
 
 
-class _Newer(_Broken):
+class _NewerFormat(_BrokenFile):
     pass
 
 
-def _parse(data: bytes) -> _Object:
+def _parse(data: bytes) -> _JsonObject:
     if len(data) > _MOST_BYTES:
-        raise _Broken(f"it is larger than the limit of {_MOST_BYTES // 2**20} MiB")
+        raise _BrokenFile(f"it is larger than the limit of {_MOST_BYTES // 2**20} MiB")
     text = data.decode(json.detect_encoding(data), "replace")
     if not text.strip():
-        raise _Broken("it is empty")
+        raise _BrokenFile("it is empty")
     if conflict := _CONFLICT.search(text):
-        raise _Broken("it holds a merge conflict", _line(text, conflict.start()))
+        raise _BrokenFile("it holds a merge conflict", _line(text, conflict.start()))
     lines = _object_lines(text)
 
-    def located(pairs: list[tuple[str, Any]]) -> _Object:
-        found = _Object(pairs)
+    def located(pairs: list[tuple[str, Any]]) -> _JsonObject:
+        found = _JsonObject(pairs)
         found.line = next(lines)
         return found
 
     try:
         document = json.loads(text, object_pairs_hook=located)
     except json.JSONDecodeError as error:
-        raise _Broken(f"it is not JSON ({error.msg})", error.lineno) from None
+        raise _BrokenFile(f"it is not JSON ({error.msg})", error.lineno) from None
     except (RecursionError, ValueError):
-        raise _Broken("it nests too deeply, or holds too long a number") from None
-    if not isinstance(document, _Object) or "version" not in document:
-        raise _Broken('it must be an object with a "version"')
+        raise _BrokenFile("it nests too deeply, or holds too long a number") from None
+    if not isinstance(document, _JsonObject) or "version" not in document:
+        raise _BrokenFile('it must be an object with a "version"')
     version, line = document["version"], _line(text, max(text.find('"version"'), 0))
     if type(version) is not int or version < 1:
-        raise _Broken('"version" must be a whole number from 1', line)
+        raise _BrokenFile('"version" must be a whole number from 1', line)
     if version > VERSION:
-        raise _Newer(f"it has format version {version}, and this omp-lsp reads {VERSION}", line)
+        raise _NewerFormat(
+            f"it has format version {version}, and this omp-lsp reads {VERSION}", line
+        )
     return document
 
 
@@ -148,26 +150,28 @@ def _object_lines(text: str) -> Iterator[int]:
             yield opened.pop()
 
 
-def _checked(document: _Object) -> frozenset[str]:
+def _checked(document: _JsonObject) -> frozenset[str]:
     codes = document["checked"]
     if not isinstance(codes, list) or not all(isinstance(code, str) for code in codes):
-        raise _Broken('"checked" must be a list of codes', document.line)
+        raise _BrokenFile('"checked" must be a list of codes', document.line)
     return frozenset(codes)
 
 
-def _entries(document: _Object, section: str, kind: type[Key]) -> Counter[Key]:
+def _entries(document: _JsonObject, section: str, kind: type[Key]) -> Counter[Key]:
     listed = document.get(section)
-    if not isinstance(listed, list) or not all(isinstance(entry, _Object) for entry in listed):
-        raise _Broken(f'"{section}" must be a list of objects', document.line)
+    if not isinstance(listed, list) or not all(isinstance(entry, _JsonObject) for entry in listed):
+        raise _BrokenFile(f'"{section}" must be a list of objects', document.line)
     entries: Counter[Key] = Counter()
     for entry in listed:
         values = [entry.get(name, "" if name in _OPTIONAL else None) for name in kind._fields]
         for name, value in zip(kind._fields, values, strict=True):
             if not isinstance(value, str):
-                raise _Broken(f'an entry of "{section}" needs a string for "{name}"', entry.line)
+                raise _BrokenFile(
+                    f'an entry of "{section}" needs a string for "{name}"', entry.line
+                )
         count = entry.get("count", 1)
         if type(count) is not int or not 1 <= count <= _MOST_COUNT:
-            raise _Broken(f'"count" must be a whole number from 1 to {_MOST_COUNT}', entry.line)
+            raise _BrokenFile(f'"count" must be a whole number from 1 to {_MOST_COUNT}', entry.line)
         key = kind._make(values)
         if isinstance(key, KernelKey):
             _check_verdict(key, entry.line)
@@ -177,8 +181,8 @@ def _entries(document: _Object, section: str, kind: type[Key]) -> Counter[Key]:
 
 def _check_verdict(key: KernelKey, line: int) -> None:
     if key.mode not in (Mode.SPMD, Mode.GENERIC):
-        raise _Broken('"mode" must be "spmd" or "generic"', line)
+        raise _BrokenFile('"mode" must be "spmd" or "generic"', line)
     if key.mode == Mode.SPMD and key.state_machine:
-        raise _Broken('an SPMD kernel has no "state_machine"', line)
+        raise _BrokenFile('an SPMD kernel has no "state_machine"', line)
     if key.mode == Mode.GENERIC and key.state_machine not in list(StateMachine):
-        raise _Broken(f'"state_machine" must be one of {", ".join(StateMachine)}', line)
+        raise _BrokenFile(f'"state_machine" must be one of {", ".join(StateMachine)}', line)

@@ -10,7 +10,7 @@ from omp_lsp.model import Report
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CheckOutcome:
     """A report, and what a format needs to present it."""
 
     report: Report
@@ -28,6 +28,6 @@ def as_json(document: object) -> str:
     return dumps(document, indent=2).replace("##[", "##\\u005b") + "\n"
 
 
-def render(name: str, outcome: Outcome) -> str:
+def render(name: str, outcome: CheckOutcome) -> str:
     rendered: str = import_module(f"{__name__}.{name}").render(outcome)
     return rendered

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from omp_lsp.cli import wording
-from omp_lsp.cli.formats import Outcome
+from omp_lsp.cli.formats import CheckOutcome
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import Style
 from omp_lsp.model import Finding, Severity
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: CheckOutcome) -> str:
     return "".join(_line(f, outcome.places, outcome.style) for f in outcome.report.findings)
 
 

@@ -1,7 +1,7 @@
 """Workflow commands that GitHub Actions turns into annotations."""
 
 from omp_lsp.cli import wording
-from omp_lsp.cli.formats import Outcome
+from omp_lsp.cli.formats import CheckOutcome
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import printable
 from omp_lsp.model import Finding, Severity
@@ -9,7 +9,7 @@ from omp_lsp.model import Finding, Severity
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: CheckOutcome) -> str:
     return "".join(_annotation(finding, outcome.places) for finding in outcome.report.findings)
 
 

@@ -1,7 +1,7 @@
 """GitLab's code quality report."""
 
 from omp_lsp.cli import wording
-from omp_lsp.cli.formats import Outcome, as_json
+from omp_lsp.cli.formats import CheckOutcome, as_json
 from omp_lsp.cli.formats.fingerprints import fingerprinted
 from omp_lsp.cli.terminal import printable
 from omp_lsp.model import Severity
@@ -14,7 +14,7 @@ _SEVERITIES = {
 }
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: CheckOutcome) -> str:
     report, places = outcome.report, outcome.places
     severities = _SEVERITIES | ({Severity.ERROR: "blocker"} if report.failed else {})
     issues = [

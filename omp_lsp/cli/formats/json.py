@@ -2,14 +2,14 @@
 
 from collections import Counter
 
-from omp_lsp.cli.formats import Outcome, as_json
+from omp_lsp.cli.formats import CheckOutcome, as_json
 from omp_lsp.cli.places import Places
 from omp_lsp.model import Finding, Fix, Kernel, Mode, Severity, Span, StateMachine
 
 _Object = dict[str, object]
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: CheckOutcome) -> str:
     report, places = outcome.report, outcome.places
     document = {
         "version": 1,
@@ -108,7 +108,7 @@ def _fix(fix: Fix, places: Places) -> _Object:
     }
 
 
-def _totals(outcome: Outcome) -> _Object:
+def _totals(outcome: CheckOutcome) -> _Object:
     kernels = outcome.report.kernels
     modes = Counter(kernel.mode for kernel in kernels)
     machines = Counter(kernel.state_machine for kernel in kernels)

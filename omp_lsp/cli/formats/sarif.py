@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from omp_lsp import __version__
 from omp_lsp.cli import wording
-from omp_lsp.cli.formats import Outcome, as_json
+from omp_lsp.cli.formats import CheckOutcome, as_json
 from omp_lsp.cli.formats.fingerprints import fingerprinted
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import printable
@@ -21,7 +21,7 @@ _ROOT = "SRCROOT"
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: CheckOutcome) -> str:
     report, places = outcome.report, outcome.places
     codes = sorted({finding.code for finding in report.findings})
     notifications = [{"level": "note", "message": _message(note)} for note in report.notes]

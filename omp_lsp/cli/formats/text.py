@@ -1,10 +1,10 @@
 """The report for people: findings, kernels, notes, then totals."""
 
 from omp_lsp.cli import wording
-from omp_lsp.cli.formats import Outcome, findings, kernels
+from omp_lsp.cli.formats import CheckOutcome, findings, kernels
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: CheckOutcome) -> str:
     report, places, style = outcome.report, outcome.places, outcome.style
     sections = findings.blocks(report.findings, places, style, outcome.verbose)
     if outcome.verbose:

@@ -14,8 +14,8 @@ from omp_lsp.engine.trial import Trial
 from omp_lsp.rules.remedies import Remedy
 from omp_lsp.rules.scope import listed
 from omp_lsp.rules.sources import Sources
-from omp_lsp.source import configurations
-from omp_lsp.source.configurations import Configuration
+from omp_lsp.source.editing import configurations
+from omp_lsp.source.editing.configurations import Configuration
 from omp_lsp.source.text import decode
 
 __all__ = ["Assessment", "after_trial", "before_trial", "combined"]

@@ -15,9 +15,9 @@ from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.model import AMENABLE, Snapshot
 from omp_lsp.rules.remedies import Promise
-from omp_lsp.source import configurations
-from omp_lsp.source.configurations import Configuration, Subject, Values
-from omp_lsp.source.lexical import Range, lex, pragmas
+from omp_lsp.source.editing import configurations
+from omp_lsp.source.editing.configurations import Configuration, Subject, Values
+from omp_lsp.source.lexing.lexer import Range, lex, pragmas
 from omp_lsp.source.text import encode
 
 MOST_BUILDS = 16

@@ -17,7 +17,7 @@ from omp_lsp.ir import names
 from omp_lsp.model import NO_OPENMP, NO_PARALLELISM, NOESCAPE, Program, Proof, Unit, UserError
 from omp_lsp.rules.remedies import Promise
 from omp_lsp.rules.sources import Sources
-from omp_lsp.source.declarations import Declaration
+from omp_lsp.source.parsing.declarations import Declaration
 from omp_lsp.source.text import encode
 from omp_lsp.toolchain.errors import CompileError
 from omp_lsp.toolchain.plan import Plan

@@ -12,14 +12,14 @@ from pygls.exceptions import JsonRpcContentModified
 
 from omp_lsp.disk.reading import read_disk
 from omp_lsp.model import Cancelled, Edit, Finding, UserError
-from omp_lsp.server.convert import printable
-from omp_lsp.server.documents import Document
-from omp_lsp.server.jobs import Job
-from omp_lsp.server.offers import Offer, Wish, find_offers
-from omp_lsp.server.placement import visible_span
-from omp_lsp.server.scope import Scope
+from omp_lsp.server.files.documents import Document
+from omp_lsp.server.presentation.fix_menu import FixRequest, MenuItem, menu_items
+from omp_lsp.server.presentation.placement import visible_span
+from omp_lsp.server.protocol.convert import printable
+from omp_lsp.server.scheduling.jobs import ServerJob
+from omp_lsp.server.scheduling.reports import ReportView
+from omp_lsp.server.scheduling.scope import EditorScope
 from omp_lsp.server.server import Server
-from omp_lsp.server.view import View
 
 _QUICK_FIX = types.CodeActionKind.QuickFix
 _FIX_ALL = types.CodeActionKind.SourceFixAll
@@ -28,7 +28,7 @@ _MOST_ATTEMPTS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class _Change:
+class _VerifiedEdits:
     edits: tuple[Edit, ...]
     texts: dict[Path, bytes]
     """The texts that it was verified against."""
@@ -51,7 +51,7 @@ class _Actions:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._keys = itertools.count()
-        self._unresolved: dict[int, _Change] = {}
+        self._unresolved: dict[int, _VerifiedEdits] = {}
 
     async def offer(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         server, uri = self._server, params.text_document.uri
@@ -85,7 +85,9 @@ class _Actions:
             action.edit = self._edit(change)
         return action
 
-    def _wish(self, view: View, document: Document, params: types.CodeActionParams) -> Wish:
+    def _wish(
+        self, view: ReportView, document: Document, params: types.CodeActionParams
+    ) -> FixRequest:
         only, asked = params.context.only, params.range
         named, near = [], []
         for finding in view.report.findings if _admits(only, _QUICK_FIX) else ():
@@ -101,20 +103,22 @@ class _Actions:
             for span in (finding.span, *finding.kernels)
         )
         automatic = params.context.trigger_kind == types.CodeActionTriggerKind.Automatic
-        return Wish(
+        return FixRequest(
             findings=(*named, *near),
             fix_all=bool(only) and concerned and _admits(only, _FIX_ALL),
             fix_all_if_safe=not only and not automatic,
         )
 
-    async def _verify(self, scope: Scope, view: View, wish: Wish) -> tuple[Offer, ...]:
+    async def _verify(
+        self, scope: EditorScope, view: ReportView, wish: FixRequest
+    ) -> tuple[MenuItem, ...]:
         if view.analysis is None or not (wish.findings or wish.fix_all):
             return ()
-        job, jobs = Job("Verifying fixes"), self._server.jobs
+        job, jobs = ServerJob("Verifying fixes"), self._server.jobs
         # The next analysis needs the cores more than an answer about old text does.
         expiry = asyncio.create_task(scope.expired.wait())
         expiry.add_done_callback(lambda _: job.cancel.set())
-        work = partial(find_offers, self._server.engine, view.analysis, wish)
+        work = partial(menu_items, self._server.engine, view.analysis, wish)
         try:
             return await jobs.run(job, work)
         except Cancelled:
@@ -125,7 +129,9 @@ class _Actions:
         finally:
             expiry.cancel()
 
-    def _action(self, view: View, offer: Offer, change: _Change) -> types.CodeAction:
+    def _action(
+        self, view: ReportView, offer: MenuItem, change: _VerifiedEdits
+    ) -> types.CodeAction:
         server = self._server
         action = types.CodeAction(
             title=printable(offer.fix.title),
@@ -148,17 +154,17 @@ class _Actions:
         action.data = {"fix": key}
         return action
 
-    def _range(self, view: View, finding: Finding) -> types.Range | None:
+    def _range(self, view: ReportView, finding: Finding) -> types.Range | None:
         text = view.text(finding.span.path)
         location = self._server.convert.location(visible_span(finding.span, text), text)
         return location.range if location else None
 
-    def _edit(self, change: _Change) -> types.WorkspaceEdit:
+    def _edit(self, change: _VerifiedEdits) -> types.WorkspaceEdit:
         versioned = self._server.client.capability("workspace.workspace_edit.document_changes")
         texts = change.texts.__getitem__
         return self._server.convert.workspace_edit(change.edits, texts, bool(versioned))
 
-    def _moved(self, change: _Change) -> set[Path]:
+    def _moved(self, change: _VerifiedEdits) -> set[Path]:
         buffers = self._server.documents.buffers()
         return {
             path
@@ -167,9 +173,9 @@ class _Actions:
         }
 
 
-def _change(view: View, document: Document, offer: Offer) -> _Change:
+def _change(view: ReportView, document: Document, offer: MenuItem) -> _VerifiedEdits:
     paths = {document.path, *(edit.span.path for edit in offer.fix.edits)}
-    return _Change(offer.fix.edits, {path: view.text(path) for path in paths})
+    return _VerifiedEdits(offer.fix.edits, {path: view.text(path) for path in paths})
 
 
 def _admits(only: Sequence[str] | None, kind: types.CodeActionKind) -> bool:

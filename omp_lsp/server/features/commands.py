@@ -12,16 +12,16 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams, JsonRpcRequestCancelled
 
 from omp_lsp.model import Cancelled, Kernel, Listing, UserError
-from omp_lsp.server.convert import printable
-from omp_lsp.server.documents import real_path
 from omp_lsp.server.features.status import build_failure
-from omp_lsp.server.jobs import Job
-from omp_lsp.server.labels import dearest_first, figures_for
-from omp_lsp.server.records import kernel_record
-from omp_lsp.server.rpc import request_failed
-from omp_lsp.server.scope import Scope
+from omp_lsp.server.files.documents import real_path
+from omp_lsp.server.presentation.labels import dearest_first, figures_for
+from omp_lsp.server.presentation.records import kernel_record
+from omp_lsp.server.protocol.convert import printable
+from omp_lsp.server.protocol.rpc import request_failed
+from omp_lsp.server.scheduling.jobs import ServerJob
+from omp_lsp.server.scheduling.reports import TargetDirective
+from omp_lsp.server.scheduling.scope import EditorScope
 from omp_lsp.server.server import Server
-from omp_lsp.server.view import Directive
 from omp_lsp.toolchain.cache import digest
 
 SHOW_KERNEL = "omp-lsp.showKernel"
@@ -33,9 +33,9 @@ _LISTINGS = {
 
 
 @dataclass(frozen=True, slots=True)
-class _Choice:
-    scope: Scope
-    directive: Directive
+class _ChosenKernels:
+    scope: EditorScope
+    directive: TargetDirective
     kernels: list[Kernel]
     """The dearest first, since that is the one people ask about."""
 
@@ -70,7 +70,7 @@ class _Commands:
             raise request_failed("This kernel could not be analyzed. Fix the error first")
         work = partial(self._server.engine.listing, analysis, kernel, listing)
         try:
-            text = await self._server.jobs.run(Job("Compiling the kernel"), work)
+            text = await self._server.jobs.run(ServerJob("Compiling the kernel"), work)
         except UserError as error:
             raise request_failed(printable(error.message)) from None
         except Cancelled:
@@ -96,7 +96,7 @@ class _Commands:
             "message": printable(failures[0] if failures else _built(paths)),
         }
 
-    async def _choose(self, arguments: Sequence[Any]) -> _Choice:
+    async def _choose(self, arguments: Sequence[Any]) -> _ChosenKernels:
         match arguments:
             case [{"uri": str(uri), "line": int(line)} as wanted] if path := real_path(uri):
                 pass
@@ -123,7 +123,7 @@ class _Commands:
                 raise request_failed(f"This kernel is not built for `{arch}`")
         # A symbol changes with its line and with each save, so an old one is no error.
         named = [kernel for kernel in kernels if kernel.symbol == wanted.get("symbol")]
-        return _Choice(scope, above[-1], dearest_first(named or kernels))
+        return _ChosenKernels(scope, above[-1], dearest_first(named or kernels))
 
     def _show(self, kernel: Kernel, suffix: str, text: str) -> dict[str, str]:
         if self._folder is None:

@@ -7,19 +7,24 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from omp_lsp.server.documents import Document
-from omp_lsp.server.placement import Placed, place_build, place_echoes, place_sheet
-from omp_lsp.server.scope import Scope
+from omp_lsp.server.files.documents import Document
+from omp_lsp.server.presentation.placement import (
+    ShownFinding,
+    place_build,
+    place_echoes,
+    place_findings,
+)
+from omp_lsp.server.scheduling.reports import FileFindings
+from omp_lsp.server.scheduling.scope import EditorScope
 from omp_lsp.server.server import Server
-from omp_lsp.server.view import Sheet
 
 _ByUri = dict[str, list[types.Diagnostic]]
 _Buffers = dict[Path, list[Document]]
 
 
 @dataclass(frozen=True, slots=True)
-class _Converted:
-    sheet: Sheet
+class _FileDiagnostics:
+    sheet: FileFindings
     documents: list[Document]
     """The open files among those that it points into."""
     by_uri: _ByUri
@@ -39,14 +44,14 @@ class _Publisher:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._sent: dict[str, _Publication] = {}
-        self._shares: dict[Scope, _Share] = {}
+        self._shares: dict[EditorScope, _ScopeDiagnostics] = {}
 
     def publish(self) -> None:
         documents, buffers = self._server.documents, defaultdict(list)
         for document in documents:
             buffers[document.path].append(document)
         self._shares = {
-            scope: self._shares.get(scope) or _Share(self._server, scope)
+            scope: self._shares.get(scope) or _ScopeDiagnostics(self._server, scope)
             for scope in self._server.scopes
             if scope.focus
         }
@@ -76,15 +81,15 @@ class _Publisher:
         self._server.client.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
 
 
-class _Share:
+class _ScopeDiagnostics:
     """One scope's diagnostics. An edit pays only for the files whose findings it changed."""
 
-    def __init__(self, server: Server, scope: Scope) -> None:
+    def __init__(self, server: Server, scope: EditorScope) -> None:
         self.by_uri: _ByUri = {}
         """What the scope said when it was last current."""
         self._server = server
         self._scope = scope
-        self._converted: dict[Path, _Converted] = {}
+        self._converted: dict[Path, _FileDiagnostics] = {}
 
     def update(self, buffers: _Buffers) -> None:
         view = self._scope.view
@@ -101,16 +106,16 @@ class _Share:
         parts = [converted.by_uri for converted in self._converted.values()]
         self.by_uri = _merged([*parts, self._convert(more, buffers)])
 
-    def _reuse(self, path: Path, sheet: Sheet, buffers: _Buffers) -> _Converted:
+    def _reuse(self, path: Path, sheet: FileFindings, buffers: _Buffers) -> _FileDiagnostics:
         documents = [document for each in sheet.texts for document in buffers.get(each, ())]
         known = self._converted.get(path)
         # Nobody is looking at a closed file, so it can wait for the link.
         unchanged = known and ((sheet.provisional and not documents) or known.sheet == sheet)
         if known and unchanged and known.documents == documents:
             return known
-        return _Converted(sheet, documents, self._convert(place_sheet(sheet), buffers))
+        return _FileDiagnostics(sheet, documents, self._convert(place_findings(sheet), buffers))
 
-    def _convert(self, findings: Iterable[Placed], buffers: _Buffers) -> _ByUri:
+    def _convert(self, findings: Iterable[ShownFinding], buffers: _Buffers) -> _ByUri:
         convert, by_uri = self._server.convert, defaultdict(list)
         for placed in findings:
             finding = placed.finding

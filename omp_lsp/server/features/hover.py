@@ -5,13 +5,13 @@ import re
 from lsprotocol import types
 
 from omp_lsp.model import DeviceFunction, Span
-from omp_lsp.server import records
-from omp_lsp.server.convert import printable
-from omp_lsp.server.documents import Document
-from omp_lsp.server.labels import figures_for
-from omp_lsp.server.scope import Scope
+from omp_lsp.server.files.documents import Document
+from omp_lsp.server.presentation import records
+from omp_lsp.server.presentation.labels import figures_for
+from omp_lsp.server.protocol.convert import printable
+from omp_lsp.server.scheduling.reports import ReportView
+from omp_lsp.server.scheduling.scope import EditorScope
 from omp_lsp.server.server import Server
-from omp_lsp.server.view import View
 from omp_lsp.source.text import decode
 
 _CALLED_NAME = re.compile(rb"(?<![\w$\x80-\xff])[\w$\x80-\xff]+(?=\s*(?:<[^;(){}]*>\s*)?(?:\(|$))")
@@ -44,7 +44,7 @@ def register(server: Server) -> None:
         return types.Hover(contents, server.convert.range(document, span))
 
 
-def _directive(server: Server, scope: Scope, document: Document, point: _Point) -> _Answer:
+def _directive(server: Server, scope: EditorScope, document: Document, point: _Point) -> _Answer:
     for span, directive in scope.directives_in(document):
         if span.line <= point[0] <= span.end_line:
             figures = figures_for(directive, document, server.scopes.builder(scope))
@@ -52,7 +52,7 @@ def _directive(server: Server, scope: Scope, document: Document, point: _Point) 
     return None
 
 
-def _assumption(view: View, document: Document, point: _Point) -> _Answer:
+def _assumption(view: ReportView, document: Document, point: _Point) -> _Answer:
     found = [
         (span, assumption)
         for assumption in view.report.assumptions
@@ -64,7 +64,7 @@ def _assumption(view: View, document: Document, point: _Point) -> _Answer:
     return (found[0][0], "\n\n".join(texts)) if found else None
 
 
-def _function(view: View, document: Document, point: _Point) -> _Answer:
+def _function(view: ReportView, document: Document, point: _Point) -> _Answer:
     line, column = point
     for name in _CALLED_NAME.finditer(document.text.line(line)):
         if name.start() < column <= name.end() and decode(name[0]) in view.functions:
@@ -75,7 +75,7 @@ def _function(view: View, document: Document, point: _Point) -> _Answer:
 
 
 def _meant(
-    functions: list[DeviceFunction], view: View, document: Document, line: int
+    functions: list[DeviceFunction], view: ReportView, document: Document, line: int
 ) -> list[DeviceFunction]:
     """Of those that share a name: the ones defined on this line, else in this file, else all."""
     local = [(f, f.span) for f in functions if f.span and f.span.path == document.path]

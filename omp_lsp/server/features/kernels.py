@@ -5,11 +5,11 @@ from typing import Any
 
 from lsprotocol import types
 
-from omp_lsp.server.convert import printable
-from omp_lsp.server.labels import Figures, figures_for, label
-from omp_lsp.server.scope import Scope
+from omp_lsp.server.presentation.labels import Figures, figures_for, label
+from omp_lsp.server.protocol.convert import printable
+from omp_lsp.server.scheduling.reports import TargetDirective
+from omp_lsp.server.scheduling.scope import EditorScope
 from omp_lsp.server.server import Server
-from omp_lsp.server.view import Directive
 
 
 def register(server: Server) -> None:
@@ -52,7 +52,7 @@ def register(server: Server) -> None:
         return rows
 
 
-def _directives(server: Server) -> Iterator[tuple[Scope, Directive, types.Location]]:
+def _directives(server: Server) -> Iterator[tuple[EditorScope, TargetDirective, types.Location]]:
     for scope in server.scopes:
         for directives in scope.directives.values():
             for directive in directives:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from omp_lsp.model import Span
-from omp_lsp.server.convert import printable
 from omp_lsp.server.features.commands import SHOW_KERNEL
-from omp_lsp.server.labels import figures_for, label
+from omp_lsp.server.presentation.labels import figures_for, label
+from omp_lsp.server.protocol.convert import printable
 from omp_lsp.server.server import Server
 
 _REFRESHES = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from omp_lsp.server.documents import real_path
+from omp_lsp.server.files.documents import real_path
 from omp_lsp.server.server import Server
 from omp_lsp.source.text import Encoding
 

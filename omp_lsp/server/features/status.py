@@ -1,24 +1,24 @@
 """`omp-lsp/status`, and the log of notes and builds."""
 
 from omp_lsp.model import BuildReport, Mode, Report, Severity
-from omp_lsp.server.builder import Build
-from omp_lsp.server.convert import printable
-from omp_lsp.server.scope import Scope
+from omp_lsp.server.protocol.convert import printable
+from omp_lsp.server.scheduling.builder import FinishedBuild
+from omp_lsp.server.scheduling.scope import EditorScope
 from omp_lsp.server.server import Server
 
 _MOST_NOTES_REMEMBERED = 1000
 
 
 def register(server: Server) -> None:
-    server.scopes.listeners.append(_Status(server).update)
+    server.scopes.listeners.append(_StatusSender(server).update)
 
 
-class _Status:
+class _StatusSender:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._sent: dict[str, object] = _params("idle", 0, 0, _summary(0, 0))
         self._notes: set[str] = set()
-        self._builds: dict[Scope, BuildReport] = {}
+        self._builds: dict[EditorScope, BuildReport] = {}
 
     def update(self) -> None:
         scopes = list(self._server.scopes)
@@ -37,7 +37,7 @@ class _Status:
             self._sent = params
             self._server.client.notify("omp-lsp/status", params)
 
-    def _state(self, scopes: list[Scope]) -> tuple[str, str] | None:
+    def _state(self, scopes: list[EditorScope]) -> tuple[str, str] | None:
         builders = [self._server.scopes.builder(scope) for scope in scopes]
         if busy := [scope for scope in scopes if scope.busy]:
             linking = all(scope.current for scope in busy)
@@ -52,7 +52,7 @@ class _Status:
                 return "failed", build_failure(builder.last.report)
         return None
 
-    def _log(self, scopes: list[Scope]) -> None:
+    def _log(self, scopes: list[EditorScope]) -> None:
         for scope in scopes:
             self._log_once(scope.view.report.notes if scope.view else ())
         builds = {s: b for s in scopes if (b := self._server.scopes.builder(s).last)}
@@ -61,7 +61,7 @@ class _Status:
                 self._log_build(build)
         self._builds = {scope: build.report for scope, build in builds.items()}
 
-    def _log_build(self, build: Build) -> None:
+    def _log_build(self, build: FinishedBuild) -> None:
         client, report = self._server.client, build.report
         self._log_once(report.notes)
         for binary in report.binaries:

@@ -3,7 +3,7 @@
 from lsprotocol import types
 
 from omp_lsp.disk.reading import read_disk
-from omp_lsp.server.documents import Document, real_path
+from omp_lsp.server.files.documents import Document, real_path
 from omp_lsp.server.server import Server
 from omp_lsp.source.text import decode
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from omp_lsp.server.disk import SETUP_NAMES, Poller, shapes_a_project
-from omp_lsp.server.documents import C_SUFFIXES, real_path, spelled_path
-from omp_lsp.server.scope import Scope
+from omp_lsp.server.files.documents import C_SUFFIXES, real_path, spelled_path
+from omp_lsp.server.files.poller import SETUP_NAMES, Poller, shapes_a_project
+from omp_lsp.server.scheduling.scope import EditorScope
 from omp_lsp.server.server import Server
 
 _POLL_SECONDS = 1.0
@@ -35,7 +35,7 @@ class _Watcher:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._client_watches = False
-        self._pollers: dict[Scope, Poller] = {}
+        self._pollers: dict[EditorScope, Poller] = {}
 
     async def ask_the_client(self) -> None:
         suffixes = ",".join(sorted(suffix[1:] for suffix in C_SUFFIXES))
@@ -62,12 +62,12 @@ class _Watcher:
             if scope.focus
         }
 
-    def _start(self, scope: Scope) -> Poller:
+    def _start(self, scope: EditorScope) -> Poller:
         poller = Poller(scope.root, depth=None if scope.target == scope.root else 0)
         self._server.jobs.spawn(self._poll(scope, poller))
         return poller
 
-    async def _poll(self, scope: Scope, poller: Poller) -> None:
+    async def _poll(self, scope: EditorScope, poller: Poller) -> None:
         since, pause = time.time_ns(), 0.0
         while self._pollers.get(scope) is poller:
             # The client watches only its folders, and may leave out those that git ignores.
@@ -84,7 +84,7 @@ class _Watcher:
             pause = max(_POLL_SECONDS, cost / _POLL_SHARE)
 
 
-def _concerns(scope: Scope, path: Path) -> bool:
+def _concerns(scope: EditorScope, path: Path) -> bool:
     if path in scope.files or (path.name in SETUP_NAMES and path.parent in scope.root.parents):
         return True
     if not (shapes_a_project(path) and path.is_relative_to(scope.root)):

@@ -1,0 +1,1 @@
+"""A compiler's command line: its options, in clang's words, vetted."""

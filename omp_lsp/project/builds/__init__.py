@@ -1,0 +1,1 @@
+"""What a build left behind: its compile database, its compilers and its links."""

@@ -1,0 +1,185 @@
+"""The programs of a project that has a `compile_commands.json`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from omp_lsp.disk.paths import shared_depth, within
+from omp_lsp.model import Severity, Span, UserError
+from omp_lsp.project.builds.catalog import Catalog, Compile, load_catalog
+from omp_lsp.project.grouping.context import LoadContext
+from omp_lsp.project.grouping.programs import Group
+from omp_lsp.project.grouping.without_database import group_loose
+from omp_lsp.project.scanning.sources import language_of, walk
+
+
+def catalog_of(context: LoadContext, path: str, home: str) -> Catalog:
+    boundary = context.boundary(path, home)
+    return load_catalog(path, context.view, boundary, context.settings.compiler)
+
+
+def without_gpu(job: Compile) -> str:
+    """How the build compiles a source that makes no GPU code, in words that follow its name."""
+    if targets := job.recipe.cpu_targets:
+        return f"to offload to the CPU alone (`{','.join(targets)}`)"
+    return "without offloading"
+
+
+class DatabasePrograms:
+    """One database's programs, with the compiles that make no device code still in them."""
+
+    def __init__(self, context: LoadContext, path: str, home: str) -> None:
+        self._context = context
+        self._path = path
+        self._catalog = catalog_of(context, path, home)
+        context.other_sources += self._catalog.other_sources
+        listed = self._catalog.compiles
+        self._jobs = [job for job in listed if context.view.exists(job.source)]
+        self._stale = [job.source for job in listed if not context.view.exists(job.source)]
+        self._offloads = any(job.recipe.offloads for job in self._jobs)
+        if not self._jobs:
+            raise self._nothing_listed()
+        self._groups = context.group(self._jobs)
+
+    def stands_for(self, folder: str) -> bool:
+        """Whether naming this folder means the whole build, as naming a build folder does."""
+        view = self._context.view
+        if not view.is_folder(folder):
+            return False
+        if view.exists(f"{folder}/CMakeCache.txt") and not view.exists(f"{folder}/CMakeLists.txt"):
+            return True
+        # A copy of a project has sources of its own, and a database that lists the original's.
+        related = within(self._path, folder) or self._context.settings.database is not None
+        return related and not self._under(folder) and not walk([folder], view).sources
+
+    def groups(self, wanted: list[str]) -> list[Group]:
+        """All its programs, and one more for each wanted source that it lacks."""
+        context = self._context
+        context.notes.add_paths(
+            "The database lists {}, which no longer exists; have the build write it again.",
+            *self._stale,
+        )
+        for source, language in self._catalog.unread:
+            context.notes.add_paths(
+                f"The build offloads the {language} code in {{}}, which was not analyzed: "
+                "omp-lsp reads only C and C++ sources.",
+                source,
+            )
+        context.notes.add_paths(
+            "The database lists {} with a command that compiles another file, so it was not "
+            "analyzed; have the build write the database again.",
+            *self._not_included([each for each in self._catalog.uncompiled if each not in wanted]),
+        )
+        groups = list(self._groups)
+        for path in wanted:
+            groups += self._borrowed(path)
+        return groups
+
+    def device_part(self, group: Group) -> Group:
+        """The program, with the compiles that the build does not offload set apart."""
+        context, notes = self._context, self._context.notes
+        if not self._offloads:
+            self._say_assumed(group)
+            return group
+        members = []
+        for job in group.members:
+            if job.recipe.offloads or job.problem:
+                members.append(job)
+            elif context.kernel_files(job) and not self._offloaded(job.source):
+                notes.add_paths(
+                    f"The build compiles {{}} {without_gpu(job)}, so the `target` regions there "
+                    "run on the host and were not analyzed.",
+                    job.source,
+                )
+        host_only = (job for job in group.members if not (job.recipe.offloads or job.problem))
+        return Group(group.name, tuple(members), tuple(host_only))
+
+    def _offloaded(self, source: str) -> bool:
+        return any(job.recipe.offloads for job in self._jobs if job.source == source)
+
+    def _say_assumed(self, group: Group) -> None:
+        context = self._context
+        # What offloads to the CPU has a note of its own.
+        if not any(job.recipe.cpu_targets for job in group.members):
+            which = "C or C++ command" if self._catalog.unread else "command"
+            target = "a GPU" if any(j.recipe.cpu_targets for j in self._jobs) else "an offload"
+            context.notes.add_paths(
+                f"No {which} in {{}} names {target} target, so this is as if offloading were on.",
+                self._path,
+            )
+        if context.settings.arch or context.user.openmp or context.user.archs:
+            return
+        for job in group.members:
+            if not job.recipe.openmp and not job.problem and context.kernel_files(job):
+                message = (
+                    f"the build compiles `{context.notes.path(job.source)}` without OpenMP "
+                    "offloading, so its `target` regions make no kernel; "
+                    "add `-fopenmp --offload-arch=ARCH` to the build"
+                )
+                error = UserError(message, Span.point(Path(job.source)), "no-kernels")
+                context.notes.report(error, Severity.WARNING)
+
+    def _under(self, path: str) -> bool:
+        return any(within(job.source, path) for job in self._jobs)
+
+    def _not_included(self, sources: Sequence[str]) -> list[str]:
+        """The sources that no compile reads. A unity build compiles its own by including them."""
+        jobs = self._jobs if sources else ()
+        included = {file for job in jobs for file in self._context.units.reach(job).files}
+        return [source for source in sources if source not in included]
+
+    def _borrowed(self, path: str) -> list[Group]:
+        context = self._context
+        if self._under(path) or self.stands_for(path):
+            return []
+        jobs = []
+        for source in self._not_included(walk([path], context.view).sources):
+            donor = self._nearest(source)
+            jobs += context.loose([source], donor)
+            context.notes.add_paths(
+                f"The database lacks {{}}, so the flags are those of "
+                f"`{context.notes.path(donor.source)}`.",
+                source,
+            )
+        if not jobs:
+            return []
+        donor = self._nearest(jobs[0].source)
+        others = next((group.members for group in self._groups if donor in group.members), ())
+        return [context.grouper.beside(group, others) for group in group_loose(context, jobs)]
+
+    def _nearest(self, source: str) -> Compile:
+        def closeness(job: Compile) -> tuple[int, ...]:
+            return (
+                job.problem is None,
+                job.recipe.offloads,
+                shared_depth(job.source, source),
+                language_of(job.source) == language_of(source),
+                -job.source.count("/"),
+            )
+
+        return max(self._jobs, key=closeness)
+
+    def _nothing_listed(self) -> UserError:
+        name = self._context.notes.path(self._path)
+        span = Span.point(Path(os.path.realpath(self._path)))
+        if self._catalog.unread and not self._stale:
+            source, language = self._catalog.unread[0]
+            return UserError(
+                f"`{name}` lists no C or C++ source, so nothing was checked; the build offloads "
+                f"{language} code, such as `{self._context.notes.path(source)}`, "
+                "which omp-lsp does not read",
+                span,
+                "no-kernels",
+            )
+        if self._stale:
+            return UserError(
+                f"no source that `{name}` lists exists, such as `{self._stale[0]}`; "
+                "have the build write it again on this machine",
+                span,
+            )
+        return UserError(
+            f"`{name}` lists no C or C++ source; have the build write it again "
+            "(Bear records only what is rebuilt, so run `make clean` first)",
+            span,
+            "no-kernels",
+        )

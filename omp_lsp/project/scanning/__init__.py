@@ -1,0 +1,1 @@
+"""What a project's files tell without a compiler: sources, includes and `main`."""

@@ -1,0 +1,1 @@
+"""The open buffers, and changes to the files on disk."""

@@ -1,0 +1,1 @@
+"""What the editor shows of a result, free of protocol types."""

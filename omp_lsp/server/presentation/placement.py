@@ -1,0 +1,163 @@
+"""Decides where in the editor each finding of a scope shows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from omp_lsp.model import Finding, Related, Severity, Span
+from omp_lsp.server.files.documents import C_SUFFIXES, Document, text_of
+from omp_lsp.server.scheduling.builder import FinishedBuild
+from omp_lsp.server.scheduling.reports import FileFindings, ReportView
+from omp_lsp.source.lexing.lexer import included_header, lex
+from omp_lsp.source.text import Text
+
+_COMPILE_ERROR = "compile-error"
+_FAILURES = (_COMPILE_ERROR, "toolchain")
+_ABOUT_SETUP = ("toolchain", "no-kernels", "unoptimized")
+
+
+@dataclass(frozen=True, slots=True)
+class ShownFinding:
+    finding: Finding
+    text: bytes
+    """The text that the finding's span refers to."""
+    texts: Callable[[Path], bytes]
+    """The same for its related places."""
+    provisional: bool = False
+
+
+def place_findings(sheet: FileFindings) -> Iterator[ShownFinding]:
+    for finding in _one_error_a_file(sheet.findings):
+        if not _on_a_folder(finding):
+            text, provisional = sheet.texts[finding.span.path], sheet.provisional
+            yield ShownFinding(
+                _visible(finding, text),
+                text,
+                sheet.texts.__getitem__,
+                provisional and finding.predicted,
+            )
+
+
+def place_echoes(view: ReportView, documents: Sequence[Document]) -> Iterator[ShownFinding]:
+    """What stands elsewhere, but has to be seen in the open files."""
+    findings = _one_error_a_file(view.report.findings)
+    everywhere = [finding for finding in findings if _concerns_all(finding, documents)]
+    errors = [f for f in findings if f.severity is Severity.ERROR and f.code in _FAILURES]
+    errors = [f for f in errors if not (f.code == _COMPILE_ERROR and f.subject)]
+    for document in documents:
+        echoes = [_echo(finding, document, _top(document)) for finding in everywhere]
+        own = [error for error in errors if error.span.path == document.path]
+        if view.report.failed and not any(error.code == _COMPILE_ERROR for error in own):
+            others = [error for error in errors if error not in own]
+            echoes += _failure_elsewhere(view, document, others, explained=bool(everywhere))
+        for echo in echoes:
+            yield ShownFinding(echo, document.data, view.text)
+
+
+def place_build(
+    build: FinishedBuild, current: bool, view: ReportView, documents: Sequence[Document]
+) -> Iterator[ShownFinding]:
+    """What only a build can find. The analysis has the last word on the rest."""
+
+    def texts(path: Path) -> bytes:
+        return build.texts.get(path, b"")
+
+    if view.report.failed or not build.report.findings:
+        return
+    known = {(finding.code, finding.message) for finding in view.report.findings}
+    for finding in _one_error_a_file(build.report.findings):
+        if (finding.code, finding.message) in known or finding.code == "no-kernels":
+            continue
+        if not current:
+            if finding.code == _COMPILE_ERROR:
+                continue
+            finding = replace(finding, message=f"{finding.message} (from an older build)")
+        if not _concerns_all(finding, documents):
+            text = texts(finding.span.path)
+            yield ShownFinding(_visible(finding, text), text, texts)
+            continue
+        for document in documents:
+            if document.path in view.directives:
+                yield ShownFinding(_echo(finding, document, _top(document)), document.data, texts)
+
+
+def _one_error_a_file(findings: Iterable[Finding]) -> list[Finding]:
+    """clangd lists every error already, but for the back end's, which have a subject."""
+    kept, broken = [], set()
+    for finding in findings:
+        if finding.code == _COMPILE_ERROR and not finding.subject:
+            if finding.span.path in broken:
+                continue
+            broken.add(finding.span.path)
+        kept.append(finding)
+    return kept
+
+
+def _concerns_all(finding: Finding, documents: Sequence[Document]) -> bool:
+    """It stands on a folder, a database or a settings file, where nobody is looking."""
+    path = finding.span.path
+    return _on_a_folder(finding) or (
+        finding.code in _ABOUT_SETUP
+        and path.suffix not in C_SUFFIXES
+        and all(path != document.path for document in documents)
+    )
+
+
+def _on_a_folder(finding: Finding) -> bool:
+    return finding.span.end_line == 1 and finding.span.path.is_dir()
+
+
+def _failure_elsewhere(
+    view: ReportView, document: Document, errors: Sequence[Finding], explained: bool
+) -> list[Finding]:
+    """A file that could not be analyzed must not look clean."""
+    for error in errors:
+        if line := _including_line(error, document):
+            return [_echo(error, document, line, "In")]
+    line = document.first_offload_line
+    if errors and line and not explained and document.path not in view.directives:
+        return [_echo(errors[0], document, line, "Not analyzed. In")]
+    return []
+
+
+def _including_line(error: Finding, document: Document) -> int | None:
+    for step in error.related:
+        if step.span.path == document.path:
+            return step.span.line
+    for line in lex(document.data).directives:
+        header = included_header(document.data, line) if line.keyword == b"include" else None
+        if header and Path(header[0]).name == error.span.path.name:
+            return document.text.position(line.start)[0]
+    return None
+
+
+def _top(document: Document) -> int:
+    return document.first_offload_line or 1
+
+
+def _echo(finding: Finding, document: Document, line: int, lead: str = "") -> Finding:
+    """A copy on an open document, which links to the original."""
+    origin = finding.span
+    message = finding.message
+    if lead:
+        message = f"{lead} `{origin.path.name}`, line {origin.line}: {message}"
+    related = () if _on_a_folder(finding) else (Related(origin, finding.message),)
+    span = _rest_of_line(document.text, Span.point(document.path, line))
+    return replace(finding, span=span, message=message, related=related)
+
+
+def _visible(finding: Finding, text: bytes) -> Finding:
+    return replace(finding, span=visible_span(finding.span, text))
+
+
+def visible_span(span: Span, text: bytes) -> Span:
+    """Editors draw an empty range as one faint character, or not at all."""
+    if (span.line, span.column) != (span.end_line, span.end_column):
+        return span
+    return _rest_of_line(text_of(text), span)
+
+
+def _rest_of_line(text: Text, start: Span) -> Span:
+    line = text.line(start.line)
+    column = max(start.column, len(line) - len(line.lstrip()) + 1)
+    return replace(start, column=column, end_column=max(len(line.rstrip()) + 1, column))

@@ -1,0 +1,115 @@
+"""The Markdown of hovers and of a kernel's record."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from omp_lsp.model import AssumptionRecord, Certainty, DeviceFunction, Kernel, Proof, Span
+from omp_lsp.server.presentation.labels import Figures, dearest_first, label, usage, verdict
+from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
+
+_MOST_ITEMS = 20
+_DOUBT = {
+    Certainty.PROVISIONAL: "This verdict is provisional: the link has yet to confirm it.",
+    Certainty.PREDICTED: "This verdict is predicted: the compiler cannot confirm it.",
+}
+_PROOF = {
+    Proof.PROVEN: "**proven**",
+    Proof.REFUTED: "**refuted**",
+    Proof.UNKNOWN: "**unknown**, so it is your promise",
+}
+_CODE_OR_MARKUP = re.compile(r"(`[^`]*`)|([\\`*_\[\]<>&])")
+
+
+def kernel_record(directive: TargetDirective, kernels: Sequence[Kernel], figures: Figures) -> str:
+    here = directive.span.path
+    alike: dict[tuple[str, ...], list[Kernel]] = {}
+    for kernel in dearest_first(kernels):
+        body = (verdict(kernel), *_details(kernel, figures, here))
+        alike.setdefault(body, []).append(kernel)
+    causes = _causes(directive)
+    sections = []
+    for (words, *details), group in list(alike.items())[:_MOST_ITEMS]:
+        functions = ", ".join(dict.fromkeys(_code(kernel.function) for kernel in group))
+        archs = ", ".join(dict.fromkeys(kernel.arch for kernel in group))
+        sections += [f"Kernel in {functions} on {archs}: **{words}**", *causes, *details]
+        # They lead, since an editor shows only the top of a long hover, and once is enough.
+        causes = []
+    if directive.outdated:
+        sections.insert(1, "*This record is outdated: the last analysis failed.*")
+    return "\n\n".join(sections)
+
+
+def function_record(functions: Sequence[DeviceFunction], view: ReportView, here: Path) -> str:
+    """For a function, or for all the overloads and instantiations that a name may mean."""
+    places = sorted({(span.path, span.line) for f in functions for span in f.kernels})
+    reaching = [
+        f"{_code(directive.kernels[0].function)}, {_place(directive.span, here)}: "
+        + label(directive.kernels, Figures(), outdated=False)
+        for path, line in places
+        for directive in view.directives.get(path, ())
+        if directive.span.line == line
+    ]
+    title = "Device function " + ", ".join(dict.fromkeys(_code(f.name) for f in functions))
+    if not any(function.span for function in functions):
+        title += ", with no definition in this program"
+    kernels = list(_listed("Kernels that reach it", reaching)) or ["No kernel reaches it."]
+    return "\n\n".join([title, *kernels])
+
+
+def assumption_record(assumption: AssumptionRecord) -> str:
+    title = f"{_code(assumption.name)} on {_code(assumption.function)}: {_PROOF[assumption.proof]}"
+    reason = _text(assumption.reason)
+    return f"{title}\n\n{reason[:1].upper()}{reason[1:]}".strip()
+
+
+def _causes(directive: TargetDirective) -> list[str]:
+    # OMP132 only repeats the verdict.
+    findings = [f for f in directive.findings if f.code != "OMP132"] or directive.findings
+    here = directive.span.path
+    causes = [f"{_place(f.span, here)}: {_text(f.message)} ({f.code})" for f in findings]
+    return list(_listed("Causes", causes))
+
+
+def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
+    if kernel.certainty in _DOUBT:
+        yield f"*{_DOUBT[kernel.certainty]}*"
+    if kernel in figures.resources and (used := usage([figures.resources[kernel]], kernel.arch)):
+        yield f"{'An older' if figures.older else 'The last'} build: {used}"
+    regions = [f"{_place(r.span, here)}, {r.dispatch.spoken}" for r in kernel.regions]
+    yield from _listed("Parallel regions", regions)
+    yield from _listed("Guarded writes", [_place(span, here) for span in kernel.guarded_writes])
+    variables = [
+        f"{_code(v.name)}{'' if v.size is None else f' ({v.size} B)'}, {_place(v.span, here)}: "
+        + v.placement.spoken
+        for v in kernel.variables
+    ]
+    yield from _listed("Variables", variables)
+    queries = [
+        f"{_code(q.name)}, {_place(q.span, here)}: "
+        + ("kept" if q.value is None else f"folded to {q.value}")
+        + (f" because of {_text(', '.join(q.prevented_by))}" if q.prevented_by else "")
+        for q in kernel.queries
+    ]
+    yield from _listed("Runtime queries", queries)
+
+
+def _listed(title: str, items: Sequence[str]) -> Iterator[str]:
+    if len(items) == 1:
+        yield f"{title}: {items[0]}"
+    elif items:
+        more = [f"and {len(items) - _MOST_ITEMS} more"] if len(items) > _MOST_ITEMS else []
+        yield "\n".join([f"{title}:", *(f"- {item}" for item in [*items[:_MOST_ITEMS], *more])])
+
+
+def _place(span: Span, here: Path) -> str:
+    return f"line {span.line}" if span.path == here else _code(f"{span.path.name}:{span.line}")
+
+
+def _code(name: str) -> str:
+    return "`" + " ".join(name.replace("`", "'").split()) + "`"
+
+
+def _text(message: str) -> str:
+    """Only the backticks of a message are markup."""
+    return _CODE_OR_MARKUP.sub(lambda m: m[1] or "\\" + m[2], " ".join(message.split()))

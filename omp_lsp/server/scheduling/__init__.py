@@ -1,0 +1,1 @@
+"""When analyses and builds run, and which of their results are current."""

@@ -1,0 +1,177 @@
+"""Keeps the analysis of one workspace folder, or one lone file, up to date."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from omp_lsp.engine import Engine
+from omp_lsp.model import Cancelled, Control, Finding, Report, Severity, Snapshot, Span, UserError
+from omp_lsp.project import load_settings
+from omp_lsp.server.files.documents import Document, Documents
+from omp_lsp.server.scheduling.jobs import ServerJob, ServerJobs
+from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
+
+# Typing pauses for a share of what a run costs, so slow projects start fewer doomed runs.
+# The shortest pause only gathers the messages of one action, such as a fix in two files.
+_DEBOUNCE_SHARE = 0.02
+_DEBOUNCE_LIMITS = (0.005, 0.25)
+
+
+@dataclass(slots=True)
+class Services:
+    """What every scope works with."""
+
+    engine: Engine
+    documents: Documents
+    jobs: ServerJobs
+    changed: Callable[[], None]
+    """Tells the features that there may be something new to show."""
+    options: Mapping[str, object]
+
+
+@dataclass(frozen=True, slots=True)
+class EditorState:
+    """The editor's side of a snapshot, frozen so that a thread can read the rest from disk."""
+
+    bare: Snapshot
+    options: Mapping[str, object]
+
+    def snapshot(self) -> Snapshot:
+        settings = load_settings(self.bare.root, self.options, "the editor's settings")
+        return replace(self.bare, settings=settings)
+
+
+class EditorScope:
+    """One run at a time. A result is shown only if nothing changed since its run began."""
+
+    def __init__(self, context: Services, target: Path, root: Path) -> None:
+        self.target = target
+        self.root = root
+        self.focus: tuple[Path, ...] = ()
+        self.view: ReportView | None = None
+        """The newest result. Its texts may be older than the buffers."""
+        self.current = False
+        """`view` describes the buffers as they are."""
+        self.directives: Mapping[Path, tuple[TargetDirective, ...]] = {}
+        self.files: frozenset[Path] = frozenset()
+        """What the last analysis depended on."""
+        self.started = 0
+        """When the last run began, on the clock of file times."""
+        self.expired = asyncio.Event()
+        """Set, and replaced, when what is known of this scope stops being current."""
+        self._context = context
+        self._settled = asyncio.Event()
+        self._settled.set()
+        self._job: ServerJob | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._due = 0.0
+        self._durations: deque[float] = deque(maxlen=4)
+
+    @property
+    def busy(self) -> bool:
+        return not self._settled.is_set()
+
+    def inputs(self) -> EditorState:
+        buffers = self._context.documents.buffers()
+        bare = Snapshot((self.target,), self.root, buffers=buffers, focus=self.focus)
+        return EditorState(bare, self._context.options)
+
+    def directives_in(self, document: Document) -> Iterator[tuple[Span, TargetDirective]]:
+        """Where each unedited `target` directive of a buffer is now, to its last line's end."""
+        for directive in self.directives.get(document.path, ()):
+            if span := document.moved(directive.span, directive.text):
+                last = span.end_line
+                while document.text.line(last).endswith(b"\\"):
+                    last += 1
+                end_column = len(document.text.line(last)) + 1
+                yield replace(span, end_line=last, end_column=end_column), directive
+
+    def invalidate(self, debounce: bool = False) -> None:
+        self.current = False
+        self.expired.set()
+        self.expired = asyncio.Event()
+        if self._job:
+            self._job.cancel.set()
+        self._due = time.monotonic() + (self._debounce() if debounce else 0)
+        if not self.focus:
+            # To the engine, no focus means everything.
+            self.view, self.directives, self.files = None, {}, frozenset()
+            self._settled.set()
+            return
+        self._settled.clear()
+        if self._task is None or self._task.done():
+            self._task = self._context.jobs.spawn(self._keep_up())
+
+    async def settled(self) -> ReportView | None:
+        """The final result for the buffers as they are. None when no document is open."""
+        while self.busy:
+            await self._settled.wait()
+        return self.view
+
+    def _debounce(self) -> float:
+        shortest, longest = _DEBOUNCE_LIMITS
+        # The first run fills the caches, and says nothing of those that follow.
+        usual = min(self._durations) if len(self._durations) > 1 else 0
+        return min(max(usual * _DEBOUNCE_SHARE, shortest), longest)
+
+    async def _keep_up(self) -> None:
+        while self.busy:
+            if (wait := self._due - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+            else:
+                await self._run()
+
+    async def _run(self) -> None:
+        inputs, expired, loop = self.inputs(), self.expired, asyncio.get_running_loop()
+
+        def on_provisional(report: Report) -> None:
+            view = ReportView(inputs.bare, report)
+            loop.call_soon_threadsafe(self._show_provisional, view, expired)
+
+        self._job = ServerJob("Analyzing kernels", on_provisional=on_provisional)
+        self.started = time.time_ns()
+        began = time.monotonic()
+        try:
+            view = await self._context.jobs.run_or_fail(self._job, partial(self._analyze, inputs))
+        except Cancelled:
+            message = "The analysis was cancelled. Edit or save the file to run it again"
+            finding = Finding("toolchain", Severity.INFO, message, Span.point(self.root))
+            view = ReportView(inputs.bare, Report(findings=(finding,), failed=True))
+        except UserError as error:
+            view = ReportView(
+                inputs.bare, Report(findings=(error.finding(self.root),), failed=True)
+            )
+        self._job = None
+        if expired.is_set():
+            return
+        self._durations.append(time.monotonic() - began)
+        if view.files is not None:
+            self.files = view.files
+        # A buffer can change before any run has shown that this scope depends on it.
+        if self.files.isdisjoint(self._changed_since(view)):
+            self._settled.set()
+            self._show(view)
+        else:
+            self.invalidate()
+
+    def _analyze(self, inputs: EditorState, control: Control) -> ReportView:
+        snapshot = inputs.snapshot()
+        analysis = self._context.engine.analyze(snapshot, control=control)
+        return ReportView(snapshot, analysis.report, analysis)
+
+    def _show_provisional(self, view: ReportView, expired: asyncio.Event) -> None:
+        if self.busy and not expired.is_set() and not self._changed_since(view):
+            self._show(view)
+
+    def _show(self, view: ReportView) -> None:
+        self.view, self.current = view, True
+        self.directives = view.directives_after(self.directives)
+        self._context.changed()
+
+    def _changed_since(self, view: ReportView) -> set[Path]:
+        then, now = view.snapshot.buffers, self._context.documents.buffers()
+        return {path for path in then.keys() | now.keys() if then.get(path) != now.get(path)}

@@ -1,0 +1,1 @@
+"""The assumptions that a file writes, in attributes, pragmas and macros."""

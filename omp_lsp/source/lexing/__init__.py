@@ -1,0 +1,1 @@
+"""Comments, directives and tokens, found without a parser."""

@@ -1,0 +1,1 @@
+"""The declarations in a file, and which symbol each one declares."""
