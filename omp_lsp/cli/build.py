@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> Status:
 def render(built: BuildReport, places: Places, style: Style) -> str:
     sections = findings.blocks(built.findings, places, style, full=False)
     rows = [
-        [(f"{binary.program} ({binary.arch})", "bold"), _fate(binary, places)]
+        [(f"{binary.program} ({binary.arch})", "bold"), _result(binary, places)]
         for binary in built.binaries
     ]
     lines = wording.table(rows, style, "  ")
@@ -42,7 +42,7 @@ def render(built: BuildReport, places: Places, style: Style) -> str:
     return "\n\n".join([*sections, "\n".join(lines)]) + "\n"
 
 
-def _fate(binary: Binary, places: Places) -> wording.Cell:
+def _result(binary: Binary, places: Places) -> wording.Cell:
     written = " and ".join(places.name(path) for path in (binary.path, binary.assembly) if path)
     if binary.fresh and binary.path:
         return f"wrote {written}", "green"

@@ -70,7 +70,7 @@ def run(arguments: Namespace) -> Status:
 
 
 def _baseline(arguments: Namespace, snapshot: Snapshot) -> baseline.Baseline | None:
-    """The one in the settings does not apply while it is written, since it may not exist yet."""
+    """The baseline to compare with. The settings' one may not exist yet, while it is written."""
     path = snapshot.settings.baseline
     if path is None or arguments.diff or (arguments.write_baseline and not arguments.baseline):
         return None

@@ -56,7 +56,7 @@ def with_errors(report: Report, errors: Iterable[UserError], analysis: Analysis)
 
 
 def hint(report: Report) -> str:
-    """It promises no fix, since only a compile shows whether one works."""
+    """What to run next. It promises no fix, since only a compile shows whether one works."""
     if report.failed or not report.findings:
         return ""
     # OMP132 only points at its causes.

@@ -18,7 +18,7 @@ _BETWEEN_LINES = 10.0
 
 
 class Meter:
-    """Any thread may `update` it. Only the thread that calls `tick` writes."""
+    """The progress display. Any thread may `update` it; only the one that calls `tick` writes."""
 
     def __init__(self, color: str, clock: Callable[[], float] = time.monotonic) -> None:
         self._color = terminal.Style.of(sys.stderr, color).color

@@ -19,7 +19,7 @@ class UserError(Exception):
         self.code = code
 
     def finding(self, root: Path) -> Finding:
-        """One with no place of its own stands on the project's folder."""
+        """The error as a finding. If it has no place of its own, it stands on the project's folder."""
         return Finding(self.code, Severity.ERROR, self.message, self.span or Span.point(root))
 
 
@@ -36,7 +36,7 @@ class Progress:
 
 @dataclass(frozen=True, slots=True)
 class Control:
-    """The callbacks run on the engine's threads."""
+    """Cancels a call, and hears of its progress. The callbacks run on the engine's threads."""
 
     cancel: threading.Event = field(default_factory=threading.Event)
     """Setting it kills the run's processes, and the run raises `Cancelled`."""

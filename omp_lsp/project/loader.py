@@ -12,7 +12,7 @@ from omp_lsp.project.scanning.includes import Includes
 
 
 class ProjectLoader:
-    """Safe to call from several threads. Keep one for as long as files are being edited."""
+    """Loads projects, from any thread. Keep one for as long as files are being edited."""
 
     def __init__(self) -> None:
         self._memory = LoadCache()

@@ -19,7 +19,7 @@ from omp_lsp.server.scheduling.workspace import Workspace
 
 
 class Server(LanguageServer):
-    """All of its state belongs to the event loop. Other threads get frozen values."""
+    """The language server. Its state belongs to the event loop; other threads get frozen values."""
 
     def __init__(self, engine: Engine, ended: asyncio.Event) -> None:
         # Full sync: pygls splits lines at form feeds, which corrupts incremental edits.

@@ -36,7 +36,7 @@ def _width(character: str, encoding: Encoding) -> int:
 
 
 class Text:
-    """A position outside the text is moved to the nearest one inside it."""
+    """A file's bytes, by line and column. A position outside them moves to the nearest inside."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data

@@ -49,7 +49,7 @@ def user_folder() -> Path:
 
 
 class Cache:
-    """Safe for many threads and processes: an entry appears whole, and carries a checksum."""
+    """The cache on disk. Threads and processes share it: an entry appears whole, and checksummed."""
 
     def __init__(self, folder: Path, limit: int = SIZE_LIMIT) -> None:
         self.folder = folder

@@ -86,7 +86,7 @@ class Preamble:
 
 
 class Preambles:
-    """They are large and quick to make, so they live in the temporary folder."""
+    """The precompiled headers. Being large and quick to make, they live in the temporary folder."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -97,7 +97,7 @@ class Preambles:
         return (plan.key, headers, "device") in self._ready
 
     def get(self, tools: Tools, plan: Plan, headers: Headers, side: str) -> Preamble:
-        """One with no flags stands for headers that cannot be precompiled."""
+        """The preamble of these headers. It has no flags if they cannot be precompiled."""
         name = (plan.key, headers, side)
         with self._lock:
             building = self._building.setdefault(name, threading.Lock())

@@ -101,5 +101,6 @@ def test_only_directives_that_make_kernels_count():
 
 
 def test_importing_loads_no_parser():
-    code = "import sys, omp_lsp.source.lexing.tokens, omp_lsp.source.editing.placement; print(*sys.modules)"
+    modules = "omp_lsp.source.lexing.tokens, omp_lsp.source.editing.placement"
+    code = f"import sys, {modules}; print(*sys.modules)"
     assert b"tree_sitter" not in subprocess.check_output([sys.executable, "-c", code])

@@ -90,7 +90,7 @@ class Keys:
         return "." if os.path.isdir(path) else os.path.relpath(path, self._folder)
 
     def _directive(self, kernel: Kernel) -> str:
-        """Its words, free of layout and comments. They tell one function's kernels apart."""
+        """A directive's words without layout or comments, which tell a function's kernels apart."""
         from omp_lsp.source.lexing.lexer import lex, line_end, line_start
 
         text = self._places.text(kernel.span.path)

@@ -53,7 +53,7 @@ def _heading(finding: Finding, style: Style) -> list[str]:
 
 
 def _files_block(group: Sequence[Finding], places: Places, style: Style, full: bool) -> list[str]:
-    """With no excerpt, which would put the blame on each file's first line."""
+    """A finding about whole files. An excerpt would put the blame on each file's first line."""
     names = [places.name(each.span.path) for each in group if each.span.path != places.root]
     if len(names) > _MOST_FILES and not full:
         kept = _MOST_FILES - 1

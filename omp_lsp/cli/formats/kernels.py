@@ -75,10 +75,10 @@ def _details(kernel: Kernel) -> Iterator[tuple[str, Span, str]]:
             f"`{variable.name}` ({size}) {variable.placement.spoken}",
         )
     for query in kernel.queries:
-        fate = "kept" if query.value is None else f"folded to {query.value}"
+        result = "kept" if query.value is None else f"folded to {query.value}"
         if query.prevented_by:
-            fate += f"; the fold is prevented by {', '.join(query.prevented_by)}"
-        yield "runtime query", query.span, f"`{query.name}` {fate}"
+            result += f"; the fold is prevented by {', '.join(query.prevented_by)}"
+        yield "runtime query", query.span, f"`{query.name}` {result}"
 
 
 def _look(kernel: Kernel) -> str:

@@ -39,9 +39,9 @@ _INPUT = lazy(r".*\.(c|cc|cpp|cxx|C|o|a|so)")
 
 class Dialect(Enum):
     CLANG = auto()
-    """For the very clang that will run."""
+    """The flags were written for the very clang that will run."""
     OTHER_CLANG = auto()
-    """For a clang that another stands in for."""
+    """The flags were written for a clang that another stands in for."""
     NVIDIA = auto()
     INTEL = auto()
     FOREIGN = auto()
@@ -49,7 +49,7 @@ class Dialect(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """One list of flags, understood."""
+    """A command's flags in clang's words, with what they say about offloading set apart."""
 
     flags: tuple[str, ...] = ()
     archs: tuple[str, ...] = ()

@@ -26,7 +26,7 @@ class InputFile(NamedTuple):
 
 
 def commands_of(entry: DatabaseEntry, view: FileView) -> list[Command]:
-    """One at least. An entry may join several with `&&` or `;`, and `cd` between them."""
+    """An entry's commands, at least one. It may join several with `&&` or `;`, and `cd` between."""
     directory = view.resolve_folder(entry.directory)
     known, others = [], []
     for is_separator, group in groupby(entry.words, SEPARATORS.__contains__):

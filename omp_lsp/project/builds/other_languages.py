@@ -16,7 +16,7 @@ _KINDS = (
     ("C++ module", lazy(r"(cpp|cxx|cc|c\+\+)m|ixx|c\+\+-module")),
     ("preprocessed", lazy(r"ii?|(c\+\+-)?cpp-output")),
 )
-"""Each with its suffixes and its values of `-x`."""
+"""Each language, with a pattern for its file suffixes and its values of `-x`."""
 _FORTRAN_TARGET = lazy(r"(?im)^[ \t]*[!c*]\$omp[ \t]+target\b")
 
 

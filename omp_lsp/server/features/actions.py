@@ -66,13 +66,13 @@ class _Actions:
             if not (scope and view and document) or document.version != asked.version:
                 break
             expired = scope.expired
-            offers = await self._verify(scope, view, self._wish(view, document, params))
-            changes = [_change(view, document, offer) for offer in offers]
+            items = await self._verify(scope, view, self._request(view, document, params))
+            changes = [_change(view, document, item) for item in items]
             server.scopes.changed_on_disk(scope, {p for c in changes for p in self._moved(c)})
             if not expired.is_set():
                 return [
-                    self._action(view, offer, change)
-                    for offer, change in zip(offers, changes, strict=True)
+                    self._action(view, item, change)
+                    for item, change in zip(items, changes, strict=True)
                 ]
         return []
 
@@ -85,7 +85,7 @@ class _Actions:
             action.edit = self._edit(change)
         return action
 
-    def _wish(
+    def _request(
         self, view: ReportView, document: Document, params: types.CodeActionParams
     ) -> FixRequest:
         only, asked = params.context.only, params.range
@@ -110,15 +110,15 @@ class _Actions:
         )
 
     async def _verify(
-        self, scope: EditorScope, view: ReportView, wish: FixRequest
+        self, scope: EditorScope, view: ReportView, request: FixRequest
     ) -> tuple[MenuItem, ...]:
-        if view.analysis is None or not (wish.findings or wish.fix_all):
+        if view.analysis is None or not (request.findings or request.fix_all):
             return ()
         job, jobs = ServerJob("Verifying fixes"), self._server.jobs
         # The next analysis needs the cores more than an answer about old text does.
         expiry = asyncio.create_task(scope.expired.wait())
         expiry.add_done_callback(lambda _: job.cancel.set())
-        work = partial(menu_items, self._server.engine, view.analysis, wish)
+        work = partial(menu_items, self._server.engine, view.analysis, request)
         try:
             return await jobs.run(job, work)
         except Cancelled:
@@ -129,20 +129,18 @@ class _Actions:
         finally:
             expiry.cancel()
 
-    def _action(
-        self, view: ReportView, offer: MenuItem, change: _VerifiedEdits
-    ) -> types.CodeAction:
+    def _action(self, view: ReportView, item: MenuItem, change: _VerifiedEdits) -> types.CodeAction:
         server = self._server
         action = types.CodeAction(
-            title=printable(offer.fix.title),
-            kind=_QUICK_FIX if offer.findings else _FIX_ALL,
+            title=printable(item.fix.title),
+            kind=_QUICK_FIX if item.findings else _FIX_ALL,
             diagnostics=[
                 server.convert.diagnostic(finding, where, view.text)
-                for finding in offer.findings
+                for finding in item.findings
                 if (where := self._range(view, finding))
             ]
             or None,
-            is_preferred=offer.preferred,
+            is_preferred=item.preferred,
         )
         late = server.client.capability("text_document.code_action.resolve_support.properties")
         if "edit" not in (late or ()):
@@ -173,9 +171,9 @@ class _Actions:
         }
 
 
-def _change(view: ReportView, document: Document, offer: MenuItem) -> _VerifiedEdits:
-    paths = {document.path, *(edit.span.path for edit in offer.fix.edits)}
-    return _VerifiedEdits(offer.fix.edits, {path: view.text(path) for path in paths})
+def _change(view: ReportView, document: Document, item: MenuItem) -> _VerifiedEdits:
+    paths = {document.path, *(edit.span.path for edit in item.fix.edits)}
+    return _VerifiedEdits(item.fix.edits, {path: view.text(path) for path in paths})
 
 
 def _admits(only: Sequence[str] | None, kind: types.CodeActionKind) -> bool:

@@ -37,7 +37,7 @@ class _ChosenKernels:
     scope: EditorScope
     directive: TargetDirective
     kernels: list[Kernel]
-    """The dearest first, since that is the one people ask about."""
+    """The costliest kernel comes first, since that is the one people ask about."""
 
 
 def register(server: Server) -> None:

@@ -11,7 +11,7 @@ from omp_lsp.server.files.documents import Document
 from omp_lsp.server.presentation.placement import (
     ShownFinding,
     place_build,
-    place_echoes,
+    place_copies,
     place_findings,
 )
 from omp_lsp.server.scheduling.reports import FileFindings
@@ -24,9 +24,9 @@ _Buffers = dict[Path, list[Document]]
 
 @dataclass(frozen=True, slots=True)
 class _FileDiagnostics:
-    sheet: FileFindings
+    of_file: FileFindings
     documents: list[Document]
-    """The open files among those that it points into."""
+    """The open files among those that the findings point into."""
     by_uri: _ByUri
 
 
@@ -44,26 +44,26 @@ class _Publisher:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._sent: dict[str, _Publication] = {}
-        self._shares: dict[EditorScope, _ScopeDiagnostics] = {}
+        self._by_scope: dict[EditorScope, _ScopeDiagnostics] = {}
 
     def publish(self) -> None:
         documents, buffers = self._server.documents, defaultdict(list)
         for document in documents:
             buffers[document.path].append(document)
-        self._shares = {
-            scope: self._shares.get(scope) or _ScopeDiagnostics(self._server, scope)
+        self._by_scope = {
+            scope: self._by_scope.get(scope) or _ScopeDiagnostics(self._server, scope)
             for scope in self._server.scopes
             if scope.focus
         }
         # Two scopes can share a header. Its list waits until both have caught up.
         waiting: set[str] = set()
-        for scope, share in self._shares.items():
-            share.update(buffers)
+        for scope, of_scope in self._by_scope.items():
+            of_scope.update(buffers)
             if not scope.current:
-                waiting.update(share.by_uri, (d.uri for d in documents if d.path in scope.focus))
+                waiting.update(of_scope.by_uri, (d.uri for d in documents if d.path in scope.focus))
         # The open files lead, since someone is looking at them.
         empty: _ByUri = {document.uri: [] for document in documents}
-        wanted = _merged([empty, *(share.by_uri for share in self._shares.values())])
+        wanted = _merged([empty, *(of_scope.by_uri for of_scope in self._by_scope.values())])
         # Clearing goes first: a client may take two of our spellings for one file.
         for uri, sent in list(self._sent.items()):
             if uri not in wanted or (sent.document and not documents.get(uri)):
@@ -96,24 +96,24 @@ class _ScopeDiagnostics:
         if view is None or not self._scope.current:
             return
         self._converted = {
-            path: self._reuse(path, sheet, buffers) for path, sheet in view.sheets.items()
+            path: self._reuse(path, of_file, buffers) for path, of_file in view.by_file.items()
         }
         documents = [buffers[path][-1] for path in self._scope.focus if path in buffers]
-        more = list(place_echoes(view, documents))
+        more = list(place_copies(view, documents))
         builder = self._server.scopes.builder(self._scope)
         if builder.last:
             more += place_build(builder.last, builder.current, view, documents)
         parts = [converted.by_uri for converted in self._converted.values()]
         self.by_uri = _merged([*parts, self._convert(more, buffers)])
 
-    def _reuse(self, path: Path, sheet: FileFindings, buffers: _Buffers) -> _FileDiagnostics:
-        documents = [document for each in sheet.texts for document in buffers.get(each, ())]
+    def _reuse(self, path: Path, of_file: FileFindings, buffers: _Buffers) -> _FileDiagnostics:
+        documents = [document for each in of_file.texts for document in buffers.get(each, ())]
         known = self._converted.get(path)
         # Nobody is looking at a closed file, so it can wait for the link.
-        unchanged = known and ((sheet.provisional and not documents) or known.sheet == sheet)
+        unchanged = known and ((of_file.provisional and not documents) or known.of_file == of_file)
         if known and unchanged and known.documents == documents:
             return known
-        return _FileDiagnostics(sheet, documents, self._convert(place_findings(sheet), buffers))
+        return _FileDiagnostics(of_file, documents, self._convert(place_findings(of_file), buffers))
 
     def _convert(self, findings: Iterable[ShownFinding], buffers: _Buffers) -> _ByUri:
         convert, by_uri = self._server.convert, defaultdict(list)

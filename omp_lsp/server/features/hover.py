@@ -77,7 +77,7 @@ def _function(view: ReportView, document: Document, point: _Point) -> _Answer:
 def _meant(
     functions: list[DeviceFunction], view: ReportView, document: Document, line: int
 ) -> list[DeviceFunction]:
-    """Of those that share a name: the ones defined on this line, else in this file, else all."""
+    """Among functions of one name, those defined on this line, else in this file, else all."""
     local = [(f, f.span) for f in functions if f.span and f.span.path == document.path]
     here = [
         function

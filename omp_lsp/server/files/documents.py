@@ -60,7 +60,7 @@ class Document:
     edited: bool = False
     """It changed since it was opened."""
     inode: tuple[int, int] | None = None
-    """Its file's, when it was opened or last saved."""
+    """The inode of its file when the buffer was opened or last saved."""
     _maps: dict[bytes, LineMap] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -88,7 +88,7 @@ class Document:
 
 
 class Documents:
-    """One file can be open under two URIs. The one edited last is the one analyzed."""
+    """The open buffers. Of two URIs for one file, the one edited last is analyzed."""
 
     def __init__(self) -> None:
         self._by_uri: dict[str, Document] = {}

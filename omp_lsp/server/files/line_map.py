@@ -12,7 +12,7 @@ _MOST_LINES_MATCHED = 2000
 
 
 class LineMap:
-    """A line that changed is nowhere: nothing known of it may be shown."""
+    """Maps an older text's lines to a newer one's. A line that changed maps to none."""
 
     def __init__(self, old: bytes, new: bytes) -> None:
         self._old_mark = len(BOM) * old.startswith(BOM)

@@ -27,7 +27,7 @@ def shapes_a_project(path: Path) -> bool:
 
 
 class Poller:
-    """Each call returns what changed since the last. They block, so they run on a thread."""
+    """Finds the files that changed since it last looked. It blocks, so it runs on a thread."""
 
     def __init__(self, root: Path, depth: int | None) -> None:
         self._root = root

@@ -18,16 +18,16 @@ class FixRequest:
 class MenuItem:
     fix: Fix
     findings: tuple[Finding, ...]
-    """Those that it answers. Empty for fix-all."""
+    """The findings that the fix answers. Empty for fix-all."""
     preferred: bool = False
 
 
 def menu_items(
-    engine: Engine, analysis: Analysis, wish: FixRequest, control: Control
+    engine: Engine, analysis: Analysis, request: FixRequest, control: Control
 ) -> tuple[MenuItem, ...]:
     fixes: dict[tuple[Edit, ...], MenuItem] = {}
     suppressions: dict[tuple[Edit, ...], MenuItem] = {}
-    for finding in wish.findings:
+    for finding in request.findings:
         for fix in engine.fixes(analysis, finding, control):
             _add(fixes, MenuItem(fix, (finding,)))
         if suppression := engine.suppression(analysis, finding):
@@ -35,19 +35,19 @@ def menu_items(
     # Editors apply the preferred fix without a menu only if there is just one.
     proven = (o for o in fixes.values() if o.fix.safety is Safety.SAFE and o.fix.automatic)
     best = next(proven, None)
-    offers = [replace(o, preferred=o is best) for o in (*fixes.values(), *suppressions.values())]
-    if wish.fix_all or (wish.fix_all_if_safe and best):
+    items = [replace(o, preferred=o is best) for o in (*fixes.values(), *suppressions.values())]
+    if request.fix_all or (request.fix_all_if_safe and best):
         plan = engine.fix_all(analysis, False, control)
         if plan.edits:
             title = "Apply all safe omp-lsp fixes"
-            offers.append(MenuItem(Fix(title, Safety.SAFE, plan.edits), ()))
-    return tuple(offers)
+            items.append(MenuItem(Fix(title, Safety.SAFE, plan.edits), ()))
+    return tuple(items)
 
 
-def _add(offers: dict[tuple[Edit, ...], MenuItem], offer: MenuItem) -> None:
+def _add(items: dict[tuple[Edit, ...], MenuItem], item: MenuItem) -> None:
     """One edit can answer two findings, and is listed once for both."""
-    key = tuple(sorted(offer.fix.edits))
-    if known := offers.get(key):
-        findings = tuple(dict.fromkeys((*known.findings, *offer.findings)))
-        offer = replace(known, findings=findings)
-    offers[key] = offer
+    key = tuple(sorted(item.fix.edits))
+    if known := items.get(key):
+        findings = tuple(dict.fromkeys((*known.findings, *item.findings)))
+        item = replace(known, findings=findings)
+    items[key] = item

@@ -22,42 +22,42 @@ class ShownFinding:
     text: bytes
     """The text that the finding's span refers to."""
     texts: Callable[[Path], bytes]
-    """The same for its related places."""
+    """The text that each related place refers to."""
     provisional: bool = False
 
 
-def place_findings(sheet: FileFindings) -> Iterator[ShownFinding]:
-    for finding in _one_error_a_file(sheet.findings):
+def place_findings(of_file: FileFindings) -> Iterator[ShownFinding]:
+    for finding in _one_error_a_file(of_file.findings):
         if not _on_a_folder(finding):
-            text, provisional = sheet.texts[finding.span.path], sheet.provisional
+            text, provisional = of_file.texts[finding.span.path], of_file.provisional
             yield ShownFinding(
                 _visible(finding, text),
                 text,
-                sheet.texts.__getitem__,
+                of_file.texts.__getitem__,
                 provisional and finding.predicted,
             )
 
 
-def place_echoes(view: ReportView, documents: Sequence[Document]) -> Iterator[ShownFinding]:
-    """What stands elsewhere, but has to be seen in the open files."""
+def place_copies(view: ReportView, documents: Sequence[Document]) -> Iterator[ShownFinding]:
+    """Copies, on the open files, of the failures that stand where nobody is looking."""
     findings = _one_error_a_file(view.report.findings)
     everywhere = [finding for finding in findings if _concerns_all(finding, documents)]
     errors = [f for f in findings if f.severity is Severity.ERROR and f.code in _FAILURES]
     errors = [f for f in errors if not (f.code == _COMPILE_ERROR and f.subject)]
     for document in documents:
-        echoes = [_echo(finding, document, _top(document)) for finding in everywhere]
+        copies = [_copy(finding, document, _top(document)) for finding in everywhere]
         own = [error for error in errors if error.span.path == document.path]
         if view.report.failed and not any(error.code == _COMPILE_ERROR for error in own):
             others = [error for error in errors if error not in own]
-            echoes += _failure_elsewhere(view, document, others, explained=bool(everywhere))
-        for echo in echoes:
-            yield ShownFinding(echo, document.data, view.text)
+            copies += _failure_elsewhere(view, document, others, explained=bool(everywhere))
+        for copy in copies:
+            yield ShownFinding(copy, document.data, view.text)
 
 
 def place_build(
     build: FinishedBuild, current: bool, view: ReportView, documents: Sequence[Document]
 ) -> Iterator[ShownFinding]:
-    """What only a build can find. The analysis has the last word on the rest."""
+    """The findings that only a build makes. The analysis has the last word on the rest."""
 
     def texts(path: Path) -> bytes:
         return build.texts.get(path, b"")
@@ -78,11 +78,11 @@ def place_build(
             continue
         for document in documents:
             if document.path in view.directives:
-                yield ShownFinding(_echo(finding, document, _top(document)), document.data, texts)
+                yield ShownFinding(_copy(finding, document, _top(document)), document.data, texts)
 
 
 def _one_error_a_file(findings: Iterable[Finding]) -> list[Finding]:
-    """clangd lists every error already, but for the back end's, which have a subject."""
+    """Keeps a file's first front-end error, as clangd lists them all. A back end's has a subject."""
     kept, broken = [], set()
     for finding in findings:
         if finding.code == _COMPILE_ERROR and not finding.subject:
@@ -94,7 +94,7 @@ def _one_error_a_file(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _concerns_all(finding: Finding, documents: Sequence[Document]) -> bool:
-    """It stands on a folder, a database or a settings file, where nobody is looking."""
+    """Whether a finding stands on a folder, a database or a settings file."""
     path = finding.span.path
     return _on_a_folder(finding) or (
         finding.code in _ABOUT_SETUP
@@ -113,10 +113,10 @@ def _failure_elsewhere(
     """A file that could not be analyzed must not look clean."""
     for error in errors:
         if line := _including_line(error, document):
-            return [_echo(error, document, line, "In")]
+            return [_copy(error, document, line, "In")]
     line = document.first_offload_line
     if errors and line and not explained and document.path not in view.directives:
-        return [_echo(errors[0], document, line, "Not analyzed. In")]
+        return [_copy(errors[0], document, line, "Not analyzed. In")]
     return []
 
 
@@ -135,7 +135,7 @@ def _top(document: Document) -> int:
     return document.first_offload_line or 1
 
 
-def _echo(finding: Finding, document: Document, line: int, lead: str = "") -> Finding:
+def _copy(finding: Finding, document: Document, line: int, lead: str = "") -> Finding:
     """A copy on an open document, which links to the original."""
     origin = finding.span
     message = finding.message

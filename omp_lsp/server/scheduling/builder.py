@@ -35,7 +35,7 @@ class FinishedBuild:
     texts: Mapping[Path, bytes]
     """The buffers that were built, and the files that the findings stand in."""
     files: Mapping[Path, bytes | None]
-    """All that it depends on, with the text of those that are code."""
+    """Every file that the build depends on, with the text of the C and C++ ones."""
     measures: tuple[KernelUsage, ...] = ()
     outdated: bool = False
     """A file on disk that it depends on has changed."""
@@ -50,20 +50,20 @@ class FinishedBuild:
 
 
 class Builder:
-    """One build at a time, and the newest request wins."""
+    """Runs a scope's builds, one at a time. The newest request wins."""
 
     def __init__(self, context: Services, scope: EditorScope) -> None:
         self.last: FinishedBuild | None = None
         self._context = context
         self._scope = scope
-        self._wanted: EditorState | None = None
+        self._pending: EditorState | None = None
         self._changed_meanwhile: set[Path] = set()
         self._job: ServerJob | None = None
         self._task: asyncio.Task[None] | None = None
 
     @property
     def busy(self) -> bool:
-        return self._wanted is not None or self._job is not None
+        return self._pending is not None or self._job is not None
 
     @property
     def current(self) -> bool:
@@ -99,7 +99,7 @@ class Builder:
 
     def forget(self) -> None:
         """With other settings, the last build says nothing about the next."""
-        self.last = self._wanted = None
+        self.last = self._pending = None
         if self._job:
             self._job.cancel.set()
 
@@ -122,7 +122,7 @@ class Builder:
         return any(f.span and f.span.path == path for f in scope.view.report.functions)
 
     def _request(self, inputs: EditorState) -> asyncio.Task[None]:
-        self._wanted = inputs
+        self._pending = inputs
         if self._job:
             self._job.cancel.set()
         if self._task is None or self._task.done():
@@ -131,9 +131,9 @@ class Builder:
         return self._task
 
     async def _keep_up(self) -> None:
-        while inputs := self._wanted:
+        while inputs := self._pending:
             job = ServerJob("Building GPU binaries", background=True)
-            self._wanted, self._job = None, job
+            self._pending, self._job = None, job
             with suppress(Cancelled):
                 build = await self._run(job, inputs)
                 if not job.cancel.is_set():

@@ -33,7 +33,7 @@ class TargetDirective:
 
 @dataclass(frozen=True, slots=True)
 class FileFindings:
-    """One file's findings, with all that they point into. Equal sheets look the same."""
+    """One file's findings, with the texts that they point into. Equal ones are shown alike."""
 
     findings: tuple[Finding, ...]
     texts: Mapping[Path, bytes]
@@ -42,7 +42,7 @@ class FileFindings:
 
 
 class ReportView:
-    """Built on the thread that ran the analysis."""
+    """A report, indexed by file and directive. It is built on the thread that ran the analysis."""
 
     def __init__(
         self, snapshot: Snapshot, report: Report, analysis: Analysis | None = None
@@ -54,7 +54,7 @@ class ReportView:
         self._texts: dict[Path, bytes] = {}
         self.files = analysis.files if analysis else None
         self.directives = self._directives()
-        self.sheets = self._sheets()
+        self.by_file = self._by_file()
         self.functions: dict[str, list[DeviceFunction]] = {}
         """By the name that a call spells."""
         for function in report.functions:
@@ -81,19 +81,19 @@ class ReportView:
         }
         return kept | self.directives
 
-    def _sheets(self) -> dict[Path, FileFindings]:
+    def _by_file(self) -> dict[Path, FileFindings]:
         by_path = defaultdict(list)
         for finding in self.report.findings:
             by_path[finding.span.path].append(finding)
-        sheets = {}
+        by_file = {}
         for path, findings in by_path.items():
             paths = {path, *(step.span.path for finding in findings for step in finding.related)}
-            sheets[path] = FileFindings(
+            by_file[path] = FileFindings(
                 tuple(findings),
                 {each: self.text(each) for each in paths},
                 self.report.provisional and any(finding.predicted for finding in findings),
             )
-        return sheets
+        return by_file
 
     def _directives(self) -> dict[Path, tuple[TargetDirective, ...]]:
         kernels, findings, by_path = defaultdict(list), defaultdict(list), defaultdict(list)

@@ -23,7 +23,7 @@ _DEBOUNCE_LIMITS = (0.005, 0.25)
 
 @dataclass(slots=True)
 class Services:
-    """What every scope works with."""
+    """The engine, the buffers and the settings that all scopes share."""
 
     engine: Engine
     documents: Documents
@@ -46,7 +46,7 @@ class EditorState:
 
 
 class EditorScope:
-    """One run at a time. A result is shown only if nothing changed since its run began."""
+    """Analyzes a folder or a lone file, and shows a result only if nothing changed meanwhile."""
 
     def __init__(self, context: Services, target: Path, root: Path) -> None:
         self.target = target

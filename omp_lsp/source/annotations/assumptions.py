@@ -37,13 +37,13 @@ class AssumptionSite:
 @dataclass(frozen=True, slots=True)
 class Written:
     name: str
-    """As the IR would carry it."""
+    """The assumption's name as the IR would carry it."""
     written: str
     spelling: Spelling
     span: Span
     """The attribute with its brackets, or the pragma's clause."""
     declarations: tuple[Declaration, ...]
-    """Those of this file that it covers."""
+    """The declarations of this file that the assumption covers."""
     language: Language
     site: AssumptionSite
     in_macro: bool = False
@@ -54,7 +54,7 @@ class Written:
     macro: Macro | None = None
     """The macro that the text uses in place of the attribute."""
     macros: tuple[Macro, ...] = ()
-    """Those that the file was read with."""
+    """The assumption macros that were known when the file was read."""
 
     @property
     def is_dropped(self) -> bool:
@@ -70,7 +70,7 @@ def mentions_assumption(data: bytes) -> bool:
 def written_assumptions(
     text: Text, path: Path, language: Language, macros: tuple[Macro, ...] = ()
 ) -> tuple[Written, ...]:
-    """One for each name, in the order of the text. Each use of one of `macros` counts too."""
+    """A file's assumptions, one for each name, in order. A use of one of `macros` counts too."""
     used = tuple(macro for macro in macros if macro.name in text.data)
     found = used or mentions_assumption(text.data)
     return _written(text.data, path, language, used) if found else ()

@@ -47,7 +47,7 @@ def clause_for(name: str) -> str:
 
 @lru_cache(maxsize=32)
 def blocks(data: bytes) -> tuple[Block, ...]:
-    """Outer ones first."""
+    """A file's `assumes` pragmas and blocks, the outer ones first."""
     found: list[Block] = []
     unclosed: list[int] = []
     for pragma in pragmas(data):

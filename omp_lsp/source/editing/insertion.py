@@ -127,7 +127,7 @@ def noescape(text: Text, declaration: Declaration, index: int, has_macro: bool) 
 
 
 def _noescape_macro(data: bytes, use: int) -> list[Change]:
-    """Its definition, unless the file has one. A second header may repeat it, being the same."""
+    """Defines the `noescape` macro, unless the file does. A second header may repeat it."""
     masked, define = mask(data), b"#define " + NOESCAPE_MACRO
     for known in re.compile(rb"#ifdef __clang__\s+%s\b" % define).finditer(masked.live, 0, use):
         if set(masked.around(known.start())) <= set(masked.around(use)):

@@ -106,7 +106,7 @@ def lex(data: bytes) -> Lexed:
 
 @lru_cache(maxsize=64)
 def pragmas(data: bytes) -> tuple[Pragma, ...]:
-    """In the order of the text."""
+    """A file's `#pragma` lines and `_Pragma` operators, in the order of the text."""
     lexed = lex(data)
     found = [
         Pragma(each.start, each.end, lexed.code[each.rest : each.end], each.rest, in_macro=False)

@@ -86,7 +86,7 @@ def attribute_ranges(code: bytes) -> list[Range]:
 
 
 def conditionals(directives: tuple[Directive, ...]) -> tuple[Conditional, ...]:
-    """Inner ones first."""
+    """Each `#if` that is closed, with its branches, the inner ones first."""
     found = []
     unclosed: list[list[Directive]] = []
     for directive in directives:

@@ -34,7 +34,7 @@ def stretches_of(text: Text) -> tuple[NumberedLines, ...]:
 
 
 def stretches(data: bytes) -> tuple[NumberedLines, ...]:
-    """All of the file, in order; none for a file with no such directive."""
+    """A file's runs of lines, in order; none for a file with no `#line` directive."""
     found: list[NumberedLines] = []
     file, claimed, first, line, at = "", 1, 1, 0, 0
     if not _DIRECTIVE.search(data := b"\n" + data):

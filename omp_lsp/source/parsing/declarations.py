@@ -50,7 +50,7 @@ class Layout:
     declarator: Range
     """Up to the comma, the `;` or the body, with attributes."""
     commas: tuple[int, ...]
-    """Those between declarators."""
+    """The commas between the statement's declarators."""
     enclosing_function: Range | None
 
 
@@ -88,7 +88,7 @@ def declarations(text: Text, path: Path, language: Language) -> tuple[Declaratio
 
 
 def matching(declarations: Iterable[Declaration], signature: Signature) -> tuple[Declaration, ...]:
-    """Those that may declare a symbol, the likeliest first. Equals keep their order."""
+    """The declarations that may be a symbol's, the likeliest first. Equals keep their order."""
     ranked = [(doubt, each) for each in declarations if (doubt := _doubt(each, signature)) >= 0]
     ranked.sort(key=lambda pair: (pair[1].from_macro, pair[0], pair[1].is_local, pair[1].is_friend))
     return tuple(each for _, each in ranked)

@@ -43,11 +43,11 @@ class FunctionDeclarator:
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
-    """Offsets count from the statement's start."""
+    """A statement that declares functions. Offsets count from its start."""
 
     functions: tuple[FunctionDeclarator, ...]
     declarators: tuple[Range, ...]
-    """Of variables too."""
+    """The statement's declarators, those of variables too."""
     prefix_end: int
     """Where `template <...>` or `extern "C"` ends."""
     has_type: bool

@@ -65,7 +65,7 @@ class Statement:
 
 
 def statements(data: bytes) -> Iterator[Statement]:
-    """Those that have parentheses, and so may declare a function."""
+    """The statements that have parentheses, and so may declare a function."""
     return _Outline(data).scan(0, len(data), StatementContext())
 
 
