@@ -19,7 +19,7 @@ class UserError(Exception):
         self.code = code
 
     def finding(self, root: Path) -> Finding:
-        """The error as a finding. If it has no place of its own, it stands on the project's folder."""
+        """The error as a finding. With no place of its own, it stands on the project's folder."""
         return Finding(self.code, Severity.ERROR, self.message, self.span or Span.point(root))
 
 

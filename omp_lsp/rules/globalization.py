@@ -112,10 +112,8 @@ def _describe(scope: Scope, local: Local, leak: Leak) -> _Capture | None:
         defined = scope.world.find(declared.symbol, module) is not None
         step_out = "build with `-foffload-lto`" if defined else "call a function that LLVM can see"
         return _Capture(span, trail, callee, "may keep", f"{obstacle}, so {step_out}")
-    proven = answer.proof is Proof.PROVEN
-    advice = (
-        f"mark the parameter `noescape`{', which is proven' if proven else ' if it keeps none'}"
-    )
+    basis = "(its body allows that)" if answer.proof is Proof.PROVEN else "if it keeps none"
+    advice = f"mark the parameter `noescape` {basis}"
     parameter = (Target(declared.symbol, declared.name, unit.path), leak.argument)
     return _Capture(span, trail, callee, "may keep", advice, parameter)
 

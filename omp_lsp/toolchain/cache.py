@@ -49,7 +49,7 @@ def user_folder() -> Path:
 
 
 class Cache:
-    """The cache on disk. Threads and processes share it: an entry appears whole, and checksummed."""
+    """The cache on disk, which processes share. An entry appears whole, with a checksum."""
 
     def __init__(self, folder: Path, limit: int = SIZE_LIMIT) -> None:
         self.folder = folder

@@ -281,7 +281,8 @@ CXX_PROGRAM = (
     + kernel(
         "state.hits++; unknown_behind_an_accessor(n); unknown_behind_a_default(n);\n"
         "unknown_behind_a_field(n); refuted_beside_a_dead_witness();\n"
-        "refuted_store_that_nothing_reads(n); refuted_reference(a[0]); Vector v = unknown_shared_result(2);\n"
+        "refuted_store_that_nothing_reads(n); refuted_reference(a[0]);\n"
+        "Vector v = unknown_shared_result(2);\n"
         "#pragma omp parallel\n    a[1] = v.x;"
     )
 )

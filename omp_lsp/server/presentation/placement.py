@@ -82,7 +82,7 @@ def place_build(
 
 
 def _one_error_a_file(findings: Iterable[Finding]) -> list[Finding]:
-    """Keeps a file's first front-end error, as clangd lists them all. A back end's has a subject."""
+    """Keeps a file's first front-end error, as clangd lists all. A back end's has a subject."""
     kept, broken = [], set()
     for finding in findings:
         if finding.code == _COMPILE_ERROR and not finding.subject:
