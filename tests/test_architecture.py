@@ -1,20 +1,26 @@
 """Holds the direction of imports that docs/architecture.md describes."""
 
 import ast
+import graphlib
+import itertools
 import subprocess
 import sys
 from collections import defaultdict
 
 import pytest
 
+from omp_lsp.rules.catalog import RULES
 from tests.support.tools import REPOSITORY
 
 PACKAGE = REPOSITORY / "omp_lsp"
-CORE = ["model", "disk", "source", "toolchain", "project", "ir", "analysis", "rules", "engine"]
+CORE = ["model", "disk", "source", "toolchain", "project", "ir", "analysis"]
+CORE += ["facts", "rules", "engine"]
 ALLOWED = {part: set(CORE[: index + 1]) for index, part in enumerate(CORE)}
 ALLOWED |= {"server": {*CORE, "server"}, "cli": {*CORE, "server", "cli"}}
 ALLOWED |= {"analysis": {"model", "ir", "analysis"}}
+ALLOWED |= {part: ALLOWED[part] - {"disk", "toolchain", "project"} for part in ("facts", "rules")}
 FOLDERS = {
+    "engine": ["compiling", "linking", "supply", "reporting", "fixing", "building"],
     "source": ["lexing", "parsing", "annotations", "editing"],
     "project": ["arguments", "scanning", "builds", "config", "grouping"],
     "server": ["files", "scheduling", "presentation", "protocol", "features"],
@@ -28,14 +34,18 @@ OWNERS = {
 }
 
 
+def imports_in(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, path
+            yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+
+
 def imports(part):
-    for path in (PACKAGE / part).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from ((path.name, alias.name.split(".")) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                assert node.level == 0, path
-                yield from ((path.name, f"{node.module}.{a.name}".split(".")) for a in node.names)
+    paths = (PACKAGE / part).rglob("*.py")
+    return ((path.name, name) for path in paths for name in imports_in(path))
 
 
 def test_every_part_has_its_place():
@@ -60,6 +70,36 @@ def test_a_folder_imports_only_those_before_it(part):
         assert [found for found in imports(f"{part}/{folder}") if found[1][:3] in later] == []
 
 
+def test_no_modules_import_each_other_in_a_circle():
+    def name_of(path):
+        return ".".join(path.relative_to(REPOSITORY).with_suffix("").parts).removesuffix(
+            ".__init__"
+        )
+
+    modules = {name_of(path): path for path in PACKAGE.rglob("*.py")}
+    graph = {name: set() for name in modules}
+    for name, path in modules.items():
+        for imported in imports_in(path):
+            prefixes = (".".join(imported[:end]) for end in range(len(imported), 1, -1))
+            graph[name].update(itertools.islice((each for each in prefixes if each in modules), 1))
+    assert any(graph.values())
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_the_engine_knows_no_rule():
+    general = (["catalog"], ["rule"], ["diagnosis"], ["remedies", "remedy"])
+    of_rules = [name[2:-1] for _, name in imports("engine") if name[1:2] == ["rules"]]
+    assert of_rules
+    assert [name for name in of_rules if name not in general] == []
+    named = [
+        (path.name, node.value)
+        for path in (PACKAGE / "engine").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant) and node.value in RULES
+    ]
+    assert named == []
+
+
 def test_a_class_name_means_one_thing():
     homes = defaultdict(list)
     for path in PACKAGE.rglob("*.py"):
@@ -67,9 +107,6 @@ def test_a_class_name_means_one_thing():
             if isinstance(node, ast.ClassDef):
                 homes[node.name.lstrip("_")].append(path.relative_to(PACKAGE))
     repeated = {name: paths for name, paths in homes.items() if len(paths) > 1}
-    parts = {path.parts[0] for paths in repeated.values() for path in paths}
-    if parts and parts <= {"engine", "rules", "analysis", "ir"}:
-        pytest.xfail(f"several classes are called {', '.join(sorted(repeated))}")
     assert repeated == {}
 
 

@@ -115,7 +115,7 @@ class _Check:
         if arguments.write_baseline:
             control.check()
             self._write_baseline(analysis, places)
-        hint = "" if arguments.fix else fixing.hint(report)
+        hint = "" if arguments.fix else fixing.hint(report, analysis)
         return _Result(CheckOutcome(report, places, known, hint=hint))
 
     def _plan(self, engine: Engine, analysis: Analysis, control: Control) -> FixPlan | None:

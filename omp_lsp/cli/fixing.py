@@ -1,51 +1,29 @@
 """What `check` asks of the engine about fixes, and what it tells the user of them."""
 
-import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from omp_lsp.cli.baseline import REGRESSED
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.wording import count
 from omp_lsp.engine import Analysis, Engine, FixPlan
 from omp_lsp.model import Control, Finding, Report, Severity, UserError
-
-_MOST_AT_ONCE = 8
-_FIXABLE = (
-    "OMP112",
-    "OMP113",
-    "OMP121",
-    "OMP133",
-    "false-assumption",
-    "ignored-assumption",
-    "undefined-symbol",
-)
+from omp_lsp.rules.catalog import RULES
 
 
 def with_fixes(report: Report, engine: Engine, analysis: Analysis, control: Control) -> Report:
-    # The inner compiles would each count from zero, and make the meter jump.
-    quiet = replace(control, on_progress=None)
-
     errors: dict[str, UserError] = {}
+    try:
+        found = engine.fixes_of(analysis, report.findings, control)
+    except UserError as error:
+        return with_errors(report, [error], analysis)
 
     def filled(finding: Finding) -> Finding:
-        if finding.code == REGRESSED:
+        if isinstance(fixes := found[finding], UserError):
+            errors.setdefault(fixes.message, fixes)
             return finding
-        try:
-            return replace(finding, fixes=engine.fixes(analysis, finding, quiet))
-        except UserError as error:
-            errors.setdefault(error.message, error)
-            return finding
+        return replace(finding, fixes=fixes)
 
-    findings: list[Finding] = []
-    jobs = analysis.snapshot.settings.jobs or os.cpu_count() or 1
-    with ThreadPoolExecutor(min(jobs, _MOST_AT_ONCE)) as pool:
-        control.progress("Verifying fixes", 0, len(report.findings))
-        for finding in pool.map(filled, report.findings):
-            findings.append(finding)
-            control.progress("Verifying fixes", len(findings), len(report.findings))
-    report = replace(report, findings=tuple(findings))
+    report = replace(report, findings=tuple(map(filled, report.findings)))
     return with_errors(report, errors.values(), analysis) if errors else report
 
 
@@ -55,16 +33,15 @@ def with_errors(report: Report, errors: Iterable[UserError], analysis: Analysis)
     return replace(report, findings=(*report.findings, *failures), failed=True)
 
 
-def hint(report: Report) -> str:
+def hint(report: Report, analysis: Analysis) -> str:
     """What to run next. It promises no fix, since only a compile shows whether one works."""
     if report.failed or not report.findings:
         return ""
-    # OMP132 only points at its causes.
     first = min(
-        report.findings, key=lambda f: (list(Severity).index(f.severity), f.code == "OMP132")
+        report.findings, key=lambda f: (list(Severity).index(f.severity), RULES[f.code].summarizes)
     )
     explain = f"`omp-lsp explain {first.code}` says more."
-    if not any(finding.code in _FIXABLE for finding in report.findings):
+    if not any(map(analysis.may_have_fix, report.findings)):
         return explain
     return f"`--diff` shows any proven fixes and `--fix` applies them. {explain}"
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from omp_lsp.engine.compiling.targets import Planner
 from omp_lsp.engine.run import Run
-from omp_lsp.engine.targets import Planner
 from omp_lsp.ir import bitcode
 from omp_lsp.model import Checkup, Language, Spelling, Unit, UserError
 from omp_lsp.toolchain import gpu, loading

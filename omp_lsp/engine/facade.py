@@ -1,13 +1,17 @@
 """The engine's whole surface, which the command line and the server share."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
+from weakref import WeakKeyDictionary
 
-from omp_lsp.disk.writing import write_atomically
-from omp_lsp.engine import fix_all, fixes, pipeline
-from omp_lsp.engine.analysis import Analysis, key_of
-from omp_lsp.engine.fix_all import FixPlan
+from omp_lsp.disk.writing import write_atomically, write_sources
+from omp_lsp.engine.fixing import fix_all, fixes
+from omp_lsp.engine.fixing.fix_all import FixPlan
+from omp_lsp.engine.reporting import pipeline
+from omp_lsp.engine.reporting.analysis import Analysis
+from omp_lsp.engine.reporting.merge import key_of
 from omp_lsp.engine.run import Run, Shared
 from omp_lsp.model import (
     BuildReport,
@@ -20,6 +24,7 @@ from omp_lsp.model import (
     Safety,
     Settings,
     Snapshot,
+    UserError,
 )
 from omp_lsp.rules.catalog import RULES, find_rule
 from omp_lsp.source.editing.suppression import suppress
@@ -33,6 +38,9 @@ class Engine:
 
     def __init__(self) -> None:
         self._shared = Shared()
+        self._fixes: WeakKeyDictionary[Analysis, dict[Finding, tuple[Fix, ...]]] = (
+            WeakKeyDictionary()
+        )
         self._pages: Path | None = None
 
     def __enter__(self) -> Self:
@@ -53,7 +61,22 @@ class Engine:
         self, analysis: Analysis, finding: Finding, control: Control | None = None
     ) -> tuple[Fix, ...]:
         """Each was compiled on an overlay and ended the finding. The best comes first."""
-        return fixes.fixes_for(self._run(analysis.snapshot, control), analysis, finding)
+        found = self.fixes_of(analysis, [finding], control)[finding]
+        if isinstance(found, UserError):
+            raise found
+        return found
+
+    def fixes_of(
+        self, analysis: Analysis, findings: Sequence[Finding], control: Control | None = None
+    ) -> dict[Finding, tuple[Fix, ...] | UserError]:
+        """As `fixes`, in far fewer compiles. A tool's failure stands in place of some fixes."""
+        known = self._fixes.setdefault(analysis, {})
+        fresh = [finding for finding in findings if finding not in known]
+        found = fixes.fixes_for(self._run(analysis.snapshot, control), analysis, fresh)
+        known.update((f, each) for f, each in found.items() if not isinstance(each, UserError))
+        return {
+            finding: found[finding] if finding in found else known[finding] for finding in findings
+        }
 
     def suppression(self, analysis: Analysis, finding: Finding) -> Fix | None:
         """None for a failure, which nothing may hide."""
@@ -69,12 +92,10 @@ class Engine:
 
     def write(self, analysis: Analysis, plan: FixPlan) -> None:
         """Raises `UserError`, and writes nothing, if a file changed since it was analyzed."""
-        from omp_lsp.disk.writing import write_sources
-
         write_sources({path: (analysis.text(path), new) for path, new in plan.texts.items()})
 
     def build(self, snapshot: Snapshot, control: Control | None = None) -> BuildReport:
-        from omp_lsp.engine import binaries
+        from omp_lsp.engine.building import binaries
 
         # A build explains its failure by findings that these two would leave unexamined.
         settings = replace(snapshot.settings, select=(), ignore=())
@@ -84,7 +105,7 @@ class Engine:
     def listing(
         self, analysis: Analysis, kernel: Kernel, form: Listing, control: Control | None = None
     ) -> str:
-        from omp_lsp.engine import listings
+        from omp_lsp.engine.building import listings
 
         return listings.listing(self._run(analysis.snapshot, control), analysis, kernel, form)
 

@@ -1,18 +1,21 @@
 """What lives as long as the engine, and what lives for one piece of work."""
 
+import functools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+from omp_lsp.facts.sources import SourceFile, Sources
 from omp_lsp.ir import bitcode
 from omp_lsp.model import Control, Snapshot, UserError
 from omp_lsp.project import ProjectLoader
 from omp_lsp.source.text import Text
 from omp_lsp.toolchain import cache
 from omp_lsp.toolchain.cache import Cache, Memo
+from omp_lsp.toolchain.compiler import honoured_spellings
 from omp_lsp.toolchain.files import Disk, Files
 from omp_lsp.toolchain.frontend import generate
 from omp_lsp.toolchain.plan import Plan
@@ -39,6 +42,8 @@ class Shared:
         self.plans: Memo[Plan] = Memo(4096)
         self.compiles: Memo[tuple[Any, ...]] = Memo(1 << 15)
         """The last few results of each unit, by its source and plan."""
+        self.optimized: Memo[Memo[Any]] = Memo(1 << 15)
+        """What the passes left of those results."""
         self.system_headers: Memo[tuple[str, ...]] = Memo(1024)
         self.hosts: Memo[tuple[tuple[str, ...], bytes]] = Memo(8)
         """The offload entries and the host's bitcode of the units that were edited last."""
@@ -69,6 +74,7 @@ class Run:
         runner = Runner(shared.processes, control, settings.timeout, self.jobs)
         self.tools = Tools(runner, shared.cache(settings.no_cache), self.files)
         self.texts = Texts(self.files, shared.texts)
+        self.honoured = functools.cache(functools.partial(honoured_spellings, self.tools))
 
     def each(self, doing: str, items: Sequence[T], work: Callable[[T], R]) -> list[R | UserError]:
         """Do the work on all cores. One item's bad input does not stop the others.
@@ -103,6 +109,13 @@ class Run:
         pool.shutdown()
         return results
 
+    def all(self, doing: str, items: Sequence[T], work: Callable[[T], R]) -> Iterator[R]:
+        """As `each`, where one item's error ends it all."""
+        for result in self.each(doing, items, work):
+            if isinstance(result, UserError):
+                raise result
+            yield result
+
     def in_worker(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return self.shared.workers.call(self.tools.runner, function, *args, **kwargs)
 
@@ -135,3 +148,6 @@ class Texts:
         if file not in self._paths:
             self._paths[file] = Path(os.path.realpath(file))
         return self._paths[file]
+
+    def sources(self, units: Iterable[SourceFile], unread: Iterable[Path] = ()) -> Sources:
+        return Sources(self.text, self.resolve, units, unread)

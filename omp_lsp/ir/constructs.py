@@ -6,7 +6,7 @@ A probe is a module that holds the one instruction, in a dialect that every clan
 import re
 from collections.abc import Iterator, Sequence
 
-from omp_lsp.ir.summary import Operation
+from omp_lsp.ir.summary import ConstructKind
 from omp_lsp.ir.syntax import NAME, split_list
 
 _WIDE_FLOAT = r"(?:fp128|x86_fp80|ppc_fp128)"
@@ -52,7 +52,7 @@ b:
 """
 
 
-def constructs_in(body: str, amd: bool) -> Iterator[tuple[int, Operation, str]]:
+def constructs_in(body: str, amd: bool) -> Iterator[tuple[int, ConstructKind, str]]:
     """Each one's offset in a function's body, its kind, and its probe."""
     end = 0
     while clue := _CLUE.search(body, end):
@@ -61,11 +61,11 @@ def constructs_in(body: str, amd: bool) -> Iterator[tuple[int, Operation, str]]:
             yield start, *found
 
 
-def _construct(line: str, amd: bool) -> tuple[Operation, str] | None:
+def _construct(line: str, amd: bool) -> tuple[ConstructKind, str] | None:
     if _DYNAMIC_SIZE.search(line):
         space = " addrspace(5)" * amd
         text = f"alloca double, i32 %0, align 8{space and ','}{space}"
-        return Operation.DYNAMIC_STACK, _probe(text, f"ptr{space}", ["i32"])
+        return ConstructKind.DYNAMIC_STACK, _probe(text, f"ptr{space}", ["i32"])
     if found := _CALL.search(line):
         return _call(found)
     if found := _BINARY.search(line):
@@ -81,17 +81,17 @@ def _construct(line: str, amd: bool) -> tuple[Operation, str] | None:
         opcode, kind, order, align = found.groups()
         value, result = (kind, kind) if opcode == "load" else (f"{kind} %0", "void")
         text = f"{opcode} atomic {value}, ptr %io {order}{align}"
-        return Operation.ORDERED_ATOMIC, _probe(text, result, [kind])
+        return ConstructKind.ORDERED_ATOMIC, _probe(text, result, [kind])
     if found := _FENCE.search(line):
-        return Operation.FENCE, _probe(f"fence {found[1]}", "void", [])
-    return (Operation.COMPUTED_GOTO, _JUMP) if line.startswith("  indirectbr ") else None
+        return ConstructKind.FENCE, _probe(f"fence {found[1]}", "void", [])
+    return (ConstructKind.COMPUTED_GOTO, _JUMP) if line.startswith("  indirectbr ") else None
 
 
-def _wide(types: str) -> Operation:
-    return Operation.WIDE_FLOAT if re.search(_WIDE_FLOAT, types) else Operation.WIDE_INTEGER
+def _wide(types: str) -> ConstructKind:
+    return ConstructKind.WIDE_FLOAT if re.search(_WIDE_FLOAT, types) else ConstructKind.WIDE_INTEGER
 
 
-def _call(call: re.Match[str]) -> tuple[Operation, str] | None:
+def _call(call: re.Match[str]) -> tuple[ConstructKind, str] | None:
     flags, result, callee = call.groups()
     kinds, arguments = [], []
     for index, operand in enumerate(split_list(call.string, call.end())[0]):
@@ -104,15 +104,15 @@ def _call(call: re.Match[str]) -> tuple[Operation, str] | None:
         arguments.append(f"{kind} {element} {value}")
     text = f"call {flags}{result} {callee}({', '.join(arguments)})"
     if callee.startswith("asm"):
-        return Operation.ASSEMBLY, _probe(text, result, kinds)
+        return ConstructKind.ASSEMBLY, _probe(text, result, kinds)
     if re.search(r"\.(f80|f128|ppcf128)\b", callee):
-        operation = Operation.WIDE_FLOAT
+        operation = ConstructKind.WIDE_FLOAT
     elif callee.startswith("@llvm.stacksave"):
-        operation = Operation.DYNAMIC_STACK
+        operation = ConstructKind.DYNAMIC_STACK
     elif re.match(rf"@llvm\.{_MATH}\.", callee):
-        operation = Operation.MATH_BUILTIN
+        operation = ConstructKind.MATH_BUILTIN
     elif re.match(r"@llvm\.(x86\.|aarch64\.|ppc\.|\w+address)", callee):
-        operation = Operation.HOST_BUILTIN
+        operation = ConstructKind.HOST_BUILTIN
     else:
         return None
     declaration = f"declare {result} {callee}({', '.join(kinds)})\n"

@@ -21,10 +21,10 @@ _HIDDEN = {"private", "internal", "hidden", "linkonce_odr"}
 
 def read_demands(text: str, finished: bool = False) -> Demands:
     """Of the front end's IR, only what `Function.calls` lacks. Of finished IR, every use."""
-    return _Reader(text, finished).demands()
+    return _DemandReader(text, finished).demands()
 
 
-class _Reader:
+class _DemandReader:
     def __init__(self, text: str, finished: bool) -> None:
         self._text = text
         self._finished = finished

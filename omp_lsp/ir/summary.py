@@ -171,7 +171,7 @@ class Use(NamedTuple):
     frames: Frames
 
 
-class Operation(Enum):
+class ConstructKind(Enum):
     """A kind of instruction that some GPU back ends cannot compile."""
 
     DYNAMIC_STACK = auto()
@@ -186,7 +186,7 @@ class Operation(Enum):
 
 
 class Construct(NamedTuple):
-    operation: Operation
+    operation: ConstructKind
     function: str
     frames: Frames
     probe: str

@@ -83,6 +83,10 @@ class Variable:
     """In bytes; None when it is known only at run time."""
     placement: Placement
 
+    @property
+    def spoken(self) -> str:
+        return f"`{self.name}`" if self.name else "a temporary"
+
 
 @dataclass(frozen=True, slots=True)
 class Query:

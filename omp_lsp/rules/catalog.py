@@ -1,46 +1,35 @@
 """Every rule, by its code."""
 
 from collections.abc import Mapping
+from importlib import import_module
 
 from omp_lsp.model.codes import read_code
-from omp_lsp.rules import (
-    failures,
-    fallback,
-    false_assumption,
-    globalization,
-    ignored_assumption,
-    miscompiled,
-    no_kernels,
-    on_request,
-    spmd_blocker,
-    undefined_symbol,
-    unoptimized,
-    unsafe_conversion,
-    visible_function,
-)
-from omp_lsp.rules.scope import Rule
+from omp_lsp.rules.rule import Rule
 
 __all__ = ["RULES", "Rule", "find_rule"]
 
-_ALL = (
-    spmd_blocker.RULE,
-    fallback.KERNEL,
-    fallback.CALL,
-    globalization.VARIABLE,
-    globalization.CALL,
-    visible_function.RULE,
-    false_assumption.RULE,
-    ignored_assumption.RULE,
-    unoptimized.RULE,
-    unsafe_conversion.RULE,
-    no_kernels.RULE,
-    undefined_symbol.RULE,
-    miscompiled.RULE,
-    failures.COMPILE_ERROR,
-    failures.TOOLCHAIN,
-    failures.KERNEL_REGRESSED,
-    *on_request.RULES,
+_FILES = (
+    "building.compile_error",
+    "building.no_kernels",
+    "building.toolchain",
+    "building.undefined_symbol",
+    "correctness.false_assumption",
+    "correctness.miscompiled",
+    "correctness.unsafe_conversion",
+    "parallelism.ignored_assumption",
+    "parallelism.spmd_blocker",
+    "parallelism.unoptimized",
+    "cost.fallback",
+    "cost.globalization",
+    "cost.kernel_regressed",
+    "cost.relayed",
+    "cost.successes",
+    "cost.visible_function",
 )
+"""Each has a `RULE`, or `RULES` if LLVM gives one matter several numbers."""
+
+_MODULES = [import_module(f"omp_lsp.rules.{name}") for name in _FILES]
+_ALL = [rule for each in _MODULES for rule in getattr(each, "RULES", None) or [each.RULE]]
 RULES: Mapping[str, Rule] = {rule.code: rule for rule in sorted(_ALL, key=lambda rule: rule.code)}
 
 

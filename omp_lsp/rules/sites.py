@@ -1,28 +1,35 @@
-"""From places in the IR, which may lie in a system header, to the user's lines that lead there."""
+"""From places in the IR, which may lie in a system header, to the user's lines that lead there.
+
+The functions that take `facts` need `CODE` and `KERNELS`.
+"""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from omp_lsp.analysis.world import Node
+from omp_lsp.facts import chains
+from omp_lsp.facts.code import CODE, DeviceCode
+from omp_lsp.facts.fact import Facts
+from omp_lsp.facts.kernels import KERNELS
 from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.places import Line, line_of
 from omp_lsp.ir.summary import Frame, Frames
-from omp_lsp.model import Finding, Kernel, Related, Severity, Span
-from omp_lsp.rules import chains
-from omp_lsp.rules.scope import Diagnosis, Scope
+from omp_lsp.model import Kernel, Related, Span
+from omp_lsp.rules.diagnosis import Diagnosis
+from omp_lsp.rules.rule import Rule
 from omp_lsp.source.lexing.tokens import use_span
 
 
-class Site(NamedTuple):
+class UserSite(NamedTuple):
     node: Node
     frame: Frame
     through: str = ""
     """The library function that is called here, when the place itself lies inside it."""
 
-    def span(self, scope: Scope, name: str = "") -> Span:
+    def span(self, code: DeviceCode, name: str = "") -> Span:
         """The token that names the callee or the variable, where the line has one."""
-        name, sources = self.through or name, scope.sources
+        name, sources = self.through or name, code.sources
         span = sources.call(self.frame, name or None)
         word = names.unqualified(name) if name else ""
         if word.isidentifier() and sources.words(span) != word:
@@ -33,10 +40,10 @@ class Site(NamedTuple):
 
 
 def own_sites(
-    scope: Scope, places: Iterable[tuple[Node, Frames]], surviving: set[Line] | None = None
-) -> list[Site]:
+    code: DeviceCode, places: Iterable[tuple[Node, Frames]], surviving: set[Line] | None = None
+) -> list[UserSite]:
     """`surviving` holds the user's lines that the optimizer leaves, where those are known."""
-    is_own, references = scope.sources.is_own, scope.references
+    is_own, references = code.sources.is_own, code.references
 
     def own_frame(node: Node, frames: Frames) -> Frame | None:
         # Some instructions have no place, and a call to a math function has its variant's.
@@ -52,33 +59,25 @@ def own_sites(
                 yield step.node, step.call.frames, name
 
     found = closure(((node, frames, "") for node, frames in places), callers)
-    sites = [Site(n, own, name) for n, frames, name in found if (own := own_frame(n, frames))]
+    sites = [UserSite(n, own, name) for n, frames, name in found if (own := own_frame(n, frames))]
     left = [s for s in sites if not s.frame.column or line_of(s.frame) in (surviving or ())]
     return left or sites
 
 
-def way_to(scope: Scope, site: Site) -> tuple[tuple[Kernel, ...], tuple[Related, ...]]:
+def way_to(facts: Facts, site: UserSite) -> tuple[tuple[Kernel, ...], tuple[Related, ...]]:
     """The kernels that reach a site, and the calls that lead there from the first."""
-    records = {each.source: each.kernel for each in scope.kernels}
-    ways = [(records[k], chain) for k, chain in scope.references.chains(site.node) if k in records]
-    trail = chains.follow(scope.sources, ways[0][1], (site.frame,)) if ways else None
+    code, records = facts[CODE], {each.source: each.kernel for each in facts[KERNELS]}
+    ways = [(records[k], chain) for k, chain in code.references.chains(site.node) if k in records]
+    trail = chains.follow(code.sources, ways[0][1], (site.frame,)) if ways else None
     related = chains.from_kernel(ways[0][0], trail.calls) if trail else ()
     return tuple(kernel for kernel, _ in ways), related
 
 
 def diagnosis(
-    scope: Scope, site: Site, code: str, severity: Severity, message: str, name: str
+    rule: Rule, facts: Facts, site: UserSite, message: str, name: str, **fields: Any
 ) -> Diagnosis:
-    """A finding on a site, with the calls that lead there."""
-    owners, related = way_to(scope, site)
-    finding = Finding(
-        code,
-        severity,
-        message,
-        site.span(scope, name),
-        related,
-        subject=name,
-        function=chains.holder(site.frame, *owners[:1]),
-        predicted=scope.faults.predicted and severity is Severity.ERROR,
-    )
+    """A finding on a site, with the calls that lead there. `fields` are any of `Finding`."""
+    owners, related = way_to(facts, site)
+    fields = {"subject": name, "function": chains.holder(site.frame, *owners[:1]), **fields}
+    finding = rule.finding(message, site.span(facts[CODE], name), related, **fields)
     return Diagnosis(finding, (), owners)

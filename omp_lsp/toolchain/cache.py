@@ -30,7 +30,7 @@ def digest(data: bytes) -> str:
 def _own_version() -> str:
     """Changes with any file whose code makes or shapes an entry."""
     package = Path(__file__).resolve().parents[1]
-    parts = ("model", "disk", "toolchain", "ir", "analysis", "engine")
+    parts = ("model", "disk", "toolchain", "ir", "analysis", "facts", "engine")
     files = sorted(file for part in parts for file in (package / part).rglob("*.py"))
     return digest(b"".join(file.read_bytes() for file in files))
 

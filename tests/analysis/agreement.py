@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis.fixpoint import Solution
 from omp_lsp.engine import Engine
+from omp_lsp.facts.kernels import KERNELS
 from omp_lsp.ir.names import kernel_parent
 from omp_lsp.model import Settings, Snapshot
 from tests.analysis.generator import program
@@ -31,9 +32,10 @@ class Row(NamedTuple):
 
 def predictions(analysis):
     """From the IR that the deciding run of `openmp-opt` starts with, and nothing that it said."""
-    for component in (each.component for each in analysis.examined):
+    for store in analysis.components:
+        component = store.component
         if component.in_link:
-            worlds = [component.link_world if component.undecided else component.world]
+            worlds = {kernel.solution.world for kernel in store.known[KERNELS]}
         else:
             worlds = map(component.file_world, range(len(component.members)))
         for world in worlds:

@@ -2,9 +2,10 @@
 
 import json
 
-from omp_lsp.engine import pipeline
-from omp_lsp.engine.host_code import host_code, host_only_job
+from omp_lsp.engine.reporting import pipeline
 from omp_lsp.engine.run import Run, Shared
+from omp_lsp.facts.fact import each
+from omp_lsp.facts.programs import HOST_IR
 from omp_lsp.model import Control, Snapshot
 from tests.support.tools import write
 
@@ -41,10 +42,9 @@ def test_each_unit_is_compiled_as_its_build_does(tmp_path):
     shared = Shared()
     try:
         run = Run(shared, Snapshot((tmp_path,), tmp_path), Control())
-        [image] = pipeline.analyze(run).images
-        job = image.members[0].job
-        jobs = [job, *(host_only_job(run, job.plan, unit) for unit in image.program.host_units)]
-        defined = {each.unit.source.name: host_code(run, each).module.strong for each in jobs}
+        [program] = pipeline.analyze(run).project.programs
+        hosts = program.get(run, each(HOST_IR))
+        defined = {host.files[0].name: host.module.strong for host in hosts}
     finally:
         shared.processes.close()
     assert defined == {

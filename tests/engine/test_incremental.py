@@ -3,7 +3,8 @@
 import random
 from dataclasses import replace
 
-from omp_lsp.engine import Engine, linking
+from omp_lsp.engine import Engine
+from omp_lsp.engine.linking import schedule
 from omp_lsp.model import Settings, Snapshot
 from tests.engine.programs import LOOP, NO_LTO, kernel, on_device, verdicts
 from tests.support.tools import need, write
@@ -72,8 +73,8 @@ def test_linking_components_apart_changes_no_answer(snapshot, monkeypatch):
     for number, statement in enumerate(["a[0] = gain(n);", "opaque();", "opaque();", "a[0] = 1;"]):
         files[f"k{number}.c"] = '#include "shared.h"\n' + kernel(f"k{number}", statement, LOOP)
     request, reports = snapshot(files), []
-    for size in (linking.LINK_BATCH, 2):
-        monkeypatch.setattr(linking, "LINK_BATCH", size)
+    for size in (schedule.LINK_BATCH, 2):
+        monkeypatch.setattr(schedule, "LINK_BATCH", size)
         with Engine() as engine:
             reports.append(engine.analyze(request).report)
     assert reports[0] == reports[1]
@@ -81,7 +82,7 @@ def test_linking_components_apart_changes_no_answer(snapshot, monkeypatch):
 
 
 def test_files_that_share_the_runtimes_locks_are_linked_together(analyze, monkeypatch):
-    monkeypatch.setattr(linking, "LINK_BATCH", 1)
+    monkeypatch.setattr(schedule, "LINK_BATCH", 1)
     locking = "omp_set_lock((omp_lock_t *)a); a[1] += 1; omp_unset_lock((omp_lock_t *)a);"
     files = {
         "a.c": "#include <omp.h>\n" + kernel("inside", f"#pragma omp parallel\n{{ {locking} }}"),

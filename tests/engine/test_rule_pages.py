@@ -6,9 +6,8 @@ import pytest
 
 from omp_lsp.model import Listing
 from omp_lsp.rules.catalog import RULES
-from tests.engine.pages import FOLDER, pages
 from tests.support.real_build import real_build
-from tests.support.tools import check_json, omp_lsp, write
+from tests.support.tools import REPOSITORY, check_json, omp_lsp, write
 
 TESTED_APART = ("kernel-regressed", "OMP190")
 
@@ -19,9 +18,13 @@ def section(code, heading):
     return found.groups()
 
 
-def test_the_pages_in_docs_are_current():
-    written = {path.name: path.read_text() for path in FOLDER.iterdir()}
-    assert written == pages(), "run `python -m tests.engine.pages`"
+def test_each_page_has_its_rule_and_its_links_lead_somewhere():
+    pages = list((REPOSITORY / "omp_lsp/rules").glob("*/*.md"))
+    assert sorted(page.stem for page in pages) == sorted(RULES)
+    for page in pages:
+        assert page.read_text().startswith(f"# {page.stem}: {RULES[page.stem].title}\n")
+        links = re.findall(r"\]\(([^)#:]+\.md)", page.read_text())
+        assert [link for link in links if not (page.parent / link).is_file()] == []
 
 
 @pytest.mark.parametrize("code", RULES)

@@ -8,13 +8,13 @@ cannot tell where that store goes.
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.conversion.flow import Flow
-from omp_lsp.analysis.conversion.hazard import Cause, Evidence, Hazard
+from omp_lsp.analysis.conversion.hazard import Evidence, Hazard, HazardKind
 from omp_lsp.analysis.conversion.races import Races
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import Code, Operation
 from omp_lsp.ir.syntax import unquote
 
-__all__ = ["Cause", "Evidence", "Hazard", "hazards"]
+__all__ = ["Evidence", "Hazard", "HazardKind", "hazards"]
 
 _CONDITION = 2
 """The argument of a parallel call that holds its `if`."""
@@ -25,7 +25,7 @@ def hazards(code: Code) -> list[Hazard]:
     flow = Flow(code)
     operations = [operation for _, operation in flow.operations()]
     if any(each.name in code.not_inlined for each in operations):
-        return [Hazard(Cause.UNSEEN, Evidence.POSSIBLE)]
+        return [Hazard(HazardKind.UNSEEN, Evidence.POSSIBLE)]
     regions = [each for each in operations if runtime.role_of(each.name) is Role.PARALLEL]
     if not regions or code.has_one_thread:
         return []  # LLVM gives a kernel with no region one thread in each team.
@@ -36,4 +36,4 @@ def hazards(code: Code) -> list[Hazard]:
 def _serial(code: Code, call: Operation) -> Hazard:
     region = code.regions.get(unquote(call.operands[runtime.OUTLINED][1:]))
     evidence = Evidence.SURE if region and region.updates_in_place else Evidence.POSSIBLE
-    return Hazard(Cause.SERIAL_REGION, evidence, call.frames)
+    return Hazard(HazardKind.SERIAL_REGION, evidence, call.frames)

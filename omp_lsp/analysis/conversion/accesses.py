@@ -16,7 +16,7 @@ Renewals = frozenset[Position]
 """The instructions between two accesses that have moved the first one's address on."""
 
 
-class Access(NamedTuple):
+class MemoryAccess(NamedTuple):
     position: Position
     operation: Operation
     targets: Targets
@@ -28,7 +28,7 @@ class Access(NamedTuple):
     def is_shared(self) -> bool:
         return any(each.memory not in UNSHARED for each in self.targets)
 
-    def may_meet(self, other: "Access") -> bool:
+    def may_meet(self, other: "MemoryAccess") -> bool:
         """By their objects, and their offsets where those are constants."""
         sizes = self.operation.size, other.operation.size
         return any(
@@ -39,22 +39,22 @@ class Access(NamedTuple):
         )
 
 
-def accesses_of(flow: Flow, objects: Objects) -> Iterator[Access]:
+def accesses_of(flow: Flow, objects: Objects) -> Iterator[MemoryAccess]:
     for position, operation in flow.operations():
         kind, operands = operation.kind, operation.operands
         if kind in (Kind.LOAD, Kind.COPY):
             source = operands[kind is Kind.COPY]
-            yield Access(position, operation, objects.accessed(source), source, writes=False)
+            yield MemoryAccess(position, operation, objects.accessed(source), source, writes=False)
         if kind in (Kind.STORE, Kind.COPY):
-            yield Access(
+            yield MemoryAccess(
                 position, operation, objects.accessed(operands[0]), operands[0], writes=True
             )
         if operation.touches_memory and runtime.role_of(operation.name) is Role.OTHER:
-            yield Access(position, operation, objects.accessed(""), "", writes=False)
+            yield MemoryAccess(position, operation, objects.accessed(""), "", writes=False)
 
 
 def overlap(
-    flow: Flow, addresses: Addresses, first: Access, second: Access, renewals: Renewals
+    flow: Flow, addresses: Addresses, first: MemoryAccess, second: MemoryAccess, renewals: Renewals
 ) -> Evidence | None:
     """None where the two never touch the same byte."""
     if not first.may_meet(second):
@@ -77,7 +77,7 @@ def overlap(
     return Evidence.SURE if (meet or whole) and both_run and only_shared else Evidence.POSSIBLE
 
 
-def _length(addresses: Addresses, access: Access) -> Sum:
+def _length(addresses: Addresses, access: MemoryAccess) -> Sum:
     size = access.operation.size
     return addresses.of(access.operation.operands[2]) if size is None else Sum(constant=size)
 
@@ -96,7 +96,7 @@ def _covers(start: Sum, length: Sum, other: Sum) -> bool:
     return not gap.terms and gap.constant < 0
 
 
-def _fills_variable(flow: Flow, whole: Access, part: Access) -> bool:
+def _fills_variable(flow: Flow, whole: MemoryAccess, part: MemoryAccess) -> bool:
     if len(whole.targets) != 1 or whole.targets.keys() != part.targets.keys():
         return False
     size = flow.code.team_variables.get(next(iter(whole.targets)).name)

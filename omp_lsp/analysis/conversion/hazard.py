@@ -1,12 +1,13 @@
 """What can go wrong in a kernel that LLVM has converted, and how sure we are of it."""
 
+import re
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from omp_lsp.ir.summary import Frames
 
 
-class Cause(Enum):
+class HazardKind(Enum):
     COPY = auto()
     """Every thread runs a `memcpy`, `memmove` or `memset` into memory that they share."""
     READ_THEN_STORE = auto()
@@ -30,7 +31,7 @@ class Evidence(IntEnum):
 
 
 class Hazard(NamedTuple):
-    cause: Cause
+    cause: HazardKind
     evidence: Evidence
     write: Frames = ()
     other: Frames = ()
@@ -38,3 +39,18 @@ class Hazard(NamedTuple):
     other_reads: bool = False
     variable: str = ""
     """The IR's name of the local that is written, if it is one that LLVM moved."""
+
+    @property
+    def consequence(self) -> str:
+        """What the write does once the kernel is SPMD."""
+        moved = re.fullmatch(r"([A-Za-z_]\w*?)\d*_shared(?:\.?\d+)?", self.variable)
+        place = f"`{moved[1]}`" if moved else "memory that they share"
+        if self.cause is HazardKind.COPY:
+            return f"all threads copy into {place}"
+        if self.cause is HazardKind.SERIAL_REGION:
+            return "all threads run the whole region whenever its `if` is false"
+        if self.cause is HazardKind.OWN_COPY:
+            return "only one thread changes its copy of a variable that all of them read"
+        if self.cause is HazardKind.SHARED_VARIABLE:
+            return f"all threads write to {f'the one copy of {place}' if moved else place}"
+        return f"one thread stores to {place if moved else 'a place'} that others have yet to read"

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from omp_lsp.analysis.conversion.accesses import Access, Renewals, accesses_of, overlap
+from omp_lsp.analysis.conversion.accesses import MemoryAccess, Renewals, accesses_of, overlap
 from omp_lsp.analysis.conversion.addresses import Addresses
 from omp_lsp.analysis.conversion.flow import Flow, Position
-from omp_lsp.analysis.conversion.hazard import Cause, Evidence, Hazard
+from omp_lsp.analysis.conversion.hazard import Evidence, Hazard, HazardKind
 from omp_lsp.analysis.conversion.liveness import needed_by_all
 from omp_lsp.analysis.conversion.objects import Memory, Objects
 from omp_lsp.ir.code import Kind
@@ -27,7 +27,7 @@ class Races:
         self._flow = flow
         self._addresses = Addresses(flow, objects)
         self._accesses = [a for a in accesses_of(flow, objects) if a.writes or a.position in needed]
-        self._shared: defaultdict[Position, list[Access]] = defaultdict(list)
+        self._shared: defaultdict[Position, list[MemoryAccess]] = defaultdict(list)
         for access in filter(lambda each: each.is_shared, self._accesses):
             self._shared[access.position].append(access)
 
@@ -40,18 +40,20 @@ class Races:
                 yield from self._race(first, later, renewals)
         yield from self._guarded_on_the_stack()
 
-    def _by_all(self, access: Access) -> bool:
+    def _by_all(self, access: MemoryAccess) -> bool:
         return access.position[0] in self._flow.by_all
 
-    def _within_move(self, write: Access) -> Iterator[Hazard]:
+    def _within_move(self, write: MemoryAccess) -> Iterator[Hazard]:
         """Only a `memmove` may overlap its source, and it is written because it does."""
         for read in self._shared[write.position] if write.operation.name == "memmove" else ():
             moves = self._addresses.of(read.pointer) != self._addresses.of(write.pointer)
             if moves and overlap(self._flow, self._addresses, read, write, Renewals()):
                 sure = len(write.targets) == 1 and write.targets.keys() == read.targets.keys()
-                yield _hazard(Cause.COPY, Evidence.SURE if sure else Evidence.POSSIBLE, write, read)
+                yield _hazard(
+                    HazardKind.COPY, Evidence.SURE if sure else Evidence.POSSIBLE, write, read
+                )
 
-    def _before_next_barrier(self, first: Access) -> Iterator[tuple[Access, Renewals]]:
+    def _before_next_barrier(self, first: MemoryAccess) -> Iterator[tuple[MemoryAccess, Renewals]]:
         """The writes that a fast thread can make while a slow one is still at `first`."""
         flow = self._flow
         renewing = self._addresses.renewed_at(self._addresses.of(first.pointer))
@@ -70,13 +72,15 @@ class Races:
                 seen |= following
                 queue += sorted(following, key=lambda state: state[0])
 
-    def _race(self, first: Access, write: Access, renewals: Renewals) -> Iterator[Hazard]:
+    def _race(
+        self, first: MemoryAccess, write: MemoryAccess, renewals: Renewals
+    ) -> Iterator[Hazard]:
         guarded = not self._by_all(write)
         is_constant = write.operation.kind is Kind.STORE and write.operation.operands[1][0] != "%"
         if first is write and (renewals or is_constant):
             return  # A loop's write moves on, or stores the same again.
         blamed, other = (first, write) if first.writes and guarded else (write, first)
-        cause = Cause.READ_THEN_STORE if guarded and not first.writes else _cause(blamed)
+        cause = HazardKind.READ_THEN_STORE if guarded and not first.writes else _cause(blamed)
         if cause and (evidence := overlap(self._flow, self._addresses, first, write, renewals)):
             # Of two writes that every thread makes, the second is always the last.
             may_be_harmless = (first.writes and not guarded) or _may_change_nothing(first, write)
@@ -91,25 +95,27 @@ class Races:
                     last = self._addresses.last_writes(read.position, read.pointer)
                     sure = write.position in last and len(write.targets) == len(read.targets) == 1
                     evidence = Evidence.SURE if sure else Evidence.POSSIBLE
-                    yield _hazard(Cause.OWN_COPY, evidence, write, read)
+                    yield _hazard(HazardKind.OWN_COPY, evidence, write, read)
 
 
-def _may_change_nothing(first: Access, write: Access) -> bool:
+def _may_change_nothing(first: MemoryAccess, write: MemoryAccess) -> bool:
     """A bit-field's store leaves its neighbours as they were, and a zero may follow a zero."""
     stored = write.operation.operands[1]
     clears = first.writes and first.operation.operands[1] in _ZEROS
     return stored.startswith("%bf.") or (clears and stored in _ZEROS)
 
 
-def _cause(write: Access) -> Cause | None:
+def _cause(write: MemoryAccess) -> HazardKind | None:
     """None for an amenable callee's store to other memory, which makes its promise false."""
     if write.operation.name.startswith("mem"):
-        return Cause.COPY
+        return HazardKind.COPY
     in_variable = any(each.memory is Memory.TEAM for each in write.targets)
-    return Cause.SHARED_VARIABLE if in_variable else None
+    return HazardKind.SHARED_VARIABLE if in_variable else None
 
 
-def _hazard(cause: Cause, evidence: Evidence, write: Access, other: Access | None) -> Hazard:
+def _hazard(
+    cause: HazardKind, evidence: Evidence, write: MemoryAccess, other: MemoryAccess | None
+) -> Hazard:
     moved = all(each.memory is Memory.TEAM for each in write.targets)
     return Hazard(
         cause,

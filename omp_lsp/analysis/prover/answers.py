@@ -28,6 +28,11 @@ class Answer(NamedTuple):
     hazardous: bool = False
     """Not refuted, yet there is evidence against it, so never to be offered."""
 
+    @property
+    def rules_out(self) -> bool:
+        """Whether the assumption must not be offered."""
+        return self.proof is Proof.REFUTED or self.hazardous
+
     def doubted(self) -> "Answer":
         """A refutation whose witness may never run: too weak to report, too strong to ignore."""
         if self.proof is not Proof.REFUTED:

@@ -1,6 +1,7 @@
 """`omp-lsp/status`, and the log of notes and builds."""
 
 from omp_lsp.model import BuildReport, Mode, Report, Severity
+from omp_lsp.rules.catalog import RULES
 from omp_lsp.server.protocol.convert import printable
 from omp_lsp.server.scheduling.builder import FinishedBuild
 from omp_lsp.server.scheduling.scope import EditorScope
@@ -91,7 +92,7 @@ def _summary(kernels: int, generic: int) -> str:
 
 def _first_error(report: Report | BuildReport) -> str:
     errors = [finding for finding in report.findings if finding.severity is Severity.ERROR]
-    causes = [error for error in errors if error.code != "false-assumption"] or report.findings
+    causes = [error for error in errors if RULES[error.code].stops_work] or report.findings
     return causes[0].message if causes else "see the log"
 
 

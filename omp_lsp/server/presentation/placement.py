@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omp_lsp.model import Finding, Related, Severity, Span
+from omp_lsp.rules.catalog import RULES
 from omp_lsp.server.files.documents import C_SUFFIXES, Document, text_of
 from omp_lsp.server.scheduling.builder import FinishedBuild
 from omp_lsp.server.scheduling.reports import FileFindings, ReportView
 from omp_lsp.source.lexing.lexer import included_header, lex
 from omp_lsp.source.text import Text
-
-_COMPILE_ERROR = "compile-error"
-_FAILURES = (_COMPILE_ERROR, "toolchain")
-_ABOUT_SETUP = ("toolchain", "no-kernels", "unoptimized")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +39,12 @@ def place_copies(view: ReportView, documents: Sequence[Document]) -> Iterator[Sh
     """Copies, on the open files, of the failures that stand where nobody is looking."""
     findings = _one_error_a_file(view.report.findings)
     everywhere = [finding for finding in findings if _concerns_all(finding, documents)]
-    errors = [f for f in findings if f.severity is Severity.ERROR and f.code in _FAILURES]
-    errors = [f for f in errors if not (f.code == _COMPILE_ERROR and f.subject)]
+    errors = [f for f in findings if f.severity is Severity.ERROR]
+    errors = [f for f in errors if RULES[f.code].fails_run or _rejects_file(f)]
     for document in documents:
         copies = [_copy(finding, document, _top(document)) for finding in everywhere]
         own = [error for error in errors if error.span.path == document.path]
-        if view.report.failed and not any(error.code == _COMPILE_ERROR for error in own):
+        if view.report.failed and not any(map(_rejects_file, own)):
             others = [error for error in errors if error not in own]
             copies += _failure_elsewhere(view, document, others, explained=bool(everywhere))
         for copy in copies:
@@ -66,10 +63,11 @@ def place_build(
         return
     known = {(finding.code, finding.message) for finding in view.report.findings}
     for finding in _one_error_a_file(build.report.findings):
-        if (finding.code, finding.message) in known or finding.code == "no-kernels":
+        rule = RULES[finding.code]
+        if (finding.code, finding.message) in known or (rule.about_setup and not rule.fails_run):
             continue
         if not current:
-            if finding.code == _COMPILE_ERROR:
+            if rule.from_compiler:
                 continue
             finding = replace(finding, message=f"{finding.message} (from an older build)")
         if not _concerns_all(finding, documents):
@@ -81,11 +79,16 @@ def place_build(
                 yield ShownFinding(_copy(finding, document, _top(document)), document.data, texts)
 
 
+def _rejects_file(finding: Finding) -> bool:
+    """Whether it is the front end's error. The back end's has a subject."""
+    return RULES[finding.code].from_compiler and not finding.subject
+
+
 def _one_error_a_file(findings: Iterable[Finding]) -> list[Finding]:
-    """Keeps a file's first front-end error, as clangd lists all. A back end's has a subject."""
+    """Keeps a file's first front-end error, as clangd lists them all."""
     kept, broken = [], set()
     for finding in findings:
-        if finding.code == _COMPILE_ERROR and not finding.subject:
+        if _rejects_file(finding):
             if finding.span.path in broken:
                 continue
             broken.add(finding.span.path)
@@ -97,7 +100,7 @@ def _concerns_all(finding: Finding, documents: Sequence[Document]) -> bool:
     """Whether a finding stands on a folder, a database or a settings file."""
     path = finding.span.path
     return _on_a_folder(finding) or (
-        finding.code in _ABOUT_SETUP
+        RULES[finding.code].about_setup
         and path.suffix not in C_SUFFIXES
         and all(path != document.path for document in documents)
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from omp_lsp.model import AssumptionRecord, Certainty, DeviceFunction, Kernel, Proof, Span
+from omp_lsp.rules.catalog import RULES
 from omp_lsp.server.presentation.labels import Figures, dearest_first, label, usage, verdict
 from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
 
@@ -64,8 +65,7 @@ def assumption_record(assumption: AssumptionRecord) -> str:
 
 
 def _causes(directive: TargetDirective) -> list[str]:
-    # OMP132 only repeats the verdict.
-    findings = [f for f in directive.findings if f.code != "OMP132"] or directive.findings
+    findings = [f for f in directive.findings if not RULES[f.code].summarizes] or directive.findings
     here = directive.span.path
     causes = [f"{_place(f.span, here)}: {_text(f.message)} ({f.code})" for f in findings]
     return list(_listed("Causes", causes))

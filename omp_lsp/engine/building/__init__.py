@@ -1,0 +1,1 @@
+"""GPU binaries, and listings of their code."""

@@ -1,0 +1,1 @@
+"""From a project's units to their IR, grouped into images and components."""

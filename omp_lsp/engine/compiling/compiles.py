@@ -1,0 +1,191 @@
+"""Each unit's IR and its summary: from memory, from the cache, or from the compiler."""
+
+import zlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from omp_lsp.analysis.runtime import has_mode_query
+from omp_lsp.engine.compiling import parsing
+from omp_lsp.engine.compiling.inputs import Inputs, inputs_of, key_of, shared_headers
+from omp_lsp.engine.compiling.parsing import Shortcuts
+from omp_lsp.engine.compiling.targets import Job
+from omp_lsp.engine.run import Run
+from omp_lsp.ir import bitcode
+from omp_lsp.ir.summary import Entry, Module, Remark
+from omp_lsp.model import Mode, Span, UserError
+from omp_lsp.toolchain import frontend, trace
+from omp_lsp.toolchain.cache import Memo, digest, key
+from omp_lsp.toolchain.frontend import Frontend
+from omp_lsp.toolchain.process import TimedOut
+
+_KEPT_PER_UNIT = 2
+_INCLUDE_SETS = 4
+_IN_MANIFEST = Inputs((), (), (), (), frozenset())
+
+
+@dataclass(frozen=True, slots=True)
+class Optimized:
+    """What the file's own passes leave."""
+
+    module: Module | None
+    """Only under LTO, where the link starts from it."""
+    entries: dict[str, Entry]
+    remarks: tuple[Remark, ...]
+    trace: bytes = b""
+    """The IR right after `openmp-opt`, compressed. Only where that converted a kernel."""
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled:
+    key: str
+    source_digest: str
+    inputs: Inputs
+    files: tuple[Path, ...]
+    """The source, then the user's headers."""
+    module: Module
+    """The front end's IR."""
+    ignored_attributes: frozenset[Span] = frozenset()
+    has_device_code: bool = True
+
+
+def compile_all(run: Run, jobs: Sequence[Job]) -> list[Compiled | UserError]:
+    results: list[Compiled | UserError | None] = [_known(run, job) for job in jobs]
+    missing = [index for index, result in enumerate(results) if result is None]
+    if missing:
+        run.shared.workers.warm(run.tools.runner)
+        shortcuts = parsing.shortcuts(run, {index: jobs[index] for index in missing})
+        fresh = run.each("Compiling", missing, lambda n: _compile(run, jobs[n], shortcuts[n])[0])
+        for index, result in zip(missing, fresh, strict=True):
+            results[index] = result
+    return [result for result in results if result is not None]
+
+
+def cached_passes(run: Run, job: Job, compiled: Compiled) -> Optimized | None:
+    cache, recent = run.tools.cache, _recent_passes(run, job)
+    return recent.remember(compiled.key, lambda: cache.get(key(compiled.key, "optimized")))
+
+
+def optimized(run: Run, job: Job, compiled: Compiled) -> Optimized:
+    return cached_passes(run, job, compiled) or _optimize(run, job, compiled)[0]
+
+
+def _recent_passes(run: Run, job: Job) -> Memo[Optimized]:
+    return run.shared.optimized.remember(_slot(job), lambda: Memo(_KEPT_PER_UNIT))
+
+
+def _optimize(run: Run, job: Job, compiled: Compiled) -> tuple[Optimized, bytes]:
+    with run.shared.processes.scratch() as folder:
+        raw = folder / "raw.bc"
+        raw.write_bytes(raw_bitcode(run, job, compiled))
+        try:
+            name = job.unit.source.name
+            traced = any(kernel.starts_generic for kernel in compiled.module.kernels)
+            output, record = frontend.optimize(run.tools, job.plan, raw, name, traced)
+        except UserError as error:
+            raise UserError(error.message, Span.point(job.unit.source)) from None
+        return _keep_optimized(run, job, compiled, output, record)
+
+
+def raw_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:
+    data: bytes | None = run.tools.cache.get(key(compiled.key, "raw"))
+    return data or _compile(run, job, Shortcuts())[1]
+
+
+def optimized_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:
+    data: bytes | None = run.tools.cache.get(key(compiled.key, "optimized bitcode"))
+    return data or _optimize(run, job, compiled)[1]
+
+
+def _keep_optimized(
+    run: Run, job: Job, compiled: Compiled, output: Path, record: Path
+) -> tuple[Optimized, bytes]:
+    module = run.read_ir(job.plan, bitcode.read_module, output) if job.plan.lto else None
+    if module:
+        entries = {f.symbol: f.entry for f in module.kernels if f.entry}
+    else:
+        queries = has_mode_query(compiled.module)
+        entries = run.read_ir(job.plan, bitcode.read_entries, output, queries)
+    remarks = run.in_worker(bitcode.read_remarks, record, with_folders=True)
+    converts = any(entry.mode is Mode.SPMDIZED for entry in entries.values())
+    traced = zlib.compress(trace.read_trace(output), 1) if converts else b""
+    result, data = Optimized(module, entries, remarks, traced), output.read_bytes()
+    run.tools.cache.put(key(compiled.key, "optimized bitcode"), data)
+    run.tools.cache.put(key(compiled.key, "optimized"), result)
+    return _recent_passes(run, job).put(compiled.key, result), data
+
+
+def _slot(job: Job) -> tuple[str, Path, bool]:
+    return job.plan.key, job.unit.source, job.unit.offloads
+
+
+def _manifest(run: Run, job: Job) -> str:
+    source = str(job.unit.source)
+    return key("inputs", job.plan.key, source, run.files.digest(source))
+
+
+def _known(run: Run, job: Job) -> Compiled | None:
+    source_digest = run.files.digest(str(job.unit.source))
+    recent: tuple[Compiled, ...] = run.shared.compiles.get(_slot(job)) or ()
+    for compiled in recent:
+        if compiled.source_digest == source_digest and compiled.key == key_of(
+            run, job, compiled.inputs
+        ):
+            return compiled if compiled is recent[0] else _keep(run, job, compiled)
+    for inputs in run.tools.cache.get(_manifest(run, job)) or ():
+        inputs = replace(inputs, system=shared_headers(run, inputs.system))
+        if stored := run.tools.cache.get(key_of(run, job, inputs)):
+            return _keep(run, job, replace(stored, inputs=inputs))
+    return None
+
+
+def _keep(run: Run, job: Job, compiled: Compiled) -> Compiled:
+    others = (c for c in run.shared.compiles.get(_slot(job)) or () if c.key != compiled.key)
+    run.shared.compiles.put(_slot(job), (compiled, *others)[:_KEPT_PER_UNIT])
+    return compiled
+
+
+def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]:
+    # The buffers and the disk are fixed in this view before the compiler reads them.
+    run.files.digest(str(job.unit.source))
+    with run.shared.processes.scratch() as folder, ThreadPoolExecutor(1) as beside:
+        compile_ = Frontend(run.tools, job.plan, job.unit.source, folder)
+        try:
+            raw = parsing.parse(run, job, compile_, shortcuts)
+        except UserError as error:
+            if not shortcuts.headers or isinstance(error, TimedOut):
+                raise
+            # No error may come of our shortcut, so the plain compile has the last word.
+            return _compile(run, job, Shortcuts())
+        passes = None
+        recent = run.shared.compiles.get(_slot(job))
+        last_kernels = recent[0].module.kernels if recent and shortcuts.overlap else ()
+        if raw and any(kernel.starts_generic for kernel in last_kernels):
+            # The last text needed the file's passes, so they start before we know that this does.
+            passes = beside.submit(frontend.optimize, run.tools, job.plan, raw, raw.name, True)
+        compiled, data = _summarize(run, job, compile_, raw)
+        if passes and not passes.exception():
+            _keep_optimized(run, job, compiled, *passes.result())
+    return compiled, data
+
+
+def _summarize(run: Run, job: Job, compile_: Frontend, raw: Path | None) -> tuple[Compiled, bytes]:
+    data = raw.read_bytes() if raw else b""
+    module = run.read_ir(job.plan, bitcode.read_module, raw, True) if raw else Module({})
+    inputs, files = inputs_of(run, job, list(compile_.dependencies), module)
+    name = key_of(run, job, inputs)
+    steady = run.files.held_still((*inputs.own, *inputs.system))
+    if not steady:
+        name = key(name, digest(data))
+    ignored = frozenset(compile_.ignored_attributes)
+    source_digest = run.files.digest(str(job.unit.source))
+    compiled = Compiled(name, source_digest, inputs, files, module, ignored, raw is not None)
+    cache = run.tools.cache
+    cache.put(key(name, "raw"), data)
+    if steady:
+        cache.put(name, replace(compiled, inputs=_IN_MANIFEST))
+        others = (other for other in cache.get(_manifest(run, job)) or () if other != inputs)
+        cache.put(_manifest(run, job), (inputs, *others)[:_INCLUDE_SETS])
+        _keep(run, job, compiled)
+    return compiled, data

@@ -1,0 +1,46 @@
+"""The IR that a unit's compile makes for the host, which few questions need."""
+
+from dataclasses import replace
+
+from omp_lsp.engine.compiling.inputs import inputs_of, key_of
+from omp_lsp.engine.compiling.targets import Job, Planner
+from omp_lsp.engine.run import Run
+from omp_lsp.facts.programs import HostCode
+from omp_lsp.ir import bitcode
+from omp_lsp.model import Program, Unit
+from omp_lsp.toolchain.cache import key
+from omp_lsp.toolchain.frontend import Frontend
+from omp_lsp.toolchain.plan import Plan
+
+_OFFLOAD_FLAGS = ("-fopenmp-targets=", "--offload-")
+
+
+def host_job(run: Run, like: Plan, program: Program, unit: Unit) -> Job:
+    """With the compiler of `like`, and with no offloading for one of the `host_units`."""
+    plan = Planner(run).job(like.compiler, unit, like.arch).plan
+    if unit not in program.host_units:
+        return Job(unit, plan)
+    dropped = _OFFLOAD_FLAGS if unit.openmp else (*_OFFLOAD_FLAGS, "-fopenmp")
+    words = tuple(word for word in plan.host if not word.startswith(dropped))
+    return Job(unit, replace(plan, host=words, key=key(plan.key, dropped)))
+
+
+def host_code(run: Run, job: Job) -> HostCode:
+    """Raises `UserError` if the unit does not compile."""
+    cache, source = run.tools.cache, str(job.unit.source)
+    manifest = key("host inputs", job.plan.key, source, run.files.digest(source))
+    if inputs := cache.get(manifest):
+        known: HostCode | None = cache.get(key(key_of(run, job, inputs), "host"))
+        if known:
+            return known
+    with run.shared.processes.scratch() as folder:
+        compile_ = Frontend(run.tools, job.plan, job.unit.source, folder)
+        # Asking for remarks makes clang track locations.
+        path = compile_.host(["-Rpass=openmp-opt"])
+        module = run.read_ir(job.plan, bitcode.read_module, path, True)
+        inputs, files = inputs_of(run, job, list(compile_.dependencies), module)
+        code = HostCode(key(key_of(run, job, inputs), "host"), module, path.read_bytes(), files)
+    if run.files.held_still((*inputs.own, *inputs.system)):
+        cache.put(code.key, code)
+        cache.put(manifest, inputs)
+    return code

@@ -1,0 +1,43 @@
+"""A file compiled as if some of its functions were `static` on the device."""
+
+from dataclasses import dataclass
+
+from omp_lsp.engine.compiling import compiles
+from omp_lsp.engine.compiling.component import Member
+from omp_lsp.engine.run import Run
+from omp_lsp.ir import bitcode
+from omp_lsp.ir.summary import Remark
+from omp_lsp.toolchain import frontend
+from omp_lsp.toolchain.cache import key
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    key: str
+    bitcode: bytes
+    """After the file's own passes."""
+    remarks: tuple[Remark, ...]
+
+
+def with_internal(run: Run, member: Member, symbols: frozenset[str]) -> Variant:
+    name = key(member.compiled.key, "internal", sorted(symbols))
+
+    def make() -> Variant:
+        from omp_lsp.ir.text import internalized
+
+        plan = member.job.plan
+        with run.shared.processes.scratch() as folder:
+            raw = folder / "raw.bc"
+            raw.write_bytes(compiles.raw_bitcode(run, member.job, member.compiled))
+            # llvmlite writes bitcode that an older clang cannot read, so the edit is to text.
+            path = frontend.generate(run.tools, plan, raw, "-emit-llvm", folder / "edited.ll")
+            text = internalized(path.read_text(errors="surrogateescape"), symbols)
+            path.write_text(text, errors="surrogateescape")
+            output, record = frontend.optimize(run.tools, plan, path, member.job.unit.source.name)
+            return Variant(
+                name,
+                output.read_bytes(),
+                run.in_worker(bitcode.read_remarks, record, with_folders=True),
+            )
+
+    return run.tools.cache.remember(name, make)

@@ -1,0 +1,1 @@
+"""Turns the rules' remedies into fixes, by proving and compiling them."""

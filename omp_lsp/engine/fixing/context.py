@@ -1,0 +1,81 @@
+"""What trying fixes on one analysis takes: its surroundings, and analyses of edited text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from omp_lsp.engine.fixing.surroundings import Surroundings, surroundings
+from omp_lsp.engine.reporting import pipeline
+from omp_lsp.engine.reporting.analysis import Analysis
+from omp_lsp.engine.reporting.selection import is_selected, selected_rules
+from omp_lsp.engine.run import Run
+from omp_lsp.facts.programs import ALL_SOURCES
+from omp_lsp.facts.sources import Sources
+from omp_lsp.model import Control, Edit, Severity, Snapshot, UserError
+from omp_lsp.rules.catalog import RULES, Rule
+from omp_lsp.source.editing.rewrite import apply_edits
+from omp_lsp.toolchain.cache import Memo
+
+GUARDS = [rule for rule in RULES.values() if rule.severity is Severity.ERROR]
+"""No fix may bring an error, so these rules run in each trial whatever is selected."""
+_VERSIONS_KEPT = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """An analysis, with a run that sees the same text."""
+
+    run: Run
+    analysis: Analysis
+
+
+class FixContext:
+    def __init__(self, run: Run, analysis: Analysis) -> None:
+        self.run, settings = run, analysis.snapshot.settings
+        self._versions: Memo[Version] = Memo(_VERSIONS_KEPT)
+        self.base = Version(self._quiet_run(analysis.snapshot), analysis)
+        if not all(is_selected(settings, rule.code) for rule in GUARDS):
+            self.base = self.analyze(analysis.snapshot, (*selected_rules(settings), *GUARDS))
+
+    @cached_property
+    def around(self) -> Surroundings:
+        return surroundings(self.base.run, self.base.analysis)
+
+    @cached_property
+    def sources(self) -> Sources:
+        """The texts that were analyzed, and those around them."""
+        analysis, near = self.base.analysis, self.around.files.values()
+        compiled = analysis.project.get(self.base.run, ALL_SOURCES).units
+        known = {unit.path for unit in compiled}
+        every = dict.fromkeys((*compiled, *(unit for unit in near if unit.path not in known)))
+        unread = {p for unit in near for p in unit.files} - {
+            p for unit in every for p in unit.files
+        }
+        return analysis.texts.sources(every, (*self.around.other_sources, *sorted(unread)))
+
+    def analyze(self, snapshot: Snapshot, rules: Iterable[Rule] = ()) -> Version:
+        """The fixes of one batch mostly ask for the same other builds, so a few are kept."""
+        run, rules = self._quiet_run(snapshot), frozenset(rules)
+        name = (snapshot.paths, frozenset(snapshot.buffers.items()), rules)
+        return self._versions.remember(name, lambda: Version(run, pipeline.analyze(run, rules)))
+
+    def what_if(self, edits: Iterable[Edit], rules: Iterable[Rule]) -> Version | None:
+        """None when the edits overlap. Raises `UserError` if a tool crashes or times out."""
+        base, by_file = self.base.analysis, dict[Path, list[Edit]]()
+        for edit in edits:
+            by_file.setdefault(edit.span.path, []).append(edit)
+        try:
+            texts = {path: apply_edits(base.text(path), own) for path, own in by_file.items()}
+        except ValueError:
+            return None
+        snapshot = replace(base.snapshot, buffers={**base.snapshot.buffers, **texts})
+        after, known = self.analyze(snapshot, (*rules, *GUARDS)), {f.message for f in base.failures}
+        for failure in after.analysis.failures:
+            if RULES[failure.code].fails_run and failure.message not in known:
+                raise UserError(f"a fix could not be tried: {failure.message}", failure.span)
+        return after
+
+    def _quiet_run(self, snapshot: Snapshot) -> Run:
+        control = Control(self.run.control.cancel, background=self.run.control.background)
+        return Run(self.run.shared, snapshot, control)

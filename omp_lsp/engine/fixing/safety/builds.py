@@ -1,0 +1,150 @@
+"""The builds in which an `#if` changes a fix's functions, or the kernels that call them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import filterfalse, islice
+from pathlib import Path
+
+from omp_lsp.analysis.world import Node, World, direct_calls
+from omp_lsp.engine.compiling.component import Member
+from omp_lsp.engine.fixing.context import Version
+from omp_lsp.engine.fixing.marks import promised_claims
+from omp_lsp.engine.fixing.surroundings import Surroundings
+from omp_lsp.engine.reporting.analysis import Analysis
+from omp_lsp.facts.code import CODE
+from omp_lsp.ir import names
+from omp_lsp.ir.graph import closure
+from omp_lsp.model import AMENABLE, Snapshot
+from omp_lsp.rules.remedies.remedy import Promise
+from omp_lsp.source.editing import configurations
+from omp_lsp.source.editing.configurations import Configuration, Subject, Values
+from omp_lsp.source.lexing.lexer import Range, lex, pragmas
+from omp_lsp.source.text import encode
+
+MOST_BUILDS = 16
+"""That one fix is proven in, for the macros that are seen to decide it and again for the rest."""
+
+
+@dataclass(frozen=True, slots=True)
+class PromisedCode:
+    """The code on which some promises rest in one build, with the files that name any of it."""
+
+    subject: Subject
+    sources: frozenset[Path]
+    files: Mapping[Path, bytes]
+    """The sources before their headers."""
+    macros: Values
+    """Those that are seen to decide what the code does."""
+    flags: bytes
+    defined: frozenset[bytes]
+    """The macros that the files may define."""
+
+    def other_configurations(self) -> Iterator[Configuration]:
+        """One for each value of any other macro, as the text hides some of what an `#if` does."""
+        tested = (configurations.tested_macros(data) for data in self.files.values())
+        pairs = ((n, v) for macros in tested for n in macros for v in sorted(macros[n], key=str))
+        fresh = ({name: value} for name, value in dict.fromkeys(pairs) if name not in self.macros)
+        return islice(filterfalse(self.is_this_build, fresh), MOST_BUILDS)
+
+    def is_this_build(self, configuration: Configuration) -> bool:
+        def holds(name: bytes, value: int | None) -> bool:
+            if name in self.defined or name.startswith(b"_"):
+                return False
+            if re.search(rb"-D%s(=1)?(?!\S)" % re.escape(name), self.flags):
+                return value == 1
+            return value is None and name not in self.flags
+
+        return all(holds(*each) for each in configuration.items())
+
+
+def promised_code(
+    version: Version, around: Surroundings, promises: Sequence[Promise]
+) -> PromisedCode:
+    analysis, (members, subject) = version.analysis, _subject(version, promises)
+    own = {path: analysis.text(path) for member in members for path in member.compiled.files}
+    macros = configurations.deciding_macros(own, subject)
+    words = b"|".join(map(re.escape, subject.functions | subject.variables))
+    sources = dict.fromkeys(member.job.unit.source for member in members)
+    naming = [
+        file
+        for file in around.files.values()
+        if file.path in sources or re.search(rb"\b(?:%s)\b" % words, analysis.text(file.path))
+    ]
+    paths = (*sources, *(file.path for file in naming), *own, *(p for f in naming for p in f.files))
+    files = {path: analysis.text(path) for path in paths}
+    others = {path: data for path, data in files.items() if path not in own}
+    for name, values in configurations.deciding_macros(others, subject._replace(bodies={})).items():
+        macros[name] = macros.get(name, frozenset()) | values
+    flags = encode(" ".join(flag for member in members for flag in member.job.unit.flags))
+    defined = frozenset().union(*map(configurations.defined_macros, files.values()))
+    return PromisedCode(subject, frozenset(sources), files, macros, flags, defined)
+
+
+def _subject(version: Version, promises: Sequence[Promise]) -> tuple[list[Member], Subject]:
+    members: list[Member] = []
+    bodies: dict[Path, set[Range]] = {}
+    functions = {encode(names.unqualified(promise.target.name)) for promise in promises}
+    variables: set[bytes] = set()
+    for each in version.analysis.components:
+        code = each.get(version.run, CODE)
+        nodes = list(_nodes(code.world, promises))
+        members += (each.component.members[index] for index in sorted({n.module for n in nodes}))
+        for node in nodes:
+            place, module = node.function.place, code.world.modules[node.module]
+            if place and code.sources.is_own(place):
+                path, line = code.sources.locate(place.file, place.line)
+                text = code.sources.text(path)
+                body = configurations.statement_at(text.data, text.offset(line, 1))
+                bodies.setdefault(path, set()).add(body)
+                if not names.is_generated(node.function.symbol):
+                    functions.add(encode(names.unqualified(node.function.name)))
+                used = map(names.demangle, node.function.mentions.difference(module.functions))
+                variables.update(
+                    encode(w) for w in map(names.unqualified, used) if w.isidentifier()
+                )
+    return members, Subject(bodies, frozenset(functions), frozenset(variables))
+
+
+def snapshot_in(analysis: Analysis, code: PromisedCode, configuration: Configuration) -> Snapshot:
+    buffers = dict(analysis.snapshot.buffers)
+    for path, data in code.files.items():
+        changed = configurations.configured(data, configuration, code.subject.bodies.get(path, ()))
+        if path in code.sources and configuration.get(b"NDEBUG", 1) is None:
+            changed = configurations.with_assertions(changed)
+        if changed != data:
+            buffers[path] = changed
+    return replace(analysis.snapshot, buffers=buffers)
+
+
+def has_variant_for_other_gpu(code: PromisedCode) -> bool:
+    """No macro tells of a `declare variant`, and no IR of this build holds its code."""
+    return any(
+        re.search(rb"declare\s+variant\b.*\b(arch|isa)\s*\(", pragma.words)
+        for data in code.files.values()
+        if b"variant" in data and any(name in data for name in code.subject.functions)
+        for pragma in pragmas(data)
+    )
+
+
+def is_ruled_out(analysis: Analysis) -> bool:
+    """Whether an `#error` says that there is no such build."""
+    for failure in analysis.failures:
+        text = analysis.texts.text(failure.span.path)
+        directive = lex(text.data).directive_at(text.offsets(failure.span)[0])
+        if directive and directive.keyword == b"error":
+            return True
+    return False
+
+
+def _nodes(world: World, promises: Sequence[Promise]) -> Iterator[Node]:
+    """Each promised function and its callees. A conversion also rests on the rest of its kernel."""
+    for promise in promises:
+        claims = list(promised_claims(world.modules, promise))
+        roots = list(filter(None, (world.find(claim.symbol, claim.module) for claim in claims)))
+        called = closure(roots, lambda node: (*node.successors, *world.mentioned(node)))
+        yield from called
+        if promise.assumption == AMENABLE:
+            kernels = [kernel for root in roots for kernel in world.reaching_kernels(root)]
+            generic = (kernel for kernel in kernels if kernel.function.starts_generic)
+            yield from closure(generic, lambda node: (target for _, target in direct_calls(node)))

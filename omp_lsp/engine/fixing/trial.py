@@ -1,0 +1,117 @@
+"""Tries a batch of drafts on an overlay, and says which of them ended their findings."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from omp_lsp.engine.fixing.batches import Attempt
+from omp_lsp.engine.fixing.context import FixContext, Version
+from omp_lsp.engine.fixing.marks import marks_by_unit
+from omp_lsp.engine.reporting.analysis import Analysis
+from omp_lsp.facts.causes import SETTLED_KERNELS
+from omp_lsp.model import Finding, Kernel, Severity
+from omp_lsp.rules.catalog import RULES
+from omp_lsp.rules.remedies.remedy import Remedy, joined
+
+Pair = tuple[Kernel, Kernel]
+"""A kernel before and after."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """An attempt that compiled, with no harm done."""
+
+    attempt: Attempt
+    ended: tuple[Finding, ...]
+    after: Version
+    """With all the edits of its batch."""
+    others: tuple[Attempt, ...]
+    kernels: tuple[Pair, ...]
+    """All but `foreign`."""
+    foreign: frozenset[Kernel]
+    """The kernels that `others` act on, before and after."""
+
+
+def try_batch(context: FixContext, batch: Sequence[Attempt]) -> Iterator[Trial]:
+    """A batch that does harm is halved until the drafts to blame stand alone."""
+    rules = (RULES[finding.code] for attempt in batch for finding in attempt.findings)
+    before, after = context.base, context.what_if(joined(each.edits for each in batch), rules)
+    if after is None or not is_sound(before.analysis, after.analysis, [a.remedy for a in batch]):
+        for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]) if batch[1:] else ():
+            yield from try_batch(context, half)
+        return
+    gone = _identities(before.analysis) - _identities(after.analysis)
+    old, new = _kernels(before), _kernels(after)
+    pairs = [(kernel, new[name]) for name, kernel in old.items() if name in new]
+    for attempt in batch:
+        others = tuple(each for each in batch if not each.is_same_fix(attempt))
+        theirs = frozenset().union(*(each.footprint for each in others))
+        own = tuple(pair for pair in pairs if pair[0].span not in theirs)
+        foreign = frozenset(kernel for pair in pairs if pair[0].span in theirs for kernel in pair)
+        ended = tuple(finding for finding in attempt.findings if identity(finding) in gone)
+        if ended and attempt.remedy.succeeded(own):
+            yield Trial(attempt, ended, after, others, own, foreign)
+
+
+def is_sound(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> bool:
+    """Whether nothing broke, and each promise reached the right symbols alone."""
+    was, now = failed_units(before), failed_units(after)
+    if not now <= was or len(after.failures) > len(before.failures):
+        return False
+    # A file that fails for a new reason takes its findings with it, unfixed.
+    if _compile_errors(after) > _compile_errors(before):
+        return False
+    if now == was and _errors(after) - _errors(before):
+        return False
+    promises = [promise for remedy in remedies for promise in remedy.promises]
+    marks = marks_by_unit(after)
+    # A definition that reaches the device brings the assumptions of its declarations along.
+    was |= {remedy.defines_in for remedy in remedies if remedy.defines_in}
+    gained = {mark for unit, mark in marks - marks_by_unit(before) if unit not in was}
+    places = {(unit, mark.symbol, mark.assumption, mark.parameter) for unit, mark in marks}
+    landed = all(
+        (p.target.unit, p.target.symbol, p.assumption, p.parameter) in places for p in promises
+    )
+    return landed and all(
+        any(mark.is_for(p) and mark.parameter == p.parameter for p in promises) for mark in gained
+    )
+
+
+def failed_units(analysis: Analysis) -> set[Path]:
+    return {f.unit.source for image in analysis.images for f in image.failures if f.unit}
+
+
+def identity(finding: Finding) -> tuple[object, ...]:
+    """What an edit elsewhere in the file leaves the same."""
+    return finding.code, finding.span.path, finding.function, finding.subject
+
+
+def _identities(analysis: Analysis) -> Counter[object]:
+    return Counter(identity(each.finding) for each in analysis.diagnoses.values())
+
+
+def _errors(analysis: Analysis) -> set[object]:
+    """A definition may need another in turn, and that is one more step, not a dead end."""
+    return {
+        identity(each.finding)
+        for each in analysis.diagnoses.values()
+        if each.finding.severity is Severity.ERROR and not any(r.defines_in for r in each.remedies)
+    }
+
+
+def _compile_errors(analysis: Analysis) -> int:
+    return sum(len(each.error_places) for image in analysis.images for each in image.failures)
+
+
+def _kernels(version: Version) -> dict[object, Kernel]:
+    """An edit moves lines, but not the order of a function's kernels."""
+    stores = version.analysis.components
+    kernels = [kernel for each in stores for kernel in each.get(version.run, SETTLED_KERNELS)]
+    seen: Counter[object] = Counter()
+    found: dict[object, Kernel] = {}
+    for kernel in sorted(kernels, key=lambda kernel: kernel.span):
+        name = (kernel.span.path, kernel.signature, kernel.arch, kernel.program)
+        seen[name] += 1
+        found[name, seen[name]] = kernel
+    return found

@@ -1,0 +1,125 @@
+"""The device link of some of a program's files, and what LLVM decided in it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from omp_lsp.analysis.runtime import has_mode_query
+from omp_lsp.engine.compiling.component import Member
+from omp_lsp.engine.compiling.images import Image
+from omp_lsp.engine.linking.conversions import Hazards, find_hazards
+from omp_lsp.engine.run import Run
+from omp_lsp.ir import bitcode
+from omp_lsp.ir.summary import Entry, Module, Remark
+from omp_lsp.model import Mode, UserError
+from omp_lsp.toolchain import link, trace
+from omp_lsp.toolchain.cache import key
+from omp_lsp.toolchain.plan import Plan
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    entries: dict[str, Entry]
+    remarks: tuple[Remark, ...]
+    hazards: Hazards = field(default_factory=dict)
+    """Of each kernel that the link converted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    plan: Plan
+    level: int
+    keys: tuple[str, ...]
+    """Of the inputs' bitcode."""
+    modules: tuple[Module, ...]
+    wanted: frozenset[str]
+    """Symbols that files outside the link need."""
+
+    @property
+    def key(self) -> str:
+        return key("link", linker_identity(self.plan), self.level, self.keys, sorted(self.wanted))
+
+
+def link_of(image: Image, members: Sequence[Member], keys: Sequence[str] = ()) -> Link:
+    modules = tuple(member.compiled.module for member in members)
+    apart = [m.compiled.module.needed for m in image.members if not m.job.plan.lto]
+    wanted = frozenset(s for module in modules for needed in apart for s in needed & module.defined)
+    keys = keys or [member.compiled.key for member in members]
+    return Link(members[0].job.plan, image.level, tuple(keys), modules, wanted)
+
+
+def linker_identity(plan: Plan) -> object:
+    return plan.key, [link.identity(plan.compiler, name) for name in ("llvm-link", "opt")]
+
+
+def linked_bitcode(run: Run, request: Link, inputs: Iterable[bytes]) -> bytes:
+    data: bytes | None = run.tools.cache.get(request.key)
+    return data or perform(run, request, inputs)[1]
+
+
+def perform(run: Run, request: Link, inputs: Iterable[bytes]) -> tuple[Outcome, bytes]:
+    plan = request.plan
+    with run.shared.processes.scratch() as folder:
+        runtime, runtime_public = _runtime(run, plan, folder)
+        first, repeats = _write_inputs(folder, request.modules, inputs)
+        joined = link.join(run.tools, plan.compiler, [*first, runtime], repeats, folder / "all.bc")
+        public = runtime_public.union(
+            request.wanted, *(module.public for module in request.modules)
+        )
+        generic = {
+            k.symbol for module in request.modules for k in module.kernels if k.starts_generic
+        }
+        output, record = link.link_time_passes(
+            run.tools, plan, request.level, joined, sorted(public), traced=bool(generic)
+        )
+        queries = any(map(has_mode_query, request.modules))
+        entries = run.read_ir(plan, bitcode.read_entries, output, queries)
+        remarks = run.in_worker(bitcode.read_remarks, record, with_folders=True)
+        converted = [
+            s for s, entry in entries.items() if s in generic and entry.mode is Mode.SPMDIZED
+        ]
+        outcome = Outcome(entries, remarks, find_hazards(run, trace.read_trace(output), converted))
+        data = output.read_bytes()
+    run.tools.cache.put(request.key, data)
+    return outcome, data
+
+
+def _write_inputs(
+    folder: Path, modules: Sequence[Module], inputs: Iterable[bytes]
+) -> tuple[list[Path], list[Path]]:
+    """Clang's link lets the first of two strong definitions win, where `llvm-link` would stop."""
+    first: list[Path] = []
+    repeats: list[Path] = []
+    seen: set[str] = set()
+    later: set[str] = set()
+    paths = [folder / f"{number}.bc" for number in range(len(modules))]
+    for path, data in zip(paths, inputs, strict=True):
+        path.write_bytes(data)
+    for module in modules:
+        later |= seen & module.strong
+        seen |= module.strong
+    for path, module in zip(paths, modules, strict=True):
+        (repeats if module.strong & later else first).append(path)
+    return first, repeats
+
+
+def no_runtime(plan: Plan) -> UserError:
+    return UserError(
+        f"`{plan.compiler.name}` has no OpenMP device runtime for {plan.arch}, so nothing can be "
+        "linked; `omp-lsp doctor` says how to add one"
+    )
+
+
+def _runtime(run: Run, plan: Plan, folder: Path) -> tuple[Path, frozenset[str]]:
+    if plan.runtime is None:
+        raise no_runtime(plan)
+    path = plan.runtime
+    if path.suffix == ".a":
+        path = link.join(run.tools, plan.compiler, [path], [], folder / "runtime.bc")
+
+    def public() -> frozenset[str]:
+        copy = folder / "runtime-copy.bc"
+        copy.write_bytes(path.read_bytes())
+        return run.read_ir(plan, bitcode.read_public, copy)
+
+    return path, run.tools.cache.remember(key("public", plan.libraries[-1]), public)

@@ -1,0 +1,53 @@
+"""The result of one analysis: the report, and what fixes and listings need besides."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from omp_lsp.engine.compiling.images import Image
+from omp_lsp.engine.reporting.merge import FindingKey, key_of
+from omp_lsp.engine.run import Texts
+from omp_lsp.engine.supply.components import ComponentStore
+from omp_lsp.engine.supply.programs import ProjectStore
+from omp_lsp.model import Finding, Report, Snapshot
+from omp_lsp.rules.diagnosis import Diagnosis
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """Its fields after `report` are for the engine alone."""
+
+    snapshot: Snapshot
+    report: Report
+    texts: Texts
+    inputs: tuple[Path, ...] = ()
+    project: ProjectStore = field(default_factory=ProjectStore)
+    diagnoses: Mapping[FindingKey, Diagnosis] = field(default_factory=dict)
+    """Of all the rules that ran, before any filter."""
+    failures: tuple[Finding, ...] = ()
+
+    def text(self, path: Path) -> bytes:
+        return self.texts.text(path).data
+
+    @cached_property
+    def files(self) -> frozenset[Path]:
+        """The user's sources and headers that it depends on, and the files that name them."""
+        found = {*self.inputs, *(failure.span.path for failure in self.failures)}
+        for image in self.images:
+            found.update(unit.source for unit in (*image.program.units, *image.program.host_units))
+            found.update(path for member in image.members for path in member.compiled.files)
+        return frozenset(found - {self.snapshot.root})
+
+    def may_have_fix(self, finding: Finding) -> bool:
+        """Whether its rule suggests a change that `--fix` would try."""
+        diagnosis = self.diagnoses.get(key_of(finding))
+        return diagnosis is not None and any(remedy.automatic for remedy in diagnosis.remedies)
+
+    @property
+    def images(self) -> list[Image]:
+        return [program.image for program in self.project.programs]
+
+    @property
+    def components(self) -> list[ComponentStore]:
+        return [store for program in self.project.programs for store in program.components]

@@ -1,0 +1,48 @@
+"""Which rules an analysis runs, and which facts that takes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from omp_lsp.engine.supply.store import with_needs
+from omp_lsp.facts.assumptions import RECORDS
+from omp_lsp.facts.causes import SETTLED_KERNELS
+from omp_lsp.facts.fact import Fact, Level
+from omp_lsp.facts.kernels import FUNCTIONS
+from omp_lsp.model import Settings
+from omp_lsp.rules.catalog import RULES, Rule
+from omp_lsp.rules.rule import Diagnoses
+
+
+def is_selected(settings: Settings, code: str) -> bool:
+    return code not in settings.ignore and (code in settings.select or not settings.select)
+
+
+def selected_rules(settings: Settings) -> list[Rule]:
+    return [rule for rule in RULES.values() if is_selected(settings, rule.code)]
+
+
+@dataclass(frozen=True)
+class Agenda:
+    """The facts that one analysis computes."""
+
+    diagnoses: tuple[Diagnoses, ...]
+    notes: tuple[Fact[str], ...]
+
+    @classmethod
+    def of(cls, rules: Iterable[Rule], settings: Settings) -> "Agenda":
+        """A rule that tells of a failure runs whatever is selected."""
+        codes = {rule.code for rule in rules}
+        run = [rule for rule in RULES.values() if rule.code in codes or rule.fails_run]
+        asked = (rule.on_request for rule in run if rule.code in settings.select)
+        notes = (rule.note for rule in run if rule.note and is_selected(settings, rule.code))
+        return cls(tuple(filter(None, (*(rule.diagnoses for rule in run), *asked))), tuple(notes))
+
+    @cached_property
+    def facts(self) -> dict[Fact[Any], None]:
+        """With those that the report itself is made of."""
+        return with_needs((SETTLED_KERNELS, FUNCTIONS, RECORDS, *self.diagnoses, *self.notes))
+
+    def at(self, level: Level) -> Iterator[Fact[Any]]:
+        return (fact for fact in self.facts if fact.level is level)

@@ -1,0 +1,106 @@
+"""Finds the file of a program that defines a symbol for the host, when none does for the device."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from omp_lsp.engine.compiling import host_code
+from omp_lsp.engine.compiling.component import Member
+from omp_lsp.engine.compiling.images import Image
+from omp_lsp.engine.run import Run
+from omp_lsp.engine.supply.constancy import may_change
+from omp_lsp.facts.faults import Home
+from omp_lsp.facts.libraries import spoken
+from omp_lsp.ir import names
+from omp_lsp.ir.graph import closure
+from omp_lsp.ir.summary import Linkage, Module
+from omp_lsp.model import Unit, UserError
+from omp_lsp.source.parsing.declarations import declarations
+from omp_lsp.source.text import encode
+
+_MARK = re.compile(rb"\bdeclare\s+target\b")
+
+
+def find_homes(run: Run, image: Image, symbols: Collection[str]) -> dict[str, Home]:
+    """The host's IR decides. A unit is compiled for it only if its text may hold a definition."""
+    found: dict[str, Home] = {}
+    settled: set[str] = set()
+    members = {member.job.unit.source: member for member in image.members}
+    broken = {failure.unit.source for failure in image.failures if failure.unit}
+    for unit in (*image.program.units, *image.program.host_units):
+        member = members.get(unit.source)
+        sought = [s for s in symbols if s not in settled and _may_define(run, unit, member, s)]
+        if sought and unit.source not in broken:
+            # A file that the build gives to another compiler need not compile with this one.
+            with suppress(UserError):
+                job = host_code.host_job(run, image.members[0].job.plan, image.program, unit)
+                module = host_code.host_code(run, job).module
+                needed = member.compiled.module.needed if member else frozenset()
+                for symbol in (s for s in sought if _defines(module, s, s in needed)):
+                    found[symbol] = _home(run, image, unit, module, symbol)
+                settled |= module.strong.intersection(sought)
+    return found
+
+
+def _may_define(run: Run, unit: Unit, member: Member | None, symbol: str) -> bool:
+    text, parts = run.texts.text(unit.source), spoken(symbol).split("::")
+    if member and symbol in member.compiled.module.needed & member.compiled.module.functions.keys():
+        # Clang compiles what a kernel calls in its own file, unless an `#if` or a clause hides it.
+        hides = re.search(rb"#\s*if|device_type", text.data) and encode(parts[-1]) in text.data
+        own = declarations(text, unit.source, unit.language) if hides else ()
+        return any(each.is_definition and each.name == parts[-1] for each in own)
+    # An explicit instantiation names only the class, and a macro or an include may name nothing.
+    words = (encode(re.sub(r"(?<=operator)\W.*", "", part)) for part in parts[-2:])
+    indirect = re.search(rb'##|#\s*include\s*"[^"]*\.(?!h)\w+"', text.data)
+    return indirect is not None or any(word in text.data for word in words)
+
+
+def _lacking_flags(image: Image, unit: Unit) -> str:
+    """What a unit's compile lacks to make code for the image."""
+    flag = f"--offload-arch={image.arch}"
+    return (
+        f"-fopenmp {flag}"
+        if unit in image.program.host_units
+        else flag * (image.arch not in unit.archs)
+    )
+
+
+def _defines(module: Module, symbol: str, is_user: bool) -> bool:
+    """`is_user` says that the same file's device code needs the symbol, which may be `static`."""
+    if is_user or symbol.startswith("_ZT"):
+        # Any file may hold a copy of an inline function or a vtable, which the link never sees.
+        is_static = is_user and symbol in module.demands.writable - module.needed
+        return symbol in module.strong or is_static
+    return symbol in module.defined
+
+
+def _home(run: Run, image: Image, unit: Unit, module: Module, symbol: str) -> Home:
+    is_marked = _MARK.search(run.texts.text(unit.source).data) is not None
+    functions = _functions(module, symbol)
+    variables = _variables(module, functions or (symbol,))
+    state = tuple(each for each in variables if may_change(run, image, module, each))
+    return Home(
+        unit.source, unit.language, _lacking_flags(image, unit), is_marked, functions, state
+    )
+
+
+def _functions(module: Module, symbol: str) -> tuple[str, ...]:
+    if symbol in module.functions:
+        return (symbol,)
+    table = re.sub(r"^_ZT[IT]", "_ZTV", symbol)
+    held = module.demands.uses.get(table, ()) if table.startswith("_ZTV") else ()
+    functions = filter(None, (module.functions.get(use.symbol) for use in held))
+    return tuple(each.symbol for each in functions if each.linkage is Linkage.STRONG)
+
+
+def _variables(module: Module, roots: Collection[str]) -> tuple[str, ...]:
+    """The writable variables that these symbols are, or lead to."""
+
+    def named(symbol: str) -> Iterator[str]:
+        yield from (use.symbol for use in module.demands.uses.get(symbol, ()))
+        if function := module.functions.get(symbol):
+            yield from function.mentions
+            yield from filter(None, (call.callee for call in function.calls))
+
+    reached = module.demands.writable.intersection(closure(roots, named))
+    return tuple(sorted(s for s in reached if not names.is_generated(s) and s[:3] != "_ZT"))

@@ -1,0 +1,63 @@
+"""From a chain of calls in the IR to the user's lines."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from omp_lsp.analysis import runtime
+from omp_lsp.analysis.world import Chain
+from omp_lsp.facts.sources import Sources
+from omp_lsp.ir import names
+from omp_lsp.ir.summary import Frame, Frames
+from omp_lsp.model import Kernel, Related
+
+
+class Trail(NamedTuple):
+    """The last place on a chain that is the user's, and the calls that lead there."""
+
+    frame: Frame
+    through: str | None
+    """The function called there, when the chain goes on into a system header."""
+    calls: tuple[Related, ...]
+
+
+def follow(sources: Sources, chain: Chain, frames: Frames) -> Trail | None:
+    path: list[Frame] = []
+    opens: set[int] = set()
+    for step in chain:
+        path += reversed(step.call.frames)
+        if runtime.role_of(step.call.callee or "") is runtime.Role.PARALLEL:
+            opens.add(len(path) - 1)
+    path += reversed(frames)
+    own = [index for index, frame in enumerate(path) if sources.is_own(frame)]
+    if not own:
+        return None
+    calls = []
+    for index in own[:-1]:
+        callee = path[index + 1].function
+        if index in opens:
+            calls.append(Related(sources.directive(path[index]), "opens a parallel region"))
+        elif not names.is_generated(callee):
+            called = names.untemplated(names.demangle(callee))
+            calls.append(Related(sources.call(path[index], called), f"calls `{called}`"))
+    rest = (frame.function for frame in path[own[-1] + 1 :])
+    through = next((names.untemplated(n) for n in rest if not names.is_generated(n)), None)
+    return Trail(path[own[-1]], through, tuple(calls))
+
+
+def from_kernel(kernel: Kernel, calls: Sequence[Related] = ()) -> tuple[Related, ...]:
+    start = Related(kernel.span, f"the kernel in `{names.untemplated(kernel.function)}`")
+    # A combined directive opens its own region, and one mention of it is enough.
+    return (start, *(call for call in calls if call.span != kernel.span))
+
+
+def holder(frame: Frame, kernel: Kernel | None = None) -> str:
+    """The name of the function whose text holds a place."""
+    if not names.is_generated(frame.function):
+        return names.untemplated(frame.function)
+    outer = re.split(r"_omp_outlined|\.omp_outlined|_debug__", frame.function)[0]
+    if parent := names.kernel_parent(outer):
+        outer = parent[0]
+    if names.is_generated(outer) or outer == "_":
+        return names.unqualified(kernel.function) if kernel else ""
+    return names.unqualified(names.demangle(outer))

@@ -1,0 +1,66 @@
+"""The facts about what keeps a component from becoming a working binary."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from omp_lsp.analysis.references import Finished
+from omp_lsp.facts.fact import Fact, Level
+from omp_lsp.ir.summary import Destroyed
+from omp_lsp.model import Language
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    """The file of the program that defines a symbol for the host alone."""
+
+    path: Path
+    language: Language
+    flag: str
+    """What its compile lacks to make code for this device. Empty if it lacks nothing."""
+    is_marked: bool
+    """It has a `declare target` directive."""
+    functions: tuple[str, ...]
+    """The symbols to put under `declare target`: the function, or a vtable's. None for data."""
+    state: tuple[str, ...]
+    """The variables that would get a copy on the device, and that the host may write."""
+
+
+@dataclass(frozen=True, slots=True)
+class Missing:
+    """A symbol that a kernel may reach, and that no file defines for the device."""
+
+    symbol: str
+    home: Home | None = None
+    is_certain: bool = True
+    """False where a library that we cannot see may define it."""
+    through: str = ""
+    """For a function that the runtime has, but only in part: the symbol that it lacks."""
+
+
+@dataclass(frozen=True)
+class Faults:
+    missing: tuple[Missing, ...] = ()
+    rejected: frozenset[str] = frozenset()
+    """The probes of the constructs that stop the back end in the finished code."""
+    destroyed: tuple[tuple[int, Destroyed], ...] = ()
+    """Each with the index of its module."""
+    is_library: bool = False
+    """The program has no `main`, so its callers are out of sight. Known if any is destroyed."""
+    finished: Finished | None = field(default=None, compare=False)
+    """None where nothing needed it, or the link has yet to run. No error stands without it."""
+    finished_key: str = ""
+    predicted: bool = False
+    """The files were optimized one by one, for want of the tools to link them."""
+
+    @cached_property
+    def lacking(self) -> dict[str, Missing]:
+        """The symbols that the device is known to lack, which no assumption can help."""
+        return {each.symbol: each for each in self.missing if each.is_certain}
+
+
+FAULTS: Fact[Faults] = Fact("faults", Level.COMPONENT)
+"""The passes and the link run to confirm each."""
+LACKING: Fact[Mapping[str, Missing]] = Fact("lacking", Level.COMPONENT)
+"""`Faults.lacking` alone, which needs no confirming."""

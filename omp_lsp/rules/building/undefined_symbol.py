@@ -1,0 +1,207 @@
+"""undefined-symbol: a use that the device link cannot resolve."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from omp_lsp.analysis.runtime import Role, role_of
+from omp_lsp.analysis.world import Node
+from omp_lsp.facts import assumptions, fact
+from omp_lsp.facts.code import CODE
+from omp_lsp.facts.fact import Facts, Level, derived, gathered
+from omp_lsp.facts.faults import FAULTS, Home, Missing
+from omp_lsp.facts.kernels import KERNELS
+from omp_lsp.facts.libraries import (
+    PARTLY_DEFINED,
+    PRINTING_NEEDS,
+    STATIC_GUARD,
+    TABLES,
+    Owner,
+    lack_of,
+    spoken,
+)
+from omp_lsp.facts.programs import FAILED_LINK
+from omp_lsp.ir import names
+from omp_lsp.ir.places import line_of
+from omp_lsp.ir.summary import Frames
+from omp_lsp.model import Severity, Span
+from omp_lsp.model.wording import listed, remaining
+from omp_lsp.rules import sites
+from omp_lsp.rules.diagnosis import Diagnosis
+from omp_lsp.rules.remedies.declare_target import DeclareTarget
+from omp_lsp.rules.rule import FixEffect, Rule
+
+_EFFECT = "so the GPU binary does not link"
+_DEFINE = "define it under `declare target`, in a file of this program"
+_PRINTING = [symbol for symbol, needs in PARTLY_DEFINED.items() if needs == PRINTING_NEEDS]
+
+
+def check(facts: Facts) -> Iterator[Diagnosis]:
+    faults = facts[FAULTS]
+    undefined = faults.finished.undefined if faults.finished else ()
+    errors = [each for each in faults.lacking.values() if _sought(each) in undefined]
+    notes = [m for m in faults.missing if not m.is_certain and m.symbol not in facts[_ANNOTATED]]
+    return _diagnose(facts, errors + notes)
+
+
+def _annotated(facts: Facts) -> Iterator[str]:
+    """The functions of an unseen library that carry a promise, whose author knows of them."""
+    unseen = {each.symbol for each in facts[FAULTS].missing if not each.is_certain}
+    for module in facts[CODE].world.modules if unseen else ():
+        promised = assumptions.carried(module)
+        for symbol in unseen & module.functions.keys():
+            if symbol in promised or assumptions.unescaping(module.functions[symbol]):
+                yield symbol
+
+
+def _note(facts: Facts) -> str:
+    """An assumption ends the findings on a call, and the link still needs the callee."""
+    unseen = listed(sorted(f"`{spoken(s)}`" for each in facts[_ALL_ANNOTATED] for s in each), 4)
+    return unseen and f"No file defines {unseen}, so the link needs a device library that does."
+
+
+def _sought(missing: Missing) -> str:
+    return missing.through or missing.symbol
+
+
+def _diagnose(facts: Facts, missing: Sequence[Missing], libraries: str = "") -> Iterator[Diagnosis]:
+    """One finding for each of the user's uses. `libraries` installs the math library."""
+    if not missing:
+        return
+    code, faults = facts[CODE], facts[FAULTS]
+    places: dict[str, list[tuple[Node, Frames]]] = {each.symbol: [] for each in missing}
+    for node in code.references.reached:
+        for symbol, frames in code.references.uses(node):
+            if symbol in places:
+                places[symbol].append((node, frames))
+    said: set[object] = set()
+    finished = faults.finished
+    for each in sorted(missing, key=_rank):
+        lack = None if each.home else lack_of(each.symbol)
+        if lack == STATIC_GUARD and any("load atomic i8" in p for p in faults.rejected):
+            continue  # The back end stops at the same line, before there is a link.
+        is_own = code.sources.is_own
+        surviving = finished.lines_of_symbol(_sought(each), is_own) if finished else None
+        for site in sites.own_sites(code, places[each.symbol], surviving):
+            # One statement with a stream or a container needs many of the library's symbols.
+            construct = lack.construct if lack else ""
+            if lack and (lack.owner is Owner.CXX or (lack.owner is Owner.C and site.through)):
+                construct = Owner.CXX.value
+            if not construct or (line_of(site.frame), construct) not in said:
+                said.add((line_of(site.frame), construct))
+                yield _diagnosis(facts, each, site, libraries)
+
+
+def _rank(missing: Missing) -> tuple[bool, bool, str]:
+    """Of one statement's symbols, those that name a construct tell most, and a stream's own."""
+    symbol, lack = missing.symbol, lack_of(missing.symbol)
+    is_stream = symbol in ("_ZSt4cout", "_ZSt4cerr", "_ZSt4clog", "_ZSt3cin")
+    return not is_stream, not (lack and lack.construct), symbol
+
+
+def _diagnosis(facts: Facts, missing: Missing, site: sites.UserSite, libraries: str) -> Diagnosis:
+    text, home = _explain(missing, site.through, libraries), missing.home
+    predicted = facts[FAULTS].predicted and missing.is_certain
+    found = sites.diagnosis(RULE, facts, site, text, spoken(missing.symbol), predicted=predicted)
+    if not missing.is_certain:
+        found = replace(found, finding=replace(found.finding, severity=Severity.INFO))
+    remedies = (DeclareTarget(missing.symbol, home),) if home and not home.flag else ()
+    return replace(found, remedies=remedies, gives_way=not missing.is_certain)
+
+
+def _explain(missing: Missing, through: str = "", libraries: str = "") -> str:
+    """`through` is the library function that the user calls, if the use lies inside it."""
+    symbol, name = missing.symbol, f"`{spoken(missing.symbol)}`"
+    if names.demangle(symbol).startswith(TABLES):
+        name = f"the {'type information' if symbol.startswith('_ZTI') else 'vtable'} of {name}"
+    through = through.replace("__cxx11::", "")
+    subject = f"`{through}` needs {name}, which" if through else name
+    step = advice(missing, libraries)
+    if not missing.is_certain:
+        return (
+            f"{subject} is defined in no file of this program, so the GPU binary links only if a "
+            "device library has it; link one that does, or define it under `declare target`"
+        )
+    if home := missing.home:
+        how = ", which is built without offloading" if home.flag else " for the host alone"
+        how += " to this GPU" * home.flag.startswith("--")
+        return f"{subject} is defined in `{home.path.name}`{how}, {_EFFECT}; {step}"
+    lack = lack_of(symbol)
+    if lack is None:
+        return f"{subject} has no device definition, {_EFFECT}; {step}"
+    if lack.owner is Owner.COMPILER:
+        where = f" in `{through}`" if through else ""
+        needs = f"{lack.construct}{where} needs the helper `{spoken(_sought(missing))}`"
+        return f"{needs}, which the device lacks, {_EFFECT}; {step}"
+    if lack.construct:
+        subject = f"{lack.construct} (`{through or spoken(symbol)}`) needs"
+    else:
+        subject += " is part of"
+    return f"{subject} {lack.owner.value}, and the device has none, {_EFFECT}; {step}"
+
+
+def advice(missing: Missing, libraries: str = "") -> str:
+    """The next step for a symbol that the device is known to lack."""
+    if missing.home:
+        return _advice_at_home(missing.symbol, missing.home)
+    if libraries and role_of(missing.symbol) is Role.MATH:
+        return f"install the device's math library: {libraries}"
+    lack = lack_of(missing.symbol)
+    return lack.advice if lack else _DEFINE
+
+
+def _advice_at_home(symbol: str, home: Home) -> str:
+    what = "the class's virtual functions" if symbol.startswith("_ZT") else "the definition"
+    mark = f"put {what} in `{home.path.name}` under `declare target`"
+    if home.flag:
+        return f"compile `{home.path.name}` with `{home.flag}`" + f", and {mark}" * (
+            not home.is_marked
+        )
+    if home.state and not home.functions:
+        return f"{mark} and refresh it with `target update`, or pass its value as an argument"
+    return mark
+
+
+def _unlinked(facts: Facts) -> Iterator[Diagnosis]:
+    """For the symbols that a real link lacked, which may be more than `check` foresaw."""
+    link, components = facts[FAILED_LINK], facts[_COMPONENTS]
+    known = [d for each in components for d in check(each) if d.finding.severity is Severity.ERROR]
+    yield from known
+    foreseen = {_sought(m) for each in components for m in each[FAULTS].lacking.values()}
+    for symbol in (symbol for symbol in link.undefined if not (known and symbol in foreseen)):
+        found = [d for each in components for d in _uses(each, [symbol], link.install_math)]
+        if not found and re.fullmatch(PRINTING_NEEDS, symbol):
+            # Only the runtime names the symbol: AMD's hands `printf` to a C library.
+            found = [d for each in components for d in _uses(each, _PRINTING, "")]
+        yield from found
+        if not found and not known:
+            message = _explain(Missing(symbol), "", link.install_math)
+            yield Diagnosis(RULE.finding(message, Span.point(link.source), subject=symbol))
+
+
+def _uses(facts: Facts, symbols: Sequence[str], libraries: str) -> Iterator[Diagnosis]:
+    known = [m for m in facts[FAULTS].lacking.values() if {m.symbol, _sought(m)} & {*symbols}]
+    others = {*symbols} - {name for each in known for name in (each.symbol, _sought(each))}
+    return _diagnose(facts, [*known, *map(Missing, others)], libraries)
+
+
+def _describe_fix(effect: FixEffect) -> list[str]:
+    symbols = {each.subject for each in effect.findings if each.severity is Severity.ERROR}
+    return [remaining(len(symbols), "undefined symbol")] * bool(symbols)
+
+
+_ANNOTATED = gathered(_annotated, CODE, FAULTS)
+_ALL_ANNOTATED = fact.each(_ANNOTATED, Level.PROJECT)
+_NEEDS = (CODE, KERNELS, FAULTS, _ANNOTATED)
+_COMPONENTS = fact.each(derived(lambda facts: facts, *_NEEDS))
+RULE = Rule(
+    "undefined-symbol",
+    Severity.ERROR,
+    needs=_NEEDS,
+    check=check,
+    on_failed_build=gathered(_unlinked, FAILED_LINK, _COMPONENTS),
+    note=derived(_note, _ALL_ANNOTATED),
+    fix_order=10,
+    describe_fix=_describe_fix,
+    breaks_binary=True,
+)

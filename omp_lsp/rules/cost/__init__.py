@@ -1,0 +1,1 @@
+"""The rules that ask of a kernel: what does it cost?"""

@@ -1,0 +1,277 @@
+"""The remedies that add, respell or remove an assumption, `noescape` or `static`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+from omp_lsp.facts.sources import SourceFile, Sources
+from omp_lsp.ir import names
+from omp_lsp.model import (
+    AMENABLE,
+    NOESCAPE,
+    Edit,
+    Kernel,
+    Language,
+    Mode,
+    Span,
+    Spelling,
+)
+from omp_lsp.model.wording import listed
+from omp_lsp.rules.remedies.remedy import Draft, Promise, Remedy, Target, joined
+from omp_lsp.source.annotations.assumptions import Written
+from omp_lsp.source.editing import placement
+from omp_lsp.source.editing.insertion import is_header
+from omp_lsp.source.lexing.lexer import lex
+from omp_lsp.source.lexing.masking import mask
+from omp_lsp.source.parsing.declarations import Declaration
+from omp_lsp.source.parsing.overloads import may_be_pointer
+from omp_lsp.source.text import encode
+
+_MOST_DECLARATIONS = 4
+_MOST_NAMES = 4
+
+
+def _unit(sources: Sources, path: Path) -> SourceFile:
+    return next(unit for unit in sources.units if unit.path == path)
+
+
+def _spellings(sources: Sources, unit: SourceFile, place: Declaration) -> tuple[Spelling, ...]:
+    from_c = any(u.language is Language.C and place.path in u.files for u in sources.units)
+    return placement.spellings_for(sources.text(place.path), place, unit.honoured, from_c)
+
+
+@dataclass(frozen=True)
+class Assume(Remedy):
+    encloses = True
+    target: Target
+    assumption: str
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        return (Promise(self.target, self.assumption),)
+
+    @property
+    def action(self) -> str:
+        if self.assumption == AMENABLE:
+            return f"Mark {self.target.spoken} SPMD-amenable (`{AMENABLE}`)"
+        return f"Assume `{self.assumption}` for {self.target.spoken}"
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        unit = _unit(sources, self.target.unit)
+        for place in sources.declarations(self.target.name, unit)[:_MOST_DECLARATIONS]:
+            for spelling in _spellings(sources, unit, place):
+                text = sources.text(place.path)
+                yield placement.add_assumption(text, place, self.assumption, spelling)
+
+
+@dataclass(frozen=True)
+class Convert(Remedy):
+    """All the assumptions that one kernel needs to become SPMD."""
+
+    encloses = True
+    kernel: Span
+    steps: tuple[Assume, ...]
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        if len(self.steps) == 1:
+            return self.steps[0].promises
+        return tuple(Promise(s.target, AMENABLE, subject=s.target.spoken) for s in self.steps)
+
+    @property
+    def action(self) -> str:
+        if len(self.steps) == 1:
+            return self.steps[0].action
+        unique = list(dict.fromkeys(step.target.spoken for step in self.steps))
+        named = listed(unique) if len(unique) <= _MOST_NAMES else f"{len(unique)} functions"
+        return f"Mark {named} SPMD-amenable"
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        choices = [[draft for draft in step.drafts(sources) if draft] for step in self.steps]
+        for rank in range(max(map(len, choices)) * all(choices)):
+            yield joined(drafts[min(rank, len(drafts) - 1)] for drafts in choices)
+
+    def condense(self, doubts: Sequence[str]) -> Sequence[str]:
+        doubted = {each.spoken: each for each in self.promises if each.spoken in doubts}
+        subject = listed(each.subject for each in doubted.values())
+        together = [replace(self.promises[0], subject=subject).spoken] * bool(doubted)
+        return [*together, *(doubt for doubt in doubts if doubt not in doubted)]
+
+    def succeeded(self, kernels: Sequence[tuple[Kernel, Kernel]]) -> bool:
+        modes = [new.mode for old, new in kernels if old.span == self.kernel]
+        return bool(modes) and Mode.GENERIC not in modes
+
+
+@dataclass(frozen=True)
+class NoEscape(Remedy):
+    parameters: tuple[tuple[Target, int], ...]
+    """Each by its index in the IR."""
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        return tuple(Promise(target, NOESCAPE, index) for target, index in self.parameters)
+
+    @property
+    def action(self) -> str:
+        callees = " and ".join(dict.fromkeys(target.spoken for target, _ in self.parameters))
+        return f"Mark the parameter{'s' * (len(self.parameters) > 1)} of {callees} `noescape`"
+
+    def doubt(self, sources: Sources) -> str:
+        paths = (p for target, _ in self.parameters for p in sources.unread_naming(target.name))
+        return next((f"this holds in `{path.name}`, which was not read" for path in paths), "")
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        choices = [dict.fromkeys(_noescape(sources, *parameter)) for parameter in self.parameters]
+        for count, choice in enumerate(product(*choices)):
+            if count < 2 * _MOST_DECLARATIONS:
+                yield tuple(edit for draft in choice for edit in draft)
+
+
+def _all_declarations(sources: Sources, target: Target, like: Declaration) -> list[Declaration]:
+    """Each declaration of the same function, in every unit, once."""
+    found = {
+        each.name_span: each
+        for unit in sources.units
+        if unit.path == target.unit or not like.is_static or like.is_member
+        for each in sources.declarations(target.name, unit)
+        if len(each.parameters) == len(like.parameters)
+        and (unit.path == target.unit or each.is_member or not each.is_static)
+    }
+    types = [parameter.type for parameter in like.parameters]
+    same = [each for each in found.values() if [p.type for p in each.parameters] == types]
+    overloaded = target.symbol != target.name and any(
+        each.path == like.path and each not in same and not each.is_definition
+        for each in found.values()
+    )
+    return same if overloaded else list(found.values())
+
+
+def _noescape(sources: Sources, target: Target, index: int) -> Iterator[Draft]:
+    """The ABI adds and splits parameters, so the written one is only near the IR's index."""
+    for like in sources.declarations(target.name, _unit(sources, target.unit))[:1]:
+        guess = index - (like.is_member and not like.is_static)
+        pointers = [n for n, each in enumerate(like.parameters) if may_be_pointer(each.type)]
+        places = _all_declarations(sources, target, like)
+        headers = {place.path for place in places if is_header(place.path)}
+        served = {unit.path for unit in sources.units if headers.intersection(unit.files)}
+        pointers.sort(key=lambda n: (abs(n - guess), n))
+        # The header's macro is of no use to a declaration that comes before the include.
+        for with_macro, written in product((served, set[Path]()), pointers):
+            yield tuple(
+                edit
+                for place in places
+                for edit in placement.add_noescape(
+                    sources.text(place.path), place, written, place.path in with_macro
+                )
+            )
+
+
+@dataclass(frozen=True)
+class MakeStatic(Remedy):
+    target: Target
+
+    @property
+    def action(self) -> str:
+        return f"Make {self.target.spoken} `static`"
+
+    def doubt(self, sources: Sources) -> str:
+        mains = (each for unit in sources.units for each in sources.declarations("main", unit))
+        # A `main` under an `#if` is a library's own test.
+        has_main = any(_is_unconditional(sources, each) for each in mains)
+        return "" if has_main else "no code outside the project calls it"
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        """Host callers do not show in device IR, so any other file's mention rules it out."""
+        word = encode(names.unqualified(self.target.name))
+        mention = re.compile(rb"(?<!\w)%s(?!\w)" % re.escape(word))
+        others = {path for unit in sources.units for path in unit.files} - {self.target.unit}
+        texts = (sources.text(path).data for path in others)
+        if self.target.symbol == "main" or sources.unread_naming(self.target.name):
+            return
+        if any(word in data and mention.search(lex(data).code) for data in texts):
+            return
+        found = sources.declarations(self.target.name, _unit(sources, self.target.unit))
+        for like in found[:1]:
+            places = _all_declarations(sources, self.target, like)
+            yield tuple(e for p in places for e in placement.add_static(sources.text(p.path), p))
+
+
+def _is_unconditional(sources: Sources, declaration: Declaration) -> bool:
+    text = sources.text(declaration.path)
+    return not mask(text.data).around(text.offsets(declaration.name_span)[0])
+
+
+@dataclass(frozen=True)
+class Remove(Remedy):
+    places: tuple[tuple[Written, Declaration | None], ...]
+    """Where it is written. `noescape` must go from every declaration at once."""
+    subject: str
+
+    @property
+    def action(self) -> str:
+        return f"Remove `{self.places[0][0].written}` from {self.subject}"
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        yield tuple(
+            edit
+            for written, place in self.places
+            for edit in placement.remove_assumption(sources.text(written.span.path), written, place)
+        )
+
+
+@dataclass(frozen=True)
+class Respell(Remedy):
+    encloses = True
+    meanings: tuple[tuple[Written, str], ...]
+    """Each written assumption, with the name that it should have."""
+    unit: Path
+    targets: tuple[Target, ...] = ()
+    """The functions that gain a promise by it. None for a spelling that does not compile."""
+    revives: bool = False
+    """The assumption did nothing so far, so to respell it is to make it."""
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        return tuple(Promise(target, self.meanings[0][1]) for target in self.targets)
+
+    @property
+    def action(self) -> str:
+        if len(self.meanings) > 1:
+            return f"Respell {len(self.meanings)} assumptions as this compiler reads them"
+        return f"Respell the assumption so that this compiler reads `{self.meanings[0][1]}`"
+
+    def doubt(self, sources: Sources) -> str:
+        return "the assumption holds" if self.revives and not self.targets else ""
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        unit = _unit(sources, self.unit)
+        first = self.meanings[0][0]
+        order = [first.spelling] if first.spelling in unit.honoured and self.revives else []
+        order += _spellings(sources, unit, first.declarations[0]) if first.declarations else ()
+        order += (
+            [Spelling.STANDARD] if first.in_macro and Spelling.STANDARD in unit.honoured else []
+        )
+        for spelling in dict.fromkeys(order):
+            yield tuple(self._edits(sources, unit, spelling))
+
+    def _edits(self, sources: Sources, unit: SourceFile, spelling: Spelling) -> Iterator[Edit]:
+        files: dict[Path, dict[Written, str]] = {}
+        for written, name in self.meanings:
+            files.setdefault(written.span.path, {})[written] = name
+        for path, meanings in files.items():
+            written = next(iter(meanings))
+            # Each file gets the spelling that suits it; the first file's is the one on trial.
+            own = _spellings(sources, unit, written.declarations[0]) if written.declarations else ()
+            chosen = spelling if path == self.meanings[0][0].span.path or not own else own[0]
+            text = sources.text(path)
+            inside = {each: name for each, name in meanings.items() if each.in_macro}
+            if len(meanings) == 1 or inside == meanings:
+                for each, name in meanings.items():
+                    yield from placement.respell(text, each, name, chosen)
+                continue
+            for each, name in inside.items():
+                yield from placement.respell(text, each, name, Spelling.STANDARD)
+            outside = {each: name for each, name in meanings.items() if each not in inside}
+            yield from placement.respell_together(text, outside, chosen)

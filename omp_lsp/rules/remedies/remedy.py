@@ -1,0 +1,114 @@
+"""What every remedy has.
+
+A remedy only drafts. The engine proves its promises, compiles each draft, and checks that each
+promise reached the right symbol, before anything is offered.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from omp_lsp.facts.sources import Sources
+from omp_lsp.ir import names
+from omp_lsp.model import (
+    AMENABLE,
+    NO_EXTERNAL_CALLER,
+    NO_OPENMP,
+    NO_PARALLELISM,
+    NOESCAPE,
+    Edit,
+    Kernel,
+)
+
+Draft = tuple[Edit, ...]
+_PROMISED = {
+    AMENABLE: "all threads may run {}",
+    NO_OPENMP: "it uses no OpenMP",
+    NO_PARALLELISM: "it opens no parallel region",
+    NO_EXTERNAL_CALLER: "no other file calls it on the device",
+    NOESCAPE: "it keeps no copy of the pointer",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    symbol: str
+    name: str
+    """Demangled."""
+    unit: Path
+    """The source whose compile must see the change."""
+
+    @property
+    def spoken(self) -> str:
+        return f"`{names.untemplated(self.name)}`"
+
+
+@dataclass(frozen=True, slots=True)
+class Promise:
+    """What must be true of a function for a remedy to be safe, and must reach its IR."""
+
+    target: Target
+    assumption: str
+    parameter: int = 0
+    subject: str = "it"
+    """How a fix's title refers to the function."""
+
+    @property
+    def spoken(self) -> str:
+        return _PROMISED[self.assumption].format(self.subject)
+
+
+class Remedy(ABC):
+    encloses: ClassVar[bool] = False
+    """Its edits may open and close a block, which acts on all that stands between them."""
+
+    @property
+    def kind(self) -> tuple[str, ...]:
+        return type(self).__name__, *sorted({promise.assumption for promise in self.promises})
+
+    @property
+    def identity(self) -> object:
+        """Equal for remedies that differ only in the unit or the instantiation that asked."""
+        return self.kind, self.action
+
+    @property
+    def automatic(self) -> bool:
+        return all(promise.assumption != NO_EXTERNAL_CALLER for promise in self.promises)
+
+    @property
+    def promises(self) -> tuple[Promise, ...]:
+        return ()
+
+    @property
+    def defines_in(self) -> Path | None:
+        """The unit in which it makes a definition reach the device."""
+        return None
+
+    @property
+    @abstractmethod
+    def action(self) -> str:
+        """The start of the fix's title."""
+
+    @abstractmethod
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        """The likeliest first. `sources` holds every unit that was analyzed."""
+
+    def doubt(self, sources: Sources) -> str:
+        """What the user promises beyond `promises`."""
+        return ""
+
+    def condense(self, doubts: Sequence[str]) -> Sequence[str]:
+        """All that the user promises, as the fix's title words it."""
+        return doubts
+
+    def succeeded(self, kernels: Sequence[tuple[Kernel, Kernel]]) -> bool:
+        """Whether it did enough, besides ending its finding. Each kernel is before and after."""
+        return True
+
+
+def joined(drafts: Iterable[Draft]) -> Draft:
+    """Where one draft's block ends and the next one's begins, the end comes first."""
+    ordered = sorted(drafts, key=lambda draft: max(edit.span for edit in draft))
+    return tuple(dict.fromkeys(edit for draft in ordered for edit in draft))
