@@ -4,6 +4,7 @@ llvmlite aborts on a failed assertion, so these functions run only in worker pro
 processes import this module to name them, and must not pay for llvmlite.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,7 +27,9 @@ def _readable() -> Iterator[None]:
         raise Unreadable(str(error)) from None
 
 
-def _simplified(modules: Sequence[bytes]) -> list[str]:
+@functools.lru_cache(1)
+def _simplified(*modules: bytes) -> list[str]:
+    """One question after another is about the same modules."""
     from omp_lsp.ir.preload import as_text
 
     return [as_text(each, simplify=True) for each in modules]
@@ -111,17 +114,17 @@ def read_inlined(
     from omp_lsp.ir.module import summarize
 
     with _readable():
-        inlined = inline_function(_simplified(modules), symbol, written)
+        inlined = inline_function(_simplified(*modules), symbol, written)
     return inlined and (summarize(inlined[0]), inlined[1])
 
 
 def read_live_places(
-    modules: Sequence[bytes], symbol: str, changing: frozenset[str]
+    modules: Sequence[bytes], changing: frozenset[str]
 ) -> tuple[frozenset[Frame], frozenset[str]] | None:
     from omp_lsp.ir.inlining import live_places
 
     with _readable():
-        found = live_places(_simplified(modules), symbol, changing)
+        found = live_places(_simplified(*modules), changing)
     return found and (found.places, found.folded)
 
 
@@ -135,7 +138,7 @@ def read_converted(
 
     found: dict[str, Code] = {}
     with _readable():
-        others = _simplified(callees)
+        others = _simplified(*callees)
         for text in trace.decode(errors="replace").split("\0"):
             converted = {s for s, entry in entries(text).items() if entry.mode is Mode.SPMDIZED}
             if fresh := [each for each in kernels if each in converted and each not in found]:

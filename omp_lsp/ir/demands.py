@@ -71,8 +71,10 @@ class _DemandReader:
     def _changed(self, writable: frozenset[str]) -> Iterator[str]:
         for function in self._functions:
             yield from changed_in(function.body or "", writable)
-        for *_, value in self._variables:
-            yield from writable.intersection(map(unquote, SYMBOL.findall(value)))
+        # The table that tells the runtime of a `declare target` variable changes nothing by itself.
+        for symbol, *_, value in self._variables:
+            if "offloading.entry" not in symbol:
+                yield from writable.intersection(map(unquote, SYMBOL.findall(value)))
 
     def _is_followed(self, symbol: str) -> bool:
         if symbol.startswith("llvm."):

@@ -59,18 +59,21 @@ def inline_function(
         return None
     reached = closure([root], lambda each: _named(found, each, SYMBOL))
     marked = _marked(text, [found[each] for each in reached if each != root])
-    return preload.inlined(marked, whole_module=True), root
+    text = preload.inlined(marked, whole_module=True)
+    found = _bodies(text)
+    reached = closure([root], lambda each: _named(found, each, SYMBOL))
+    return _declare_all(text, [each for s, each in found.items() if s not in reached]), root
 
 
-def live_places(texts: Sequence[str], symbol: str, changing: Collection[str]) -> LivePlaces | None:
-    """The stores, calls and returns that are left of a function, once inlined into its kernels.
+def live_places(texts: Sequence[str], changing: Collection[str]) -> LivePlaces | None:
+    """The stores, calls and returns that are left of all functions, once inlined into the kernels.
 
     That takes the modules for the whole program, in which only `changing` is written from outside.
     """
-    text, root = _joined(texts, symbol, changing)
+    text = preload.linked(_prepared(texts, changing))
     found = _bodies(text)
-    called = closure([root], lambda each: _named(found, each, SYMBOL))
     kernels = [each for each in found if each.startswith(names.KERNEL_PREFIX)]
+    called = [each for each in found if not each.startswith(names.KERNEL_PREFIX)]
     if any(inlined_size(found, each) > MOST_LINES for each in kernels):
         return None
     mentioned = {unquote(name) for each in called for name in SYMBOL.findall(found[each].text)}
@@ -79,10 +82,8 @@ def live_places(texts: Sequence[str], symbol: str, changing: Collection[str]) ->
     )
     # No `target update` can name a function's own `static`.
     folded = {s for s in mentioned.intersection(visible) if not s.startswith("_ZZ")} - {*changing}
-    text = _rewrite(
-        text, [(d, _EFFECT.sub(_MARK, d.text)) for s, d in found.items() if s in called]
-    )
-    text = re.sub(rf"^@{_ROOT} = .*", _MARK_DECLARATION, text, flags=re.M)
+    text = _rewrite(text, [(found[s], _EFFECT.sub(_MARK, found[s].text)) for s in called])
+    text += f"\n{_MARK_DECLARATION}\n"
     others = [each for symbol, each in _bodies(text).items() if symbol not in kernels]
     text = preload.inlined(_internalized(_marked(text, others)), whole_module=True)
     text = preload.inlined(text, whole_module=True)
@@ -91,10 +92,14 @@ def live_places(texts: Sequence[str], symbol: str, changing: Collection[str]) ->
     return LivePlaces(frozenset(locations.frames(each)[0] for each in marks), frozenset(folded))
 
 
+def _prepared(texts: Sequence[str], kept: Collection[str]) -> list[str]:
+    parts = [_release_statics(with_stack_locals(without_runtime(t)), kept) for t in texts]
+    return [_hold_variables(part, kept, index) for index, part in enumerate(parts)]
+
+
 def _joined(texts: Sequence[str], symbol: str, kept: Collection[str]) -> tuple[str, str]:
     """A link may rename a local function, so a global holds on to it."""
-    parts = [_release_statics(with_stack_locals(without_runtime(t)), kept) for t in texts]
-    parts = [_hold_variables(part, kept, index) for index, part in enumerate(parts)]
+    parts = _prepared(texts, kept)
     parts[0] += f'\n@{_ROOT} = global ptr @"{symbol}"\n'
     text = preload.linked(parts)
     name = re.findall(rf"^@{_ROOT} = global ptr @({NAME})", text, re.M)[0]

@@ -10,6 +10,11 @@ from tests.fixes.helpers import COMPILERS, assumes, device
 HEAD = """
 #include <string.h>
 #include <math.h>
+#ifdef __AMDGCN__ // There the library's names are plain calls, which keep a kernel generic.
+#define memcpy __builtin_memcpy
+#define memmove __builtin_memmove
+#define memset __builtin_memset
+#endif
 struct point { double x, y, z; };
 struct grid { double *from, *to, weights[8]; unsigned low : 4, high : 4; };
 #pragma omp declare target

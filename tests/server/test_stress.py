@@ -135,8 +135,9 @@ def test_a_save_during_a_compile(gated):
     assert "compile-error" not in str(client.received(PUBLISH))
 
 
-def test_diagnostics_do_not_wait_for_a_build(gated):
-    client, gate = gated(jobs=" -S ")
+@pytest.mark.parametrize("slots", [1, 2])
+def test_diagnostics_do_not_wait_for_a_build(gated, slots):
+    client, gate = gated(jobs=" -S ", options={"jobs": slots})
     gate.close()
     client.save("main.c")
     build = gate.held()
@@ -144,7 +145,8 @@ def test_diagnostics_do_not_wait_for_a_build(gated):
     client.change("main.c", CONVERTED)
     client.settle("building")
     assert client.codes("main.c") == []
-    assert running(build)
+    # With one slot, the build's process makes room and starts again.
+    assert running(build) if slots > 1 else gate.held().pid != build.pid
 
 
 @pytest.mark.parametrize("end", ["exit", "eof", "SIGTERM", "SIGHUP", "editor dies"])

@@ -56,14 +56,14 @@ class _CachedInliner:
         functions = (f for n in indexes for f in self.world.modules[n].functions.values())
         targets = (target for f in functions for write in f.writes for target in write.targets)
         written = frozenset(str(each.key) for each in targets if each.base is Base.GLOBAL)
-        return self._ask(bitcode.read_inlined, indexes, node, written)
+        return self._ask(bitcode.read_inlined, indexes, node.function.symbol, written)
 
     def live_places(self, node: Node) -> frozenset[Frame] | None:
         callers = closure([node], lambda each: self.world.predecessors.get(each, ()))
-        indexes = _modules_of((*self._callees(node), *callers))
-        found = self._ask(bitcode.read_live_places, indexes, node, frozenset())
+        indexes = sorted(_modules_of((*self._callees(node), *callers)))
+        found = self._ask(bitcode.read_live_places, indexes, frozenset())
         if found and (updated := self._set_by_host(indexes, found[1])):
-            found = self._ask(bitcode.read_live_places, indexes, node, updated)
+            found = self._ask(bitcode.read_live_places, indexes, updated)
         return found[0] if found else None
 
     def _callees(self, node: Node) -> Iterable[Node]:
@@ -71,21 +71,21 @@ class _CachedInliner:
 
     def _ask(
         self,
-        reader: Callable[[Sequence[bytes], str, frozenset[str]], T | None],
+        reader: Callable[..., T | None],
         indexes: Sequence[int],
-        node: Node,
-        variables: frozenset[str],
+        *arguments: str | frozenset[str],
     ) -> T | None:
-        chosen, symbol = [self.modules[index] for index in indexes], node.function.symbol
+        chosen = [self.modules[index] for index in indexes]
 
         def read() -> list[T | None]:
             data = [each.bitcode() for each in chosen]
             try:
-                return [self.run.in_worker(reader, data, symbol, variables)]
+                return [self.run.in_worker(reader, data, *arguments)]
             except bitcode.Unreadable:
                 return [None]
 
-        name = key(reader.__name__, [each.key for each in chosen], symbol, sorted(variables))
+        ordered = [each if isinstance(each, str) else sorted(each) for each in arguments]
+        name = key(reader.__name__, [each.key for each in chosen], ordered)
         try:
             return self.run.tools.cache.remember(name, read)[0]
         except WorkerDied:
