@@ -65,10 +65,6 @@ class Recipe:
     cpu_targets: tuple[str, ...] = ()
     """The offload targets, when all are CPUs. `offloads` is then false."""
 
-    @property
-    def has_level(self) -> bool:
-        return any(flag.startswith("-O") for flag in self.flags)
-
 
 def translate(
     options: list[Option],
@@ -100,16 +96,16 @@ def translate(
     openmp = offload.openmp and not offload.disabled
     cpu_targets = tuple(offload.cpus) if offload.is_cpu_only else ()
     return Recipe(
-        tuple(flags),
-        () if cpu_targets else tuple(offload.archs),
-        frozenset(offload.triples),
-        offload.lto,
-        openmp,
-        openmp and offload.targeted and not cpu_targets,
-        language,
-        tuple(refused),
-        tuple(untranslated),
-        cpu_targets,
+        flags=tuple(flags),
+        archs=() if cpu_targets else tuple(offload.archs),
+        triples=frozenset(offload.triples),
+        lto=offload.lto,
+        openmp=openmp,
+        offloads=openmp and offload.targeted and not cpu_targets,
+        language=language,
+        refused=tuple(refused),
+        untranslated=tuple(untranslated),
+        cpu_targets=cpu_targets,
     )
 
 

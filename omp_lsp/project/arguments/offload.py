@@ -13,6 +13,7 @@ ARCH = lazy(r"sm_\d{2,3}[a-z]?|gfx(\d[0-9a-f]{2,3}|\d+(-\d+)?-generic)(:[a-z]+[+
 _OPENMP = ("-fopenmp", "-fiopenmp", "-qopenmp", "-openmp", "-mp", "-homp", "-qsmp")
 _NO_OPENMP = ("-fno-openmp", "-fno-iopenmp", "-qno-openmp", "-nomp", "-hnoomp")
 _VENDOR_TARGETS = ("-foffload", "-foffload-options", "-gpu", "-haccel", "-target-accel", "-ta")
+_GPU_SWITCHES = (("--target", "gpu"), ("-qoffload", ""))
 _NUMBERED = lazy(r"(?:\bcc|nvidia)(\d{2,3}[a-z]?)\b")
 _CPU = lazy(
     r"(x86[_-]64|amd64|i[3-6]86|aarch64\w*|arm\w*|(powerpc|ppc)\w*|s390x|systemz|riscv\d+"
@@ -64,10 +65,7 @@ class Offload:
         elif name == "--no-offload-arch":
             gone = value.split(",")
             self.archs = [arch for arch in self.archs if arch not in gone and "all" not in gone]
-        elif name == "-fopenmp-targets" or (name, value) in (
-            ("--target", "gpu"),
-            ("-qoffload", ""),
-        ):
+        elif name == "-fopenmp-targets" or (name, value) in _GPU_SWITCHES:
             self._name_targets(value)
         elif name in _VENDOR_TARGETS:
             self._take_vendor(name, value)
@@ -93,7 +91,7 @@ class Offload:
         targets = text.split(",")
         self.cpus = list(dict.fromkeys([*self.cpus, *filter(is_cpu, targets)]))
         self.accelerators |= not all(map(is_cpu, targets))
-        self.triples.update(filter(None, map(triple_of, text.split(","))))
+        self.triples.update(filter(None, map(triple_of, targets)))
 
     def _take_vendor(self, name: str, value: str) -> None:
         if name == "-foffload":

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from omp_lsp.disk.paths import ancestors
 from omp_lsp.model import Language, UserError
@@ -12,13 +13,7 @@ from omp_lsp.project.arguments.options import Option, parse
 from omp_lsp.project.arguments.response_files import expand
 from omp_lsp.project.arguments.trust import TrustBoundary
 from omp_lsp.project.arguments.vendors import LENIENCE
-from omp_lsp.project.builds.commands import (
-    Command,
-    InputFile,
-    commands_of,
-    inputs_of,
-    working_directory,
-)
+from omp_lsp.project.builds.commands import Command, InputFile, commands_of, inputs_of, moved
 from omp_lsp.project.builds.compilers import BuildCompiler, identify
 from omp_lsp.project.builds.database import DatabaseEntry, read_entries
 from omp_lsp.project.builds.links import target_of
@@ -93,7 +88,7 @@ class _EntryReader:
         self._view = view
         self._boundary = boundary
         self._chosen = chosen
-        self._compilers: dict[tuple[str, str], BuildCompiler] = {}
+        self._compiler = cache(partial(identify, view=view, boundary=boundary))
         self._recipes: dict[tuple[str, str, tuple[Option, ...]], Recipe] = {}
         self.compiled: dict[Hashable, Compile] = {}
         self.preprocessed: dict[Hashable, Compile] = {}
@@ -130,7 +125,8 @@ class _EntryReader:
             options = parse(expand(command.arguments, command.directory, view.text))
         except UserError as error:
             options, problem = [], error.with_traceback(None)
-        directory = working_directory(command, options, view)
+        named = _last_value(options, "-working-directory")
+        directory = moved(command.directory, named, view) if named else command.directory
         compiler = self._compiler(command.program, command.directory)
         inputs = inputs_of(options, directory)
         return _ParsedCommand(
@@ -138,7 +134,7 @@ class _EntryReader:
             compiler,
             self._recipe(compiler, directory, options),
             tuple(each for each in inputs if not each.path.endswith(_LINKER_INPUTS)),
-            next((each.value for each in reversed(options) if each.name == "-o"), ""),
+            _last_value(options, "-o"),
             any(option.name in ("-E", "-M", "-MM") for option in options),
             problem,
         )
@@ -162,13 +158,6 @@ class _EntryReader:
         if name not in jobs:
             jobs[name] = Compile(*name, _target(output), step.problem)
 
-    def _compiler(self, program: str, directory: str) -> BuildCompiler:
-        if (program, directory) not in self._compilers:
-            self._compilers[program, directory] = identify(
-                program, directory, self._view, self._boundary
-            )
-        return self._compilers[program, directory]
-
     def _recipe(self, compiler: BuildCompiler, directory: str, options: list[Option]) -> Recipe:
         shared = tuple(option for option in options if option.name not in _PER_FILE)
         key = (compiler.name, directory, shared)
@@ -181,6 +170,10 @@ class _EntryReader:
             added = compiler.mpi_flags + (LENIENCE if compiler.is_foreign else ())
             self._recipes[key] = replace(recipe, flags=recipe.flags + added)
         return self._recipes[key]
+
+
+def _last_value(options: list[Option], name: str) -> str:
+    return next((option.value for option in reversed(options) if option.name == name), "")
 
 
 def _target(output: str) -> str:

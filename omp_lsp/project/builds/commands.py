@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from omp_lsp.project.arguments.flags import names_language
 from omp_lsp.project.arguments.options import Option
-from omp_lsp.project.builds.compilers import SEPARATORS, names_compiler, split_compiler
+from omp_lsp.project.builds.compilers import SEPARATORS, compiler_index, split_compiler
 from omp_lsp.project.builds.database import DatabaseEntry
 from omp_lsp.project.scanning.files import FileView
 
@@ -34,22 +34,16 @@ def commands_of(entry: DatabaseEntry, view: FileView) -> list[Command]:
         if is_separator or words[0] in ("echo", "printf"):
             continue
         if words[0] == "cd":
-            directory = _moved(directory, words[-1], view)
-        elif names_compiler(words):
+            directory = moved(directory, words[-1], view)
+        elif compiler_index(words) is not None:
             known.append(Command(directory, *split_compiler(words)))
         else:
             others.append(Command(directory, *split_compiler(words)))
     return known or others[:1] or [Command(directory, *split_compiler(entry.words))]
 
 
-def working_directory(command: Command, options: Sequence[Option], view: FileView) -> str:
-    """The folder that the command's relative paths start from."""
-    named = [option.value for option in options if option.name == "-working-directory"]
-    return _moved(command.directory, named[-1], view) if named else command.directory
-
-
-def _moved(directory: str, target: str, view: FileView) -> str:
-    """Some tools record a `cd`, and also the folder that it led to."""
+def moved(directory: str, target: str, view: FileView) -> str:
+    """The folder after a `cd`. Some tools record the `cd`, and also the folder that it led to."""
     folder = view.resolve_folder(os.path.join(directory, target))
     return folder if view.is_folder(folder) else directory
 

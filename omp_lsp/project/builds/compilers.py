@@ -54,14 +54,18 @@ def _is_compiler(word: str) -> bool:
     return "=" not in word and any(pattern.fullmatch(name) for pattern in known)
 
 
-def names_compiler(words: list[str]) -> bool:
-    """Whether a command runs a C or C++ compiler that is known by its name."""
-    return any(_starts(words, index, word) for index, word in enumerate(words))
+def compiler_index(words: list[str]) -> int | None:
+    """Where a command names a C or C++ compiler that is known by its name, if it does."""
+    for index, word in enumerate(words):
+        is_value = index > 0 and words[index - 1] in ("-o", "-I", "-x", "-ccbin", "cd", "-isystem")
+        if not word.startswith("-") and not is_value and _is_compiler(word):
+            return index
+    return None
 
 
 def split_compiler(words: list[str]) -> tuple[str, list[str]]:
     """The compiler and its arguments, without launchers such as `ccache` or other commands."""
-    start = next((index for index, word in enumerate(words) if _starts(words, index, word)), None)
+    start = compiler_index(words)
     if start is None:
         names = (os.path.basename(word) if "=" not in word else word for word in words)
         start = next((i for i, name in enumerate(names) if not _LAUNCHER.fullmatch(name)), 0)
@@ -71,11 +75,6 @@ def split_compiler(words: list[str]) -> tuple[str, list[str]]:
     rest = words[start + 1 :]
     end = min((rest.index(mark) for mark in SEPARATORS if mark in rest), default=len(rest))
     return words[start], rest[:end]
-
-
-def _starts(words: list[str], index: int, word: str) -> bool:
-    is_value = index > 0 and words[index - 1] in ("-o", "-I", "-x", "-ccbin", "cd", "-isystem")
-    return not word.startswith("-") and not is_value and _is_compiler(word)
 
 
 def locate(program: str, directory: str, view: FileView) -> str | None:

@@ -18,6 +18,7 @@ FLAGS_NAME = "compile_flags.txt"
 
 _BUILD_FOLDER = lazy(r"(cmake-)?build.*")
 _PRESET_FOLDER = lazy(r"(?!.*\.[od]$|CMakeFiles$)[^.].*")
+_ITEM_START = lazy(r"[^\s,]")
 _REMEDY = "have the build write it again"
 
 
@@ -104,15 +105,11 @@ def _entry(item: object, folder: str) -> DatabaseEntry:
 
 
 def _offset_of_item(text: str, index: int) -> int:
-    gap = re.compile(r"[\s,]*")
-    decoder = json.JSONDecoder()
-    offset = text.index("[") + 1
-    for step in range(index + 1):
-        found = gap.match(text, offset)
-        offset = found.end() if found else offset
-        if step < index:
-            offset = decoder.raw_decode(text, offset)[1]
-    return offset
+    decoder, start, end = json.JSONDecoder(), 0, text.index("[") + 1
+    for _ in range(index + 1):
+        start = next(_ITEM_START.finditer(text, end)).start()
+        end = decoder.raw_decode(text, start)[1]
+    return start
 
 
 def _error(path: str, text: str, offset: int, cause: str, remedy: str = _REMEDY) -> UserError:

@@ -19,7 +19,7 @@ from omp_lsp.toolchain.shell import split_command
 _OBJECT_FOLDER = lazy(r"(.*/CMakeFiles/[^/]+\.dir|.*/[^/]+\.p)/")
 _LINK_RULE = lazy(r"^build ((?:[^:$\n]|\$.)++): \w*_LINKER\w* (.*)", re.MULTILINE)
 _NINJA_WORD = lazy(r"(?:[^ $]|\$.)+")
-_BINARY_TYPES = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
+_LINKED_TYPES = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY", "STATIC_LIBRARY")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +55,12 @@ def read_links(targets: Collection[str], view: FileView) -> dict[str, tuple[str,
         ):
             links = list(source)
             if any(target in targets for link in links for target in link.targets):
-                return _closed(links)
+                return _with_archives(links)
     return {}
 
 
-def _closed(links: list[LinkCommand]) -> dict[str, tuple[str, ...]]:
-    """A link command names every archive that it needs, so one step is enough."""
+def _with_archives(links: list[LinkCommand]) -> dict[str, tuple[str, ...]]:
+    """Each binary's targets, its archives' too. A link names them all, so one step is enough."""
     archives = {link.output: link.targets for link in links if not link.final}
     closed = {}
     for link in links:
@@ -97,7 +97,7 @@ def _from_file_api(build: str, view: FileView) -> Iterator[LinkCommand]:
     codemodel = read(model["jsonFile"])
     for listed in codemodel["configurations"][0]["targets"]:
         target = read(listed["jsonFile"])
-        if target["type"] not in (*_BINARY_TYPES, "STATIC_LIBRARY"):
+        if target["type"] not in _LINKED_TYPES:
             continue
         folder = os.path.normpath(os.path.join(build, target["paths"]["build"]))
         # Fragments are relative to the top with Ninja, and to the target's folder with Make.

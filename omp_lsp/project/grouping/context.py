@@ -2,7 +2,8 @@
 
 import glob
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import cache
 
 from omp_lsp.disk.paths import ancestors, within
 from omp_lsp.model import Language, Snapshot
@@ -12,7 +13,7 @@ from omp_lsp.project.arguments.trust import TrustBoundary
 from omp_lsp.project.builds.catalog import Compile, beside_link, language_for
 from omp_lsp.project.config.settings import find_settings
 from omp_lsp.project.grouping.notes import Notes
-from omp_lsp.project.grouping.programs import Group, Grouper
+from omp_lsp.project.grouping.programs import Grouper
 from omp_lsp.project.grouping.units import UnitMaker
 from omp_lsp.project.scanning.files import FileView
 from omp_lsp.project.scanning.scan import scan_source
@@ -30,12 +31,12 @@ class LoadContext:
         self.other_sources: list[str] = []
         self.user = translate(parse(self.settings.flags), self.root, view.exists)
         self.units = UnitMaker(view, self.settings, self.user, self.notes)
-        self.grouper = Grouper(view, self.user.flags, os.path.basename(self.root))
         self.patterns = {
             name: [os.path.join(glob.escape(self.root), pattern) for pattern in patterns]
             for name, patterns in self.settings.programs
         }
-        self._include_flags: dict[str, tuple[str, ...]] = {}
+        self.grouper = Grouper(view, self.user.flags, os.path.basename(self.root), self.patterns)
+        self._includes = cache(self._find_includes)
 
     def folder_of(self, path: str) -> str:
         return path if self.view.is_folder(path) else os.path.dirname(path)
@@ -54,9 +55,6 @@ class LoadContext:
         """The source and those of its headers that plainly hold a `target` construct."""
         scans = ((path, self.view.scan(path, scan_source)) for path in self.units.reach(job).files)
         return sorted(path for path, facts in scans if facts and facts.kernels)
-
-    def group(self, jobs: Sequence[Compile]) -> list[Group]:
-        return self.grouper.group(jobs, self.patterns)
 
     def loose(self, sources: Iterable[str], template: Compile | None = None) -> list[Compile]:
         """Compiles for sources that no database lists: like `template`, or else our default."""
@@ -82,18 +80,14 @@ class LoadContext:
         directory = next(filter(self.view.is_folder, ancestors(folder)))
         return Compile(path, directory, language_for(path, None) or Language.CXX, recipe)
 
-    def _includes(self, folder: str) -> tuple[str, ...]:
+    def _find_includes(self, folder: str) -> tuple[str, ...]:
         """`include/` beside the source, or beside a folder above it that is the project's."""
-        if folder not in self._include_flags:
-            tops = (self.root, *map(self.folder_of, self.paths))
-            owners = [
-                parent
-                for parent in ancestors(folder)
-                if any(within(parent, top) for top in tops)
-                or (parent == os.path.dirname(folder) and folder.endswith(("/src", "/source")))
-            ]
-            places = (os.path.join(owner, "include") for owner in owners if owner != "/usr")
-            self._include_flags[folder] = tuple(
-                f"-I{place}" for place in places if self.view.is_folder(place)
-            )
-        return self._include_flags[folder]
+        tops = (self.root, *map(self.folder_of, self.paths))
+        owners = [
+            parent
+            for parent in ancestors(folder)
+            if any(within(parent, top) for top in tops)
+            or (parent == os.path.dirname(folder) and folder.endswith(("/src", "/source")))
+        ]
+        places = (os.path.join(owner, "include") for owner in owners if owner != "/usr")
+        return tuple(f"-I{place}" for place in places if self.view.is_folder(place))

@@ -73,22 +73,24 @@ def matches(path: str, pattern: str) -> bool:
     return True
 
 
+@dataclass(frozen=True, slots=True)
 class Grouper:
-    def __init__(self, view: FileView, user_flags: tuple[str, ...], default_name: str) -> None:
-        self._view = view
-        self._user_flags = user_flags
-        self._default_name = default_name
+    view: FileView
+    user_flags: tuple[str, ...]
+    default_name: str
+    patterns: Mapping[str, Sequence[str]]
+    """The sources of each program that the user's `programs` setting names."""
 
     def has_main(self, job: Compile) -> bool:
-        facts = self._view.scan(job.source, scan_source)
+        facts = self.view.scan(job.source, scan_source)
         if facts is None or not facts.mains:
             return False
-        return facts.defines_main(search_of(job.recipe.flags + self._user_flags).macros)
+        return facts.defines_main(search_of(job.recipe.flags + self.user_flags).macros)
 
-    def group(self, jobs: Sequence[Compile], named: Mapping[str, Sequence[str]]) -> list[Group]:
+    def group(self, jobs: Sequence[Compile]) -> list[Group]:
         """By the user's setting, then by the build's links, then by targets and `main`."""
         groups = []
-        for name, patterns in named.items():
+        for name, patterns in self.patterns.items():
             own = [job for job in jobs if any(matches(job.source, each) for each in patterns)]
             own.sort(key=lambda job: (_target_name(job.target) != name, not job.recipe.offloads))
             groups += [Group(name, self._join(own[:1], own, False))] if own else []
@@ -96,7 +98,7 @@ class Grouper:
         targets: dict[str, list[Compile]] = defaultdict(list)
         for job in jobs:
             targets[job.target].append(job)
-        links = read_links([target for target in targets if target_of(f"{target}/")], self._view)
+        links = read_links([target for target in targets if target_of(f"{target}/")], self.view)
         linked: set[Hashable] = set()
         for target, members in sorted(links.items()):
             own = [job for member in members for job in targets.get(member, ())]
@@ -142,7 +144,7 @@ class Grouper:
             name = names.pop() if len(names) == 1 else ""
             groups.append(Group(name or (_stem(left[0].source) if seeds else ""), members))
             used.update(map(_sameness, members))
-        return [Group(group.name or self._default_name, group.members) for group in groups]
+        return [Group(group.name or self.default_name, group.members) for group in groups]
 
     def _join(
         self, own: Sequence[Compile], offered: Sequence[Compile], rivals: bool
@@ -168,7 +170,7 @@ class Grouper:
 
     def _claims(self, job: Compile, rivals: bool) -> set[Hashable]:
         """What only one member of a link can have."""
-        defined = (self._view.scan(job.source, read_definitions) if rivals else None) or ()
+        defined = (self.view.scan(job.source, read_definitions) if rivals else None) or ()
         overloads = job.language is Language.CXX
         return {job.source, *((name, overloads and params) for name, params in defined)}
 

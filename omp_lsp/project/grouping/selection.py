@@ -42,17 +42,16 @@ def select(context: LoadContext) -> Project:
 
 
 def _for_editor(context: LoadContext) -> Project:
-    nothing = Project(Path(context.root), ())
     wanted = [path for path in context.focus if context.view.is_file(path)]
     try:
         groups, _whole = _gather(context, wanted)
     except UserError:
         if any(context.units.reach(context.alone(path)).offloads for path in wanted):
             raise
-        return replace(nothing, inputs=tuple(map(Path, context.inputs)))
-    if not any(_offloads_near(context, group, wanted) for group in groups):
-        return replace(nothing, inputs=tuple(map(Path, context.inputs)))
-    return _project(context, groups)
+        groups = []
+    if any(_offloads_near(context, group, wanted) for group in groups):
+        return _project(context, groups)
+    return Project(Path(context.root), (), inputs=tuple(map(Path, context.inputs)))
 
 
 def _offloads_near(context: LoadContext, group: Group, wanted: list[str]) -> bool:
@@ -136,7 +135,7 @@ def _origin(context: LoadContext, folder: str) -> Origin:
     return "", ""
 
 
-def _listed(context: LoadContext, path: str, home: str) -> tuple[Compile, ...]:
+def _compiles_in(context: LoadContext, path: str, home: str) -> tuple[Compile, ...]:
     try:
         return () if path.endswith(".txt") else catalog_of(context, path, home).compiles
     except UserError:
@@ -149,11 +148,11 @@ def _covers(context: LoadContext, path: str, home: str, folder: str) -> bool:
         return True
     if context.view.exists(f"{home}/CMakeLists.txt") or context.view.exists(f"{home}/.git"):
         return True
-    return any(within(job.source, top) for job in _listed(context, path, home) for top in tops)
+    return any(within(job.source, top) for job in _compiles_in(context, path, home) for top in tops)
 
 
 def _offloads(context: LoadContext, path: str, home: str) -> bool:
-    return any(job.recipe.offloads for job in _listed(context, path, home))
+    return any(job.recipe.offloads for job in _compiles_in(context, path, home))
 
 
 def _concerns(context: LoadContext, job: Compile, path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from omp_lsp.model import Language, Settings, Span, Unit, UserError
@@ -17,6 +18,12 @@ DEFAULT_ARCH = "sm_80"
 DEFAULT_AMD_ARCH = "gfx90a"
 
 
+def _for_language(flags: tuple[str, ...], language: Language) -> tuple[str, ...]:
+    """One list of flags may serve both languages, and clang rejects the other's standard."""
+    is_cxx = language is Language.CXX
+    return tuple(flag for flag in flags if not flag.startswith("-std=") or ("++" in flag) == is_cxx)
+
+
 class UnitMaker:
     def __init__(self, view: FileView, settings: Settings, user: Recipe, notes: Notes) -> None:
         self._view = view
@@ -24,8 +31,8 @@ class UnitMaker:
         self._user = user
         self._notes = notes
         self._includes = Includes(view)
-        self._flags: dict[tuple[tuple[str, ...], Language], tuple[str, ...]] = {}
-        self._units: dict[tuple[Compile, tuple[str, ...]], Unit | None] = {}
+        self._flags = cache(_for_language)
+        self._unit = cache(self._new_unit)
 
     def reach(self, job: Compile) -> IncludedFiles:
         return self._includes.reach(job.source, self._flags_of(job))
@@ -33,10 +40,7 @@ class UnitMaker:
     def make(self, jobs: Sequence[Compile]) -> tuple[Unit, ...]:
         """The units of one program. One that cannot be compiled is reported and left out."""
         usual = tuple(dict.fromkeys(arch for job in jobs for arch in job.recipe.archs))
-        for job in jobs:
-            if (job, usual) not in self._units:
-                self._units[job, usual] = self._unit(job, usual)
-        return tuple(unit for job in jobs if (unit := self._units[job, usual]))
+        return tuple(unit for job in jobs if (unit := self._unit(job, usual)))
 
     def for_host(self, jobs: Sequence[Compile]) -> tuple[Unit, ...]:
         """The units of compiles that do not offload. They get no verdict, and so no notes."""
@@ -55,7 +59,7 @@ class UnitMaker:
             if not self._odd_name(job)
         )
 
-    def _unit(self, job: Compile, usual: tuple[str, ...]) -> Unit | None:
+    def _new_unit(self, job: Compile, usual: tuple[str, ...]) -> Unit | None:
         if problem := job.problem or self._view.problem(job.source) or self._odd_name(job):
             self._notes.report(problem)
             return None
@@ -97,15 +101,7 @@ class UnitMaker:
         )
 
     def _flags_of(self, job: Compile) -> tuple[str, ...]:
-        key = (job.recipe.flags, job.language)
-        if key not in self._flags:
-            # One list of flags may serve both languages, and clang rejects the other's standard.
-            self._flags[key] = tuple(
-                flag
-                for flag in job.recipe.flags + self._user.flags
-                if not flag.startswith("-std=") or ("++" in flag) == (job.language is Language.CXX)
-            )
-        return self._flags[key]
+        return self._flags(job.recipe.flags + self._user.flags, job.language)
 
     def _archs(self, job: Compile, usual: tuple[str, ...]) -> tuple[str, ...]:
         native = False

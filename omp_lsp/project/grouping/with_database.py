@@ -39,7 +39,7 @@ class DatabasePrograms:
         self._offloads = any(job.recipe.offloads for job in self._jobs)
         if not self._jobs:
             raise self._nothing_listed()
-        self._groups = context.group(self._jobs)
+        self._groups = context.grouper.group(self._jobs)
 
     def stands_for(self, folder: str) -> bool:
         """Whether naming this folder means the whole build, as naming a build folder does."""

@@ -44,7 +44,7 @@ def flags_file_groups(context: LoadContext, wanted: list[str], path: str, home: 
     boundary = context.boundary(path, home)
     recipe = translate(options, folder, view.exists, Dialect.CLANG, boundary)
     # Most of these files are for an editor, and say nothing of how the code is built.
-    if not recipe.has_level:
+    if not any(flag.startswith("-O") for flag in recipe.flags):
         recipe = replace(recipe, flags=("-O2", *recipe.flags))
     if recipe.lto is None and not recipe.offloads:
         recipe = replace(recipe, lto=True)
@@ -58,7 +58,7 @@ def group_loose(context: LoadContext, jobs: list[Compile]) -> list[Group]:
     """A source that another includes is compiled there, and would be defined twice."""
     included = {path for job in jobs for path in context.units.reach(job).files - {job.source}}
     own = [job for job in jobs if job.source not in included or context.grouper.has_main(job)]
-    return context.group(own or jobs)
+    return context.grouper.group(own or jobs)
 
 
 def _including(context: LoadContext, groups: list[Group], header: str) -> list[Group]:

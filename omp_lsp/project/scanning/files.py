@@ -8,6 +8,7 @@ import os
 import stat
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, TypeVar, cast
 
 from omp_lsp.disk import reading
@@ -57,6 +58,7 @@ class FileView:
         self._record = _Observations()
         self._scans: dict[tuple[str, Scanner[Any]], object] = {}
         self._resolved: dict[str, str] = {}
+        self.resolve_folder: Callable[[str], str] = cache(os.path.realpath)
 
     def exists(self, path: str) -> bool:
         return path in self.buffers or self._mode(path) != 0
@@ -76,11 +78,6 @@ class FileView:
             else:
                 self._resolved[path] = os.path.join(self.resolve_folder(folder), name)
         return self._resolved[path]
-
-    def resolve_folder(self, folder: str) -> str:
-        if folder not in self._resolved:
-            self._resolved[folder] = os.path.realpath(folder)
-        return self._resolved[folder]
 
     def listing(self, folder: str) -> list[os.DirEntry[str]]:
         self._watch(folder)

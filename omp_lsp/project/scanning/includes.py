@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from omp_lsp.project.arguments.options import parse
 from omp_lsp.project.scanning.files import FileView
@@ -56,14 +56,11 @@ class Includes:
     def __init__(self, view: FileView) -> None:
         self._view = view
         self._edges: dict[IncludeSearch, dict[str, IncludedFiles]] = {}
-        self._found: dict[tuple[str, tuple[str, ...]], tuple[str, ...]] = {}
-        self._reaches: dict[tuple[str, IncludeSearch], IncludedFiles] = {}
+        self._find = cache(self._look_for)
+        self._reach = cache(self._follow)
 
     def reach(self, source: str, flags: tuple[str, ...]) -> IncludedFiles:
-        search = search_of(flags)
-        if (source, search) not in self._reaches:
-            self._reaches[source, search] = self._follow(source, search)
-        return self._reaches[source, search]
+        return self._reach(source, search_of(flags))
 
     def _follow(self, source: str, search: IncludeSearch) -> IncludedFiles:
         edges = self._edges.setdefault(search, {})
@@ -98,13 +95,8 @@ class Includes:
             complete &= bool(found) or not quoted
         return IncludedFiles(frozenset(headers), facts.offloads, complete)
 
-    def _find(self, name: str, folders: tuple[str, ...]) -> tuple[str, ...]:
-        if (name, folders) not in self._found:
-            view = self._view
-            paths = [name] if os.path.isabs(name) else [f"{folder}/{name}" for folder in folders]
-            self._found[name, folders] = tuple(
-                view.resolve(path)
-                for path in paths
-                if view.is_file(path) or os.path.normpath(path) in view.buffers
-            )
-        return self._found[name, folders]
+    def _look_for(self, name: str, folders: tuple[str, ...]) -> tuple[str, ...]:
+        view = self._view
+        paths = [name] if os.path.isabs(name) else [f"{folder}/{name}" for folder in folders]
+        found = (p for p in paths if view.is_file(p) or os.path.normpath(p) in view.buffers)
+        return tuple(map(view.resolve, found))
