@@ -59,6 +59,11 @@ class Text:
         line = max(line, 1)
         return self._starts[line - 1] + min(max(column - 1, 0), len(self.line(line)))
 
+    def bounds(self, line: int) -> tuple[int, int]:
+        """The offsets of a line's start and of its end."""
+        start = self.offset(line, 1)
+        return start, start + len(self.line(line))
+
     def position(self, offset: int) -> tuple[int, int]:
         offset = min(max(offset, 0), len(self.data))
         line = bisect_right(self._starts, offset)

@@ -149,16 +149,11 @@ def _in_macro_uses(
 ) -> Iterator[tuple[str, Spelling, AssumptionSite, Macro]]:
     for macro in macros:
         argument = b"" if macro.assumption else rb'\s*\(\s*(" *")\s*\)'
-        for use in re.finditer(
-            rb"\b%s\b%s" % (re.escape(macro.name), argument), mask(data).attributed
-        ):
+        pattern = rb"\b%s\b%s" % (re.escape(macro.name), argument)
+        for use in re.finditer(pattern, mask(data).attributed):
             if macro.assumption:
-                yield (
-                    macro.assumption,
-                    macro.spelling,
-                    AssumptionSite((), use.span(), use.span()),
-                    macro,
-                )
+                site = AssumptionSite((), use.span(), use.span())
+                yield macro.assumption, macro.spelling, site, macro
                 continue
             names = _names(data, *use.span(1))
             for words in names:

@@ -167,9 +167,8 @@ def _holds(branch: Range, bodies: Iterable[Range]) -> bool:
 def _matters(data: bytes, branch: Range, inside: bool, words: set[bytes], subject: Subject) -> bool:
     code = mask(data).live[slice(*branch)]
     if inside:
-        return bool(
-            re.sub(rb"#\s*pragma\s+(?!omp(?!\s+(?:begin|end)\s+assumes)).*", b"", code).strip()
-        )
+        idle_pragma = rb"#\s*pragma\s+(?!omp(?!\s+(?:begin|end)\s+assumes)).*"
+        return bool(re.sub(idle_pragma, b"", code).strip())
     macros = (name for name, text in _macros(data, branch) if not _ONLY_SPECIFIERS.fullmatch(text))
     declared = {*_DECLARED.findall(mask(data).plain[slice(*branch)]), *macros}
     declared.update(word for each in _ENUM.findall(code) for word in re.findall(IDENTIFIER, each))
@@ -191,10 +190,8 @@ def _may_write(code: bytes, name: bytes) -> bool:
 def _includes_one_of_several(data: bytes, branch: Range) -> bool:
     """Whether the branches of one `#if` include different headers of the user's."""
     conditional = mask(data).around(branch[0])[0][0]
-    including = (
-        re.search(rb'#\s*include\s*"', data[slice(*each)]) for each in conditional.branches
-    )
-    return sum(map(bool, including)) > 1
+    texts = (data[start:end] for start, end in conditional.branches)
+    return sum(bool(re.search(rb'#\s*include\s*"', text)) for text in texts) > 1
 
 
 def _default_of(data: bytes, conditional: Conditional) -> re.Match[bytes] | None:

@@ -79,15 +79,11 @@ def _in_block(text: Text, declaration: Declaration, name: str) -> list[Change]:
         return []
     (top, _, opening), (bottom, _, closing) = changes
     code = lex(text.data).code
-    ours = [
-        block
-        for block in blocks(text.data)
-        if block.end
-        and text.data[block.begin.start : block.begin.end] == before[1]
-        and text.data.startswith(after[1], block.end.start)
-    ]
-    for block in ours:
-        assert block.end
+    for block in blocks(text.data):
+        if not block.end or text.data[block.begin.start : block.begin.end] != before[1]:
+            continue
+        if not text.data.startswith(after[1], block.end.start):
+            continue
         start, end, _ = erasure(text.data, block.end.start, block.end.end)
         if text.data[start:end].split() == closing.split() and skip_blanks(code, end) >= top >= end:
             changes[0] = (start, end, b"")
@@ -141,16 +137,10 @@ def static(text: Text, declaration: Declaration) -> list[Change]:
     start, end = declaration.layout.specifiers
     # Neither `extern "C" void f();` nor an explicit specialization may have a storage class.
     prefix = plain[text.offsets(declaration.span)[0] : start]
-    if re.search(rb'extern\s*"|template\s*<\s*>', prefix) or any(
-        (
-            declaration.from_macro,
-            declaration.is_static,
-            declaration.is_member,
-            declaration.is_qualified,
-            declaration.is_friend,
-            declaration.is_local,
-        )
-    ):
+    if re.search(rb'extern\s*"|template\s*<\s*>', prefix) or declaration.from_macro:
+        return []
+    is_scoped = declaration.is_member or declaration.is_qualified or declaration.is_local
+    if is_scoped or declaration.is_friend or declaration.is_static:
         return []
     if declaration.layout.commas:
         new, alone = split(text, declaration)
@@ -203,9 +193,8 @@ def _hoisted(text: Text, declaration: Declaration, name: str) -> list[Change]:
     if bounds is None or _has_directive(text, declaration):
         return []
     before, after = _block_lines(name)
-    return [
-        lines_before(text.data, bounds[0], [*before, _redeclaration(text, declaration), *after])
-    ]
+    lines = [*before, _redeclaration(text, declaration), *after]
+    return [lines_before(text.data, bounds[0], lines)]
 
 
 def _block_lines(name: str) -> tuple[list[bytes], list[bytes]]:

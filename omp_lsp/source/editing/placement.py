@@ -123,6 +123,6 @@ def _edits(text: Text, subject: Declaration | Written, changes: list[Change]) ->
 
 
 def _is_plain_c(text: Text, declaration: Declaration) -> bool:
-    head = mask(text.data).plain[text.offsets(declaration.span)[0] :]
-    head = head[: declaration.layout.declarator[1] - text.offsets(declaration.span)[0]]
+    start, end = text.offsets(declaration.span)[0], declaration.layout.declarator[1]
+    head = mask(text.data).plain[start:end]
     return not (declaration.scope or _ONLY_CXX.search(head))

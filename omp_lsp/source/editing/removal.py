@@ -61,9 +61,8 @@ def _holds_more(data: bytes, block: Block, known: Range) -> bool:
     """Whether a block holds other code. A macro or an `#include` may declare functions too."""
     start, end = block.begin.end, block.end.start if block.end else len(data)
     plain = mask(data).plain
-    return bool((plain[start : known[0]] + plain[known[1] : end]).strip()) or has_include(
-        data, block
-    )
+    others = plain[start : known[0]] + plain[known[1] : end]
+    return bool(others.strip()) or has_include(data, block)
 
 
 def _after_splitting(text: Text, written: Written, declaration: Declaration) -> list[Change]:
@@ -86,15 +85,14 @@ def _carve(
         for each in blocks(data)[blocks(data).index(block) :]
         if each.holds(offset) and not (each.is_global or each.begin.in_macro)
     ]
-    guards = [_guard(data, each, offset) for each in nested]
-    if declaration.is_local or None in guards:
+    guards = [guard for each in nested if (guard := _guard(data, each, offset)) is not None]
+    if declaration.is_local or len(guards) < len(nested):
         return []
 
     def lines(left_out: Range | None) -> tuple[list[bytes], list[bytes]]:
         opening: list[bytes] = []
         closing: list[bytes] = []
         for each, guard in zip(nested, guards, strict=True):
-            assert guard is not None
             if kept := [data[slice(*clause)] for clause in each.clauses if clause != left_out]:
                 ends = [b"#endif"] * len(guard)
                 opening += [*guard, b" ".join([b"#pragma omp begin assumes", *kept]), *ends]

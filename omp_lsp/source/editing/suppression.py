@@ -31,15 +31,10 @@ def suppress(text: Text, path: Path, line: int, code: str) -> Edit:
     return Edit(text.span(path, offset, offset), addition)
 
 
-def _bounds(text: Text, line: int) -> tuple[int, int]:
-    start = text.offset(line, 1)
-    return start, start + len(text.line(line))
-
-
 def _comments_for(text: Text, line: int) -> list[re.Match[bytes]]:
     lexed = lex(text.data)
-    matches = list(_IGNORE.finditer(text.data, *_bounds(text, line)))
-    start, end = _bounds(text, line - 1)
+    matches = list(_IGNORE.finditer(text.data, *text.bounds(line)))
+    start, end = text.bounds(line - 1)
     if not lexed.code[start:end].strip():
         matches += _IGNORE.finditer(text.data, start, end)
     return [match for match in matches if lexed.in_comment(match.start())]
@@ -47,7 +42,7 @@ def _comments_for(text: Text, line: int) -> list[re.Match[bytes]]:
 
 def _new_comment(text: Text, line: int, words: str) -> tuple[int, str]:
     lexed = lex(text.data)
-    start, end = _bounds(text, line)
+    start, end = text.bounds(line)
     content = text.data[start:end].rstrip()
     continued = content.endswith(b"\\")
     offset = skip_blanks_back(text.data, start + len(content) - continued, start)

@@ -29,11 +29,11 @@ _KNOWN: WeakKeyDictionary[Text, tuple[NumberedLines, ...]] = WeakKeyDictionary()
 def stretches_of(text: Text) -> tuple[NumberedLines, ...]:
     """Remembered only while the text lives, since each edit makes a new one."""
     if text not in _KNOWN:
-        _KNOWN[text] = stretches(text.data)
+        _KNOWN[text] = _stretches(text.data)
     return _KNOWN[text]
 
 
-def stretches(data: bytes) -> tuple[NumberedLines, ...]:
+def _stretches(data: bytes) -> tuple[NumberedLines, ...]:
     """A file's runs of lines, in order; none for a file with no `#line` directive."""
     found: list[NumberedLines] = []
     file, claimed, first, line, at = "", 1, 1, 0, 0

@@ -4,6 +4,7 @@ This runs on every analysis, so it is lexical and never loads a parser.
 """
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from omp_lsp.model import Span
@@ -75,21 +76,20 @@ def directive_span(text: Text, path: Path, line: int) -> Span:
 
 def variable_span(text: Text, path: Path, from_line: int, name: str) -> Span | None:
     """The name in the first declaration of a local or parameter, at or after a line."""
-    if not name:
-        return None
-    lexed = lex(text.data)
-    for use in _word(name).finditer(lexed.code, text.offset(from_line, 1)):
-        if _is_declarator(lexed.code, *use.span()) and not lexed.directive_at(use.start()):
-            return text.span(path, *use.span())
-    return None
+    uses = _uses(text, from_line, name) if name else ()
+    declared = (use for use in uses if _is_declarator(lex(text.data).code, *use))
+    return next((text.span(path, *use) for use in declared), None)
 
 
 def use_span(text: Text, path: Path, from_line: int, name: str) -> Span | None:
     """The first mention of a name in code, at or after a line."""
+    return next((text.span(path, *use) for use in _uses(text, from_line, name)), None)
+
+
+def _uses(text: Text, from_line: int, name: str) -> Iterator[Range]:
     lexed = lex(text.data)
     uses = _word(name).finditer(lexed.code, text.offset(from_line, 1))
-    use = next((each for each in uses if not lexed.directive_at(each.start())), None)
-    return text.span(path, *use.span()) if use else None
+    return (use.span() for use in uses if not lexed.directive_at(use.start()))
 
 
 def target_directives(text: Text, path: Path) -> tuple[Span, ...]:
@@ -110,8 +110,7 @@ def target_directives(text: Text, path: Path) -> tuple[Span, ...]:
 
 def _line(text: Text, line: int) -> Range:
     """A physical line's code, without the blanks and comments around it."""
-    start = text.offset(line, 1)
-    end = start + len(text.line(line))
+    start, end = text.bounds(line)
     first, last = trimmed(lex(text.data).code, start, end)
     return (first, last) if first < last else trimmed(text.data, start, end)
 
