@@ -21,7 +21,7 @@ ALLOWED |= {"analysis": {"model", "ir", "analysis"}}
 ALLOWED |= {part: ALLOWED[part] - {"disk", "toolchain", "project"} for part in ("facts", "rules")}
 FOLDERS = {
     "engine": ["compiling", "linking", "supply", "reporting", "fixing", "building"],
-    "source": ["lexing", "parsing", "annotations", "editing"],
+    "source": ["lexing", "parsing", "annotations", "editing", "directives"],
     "project": ["arguments", "scanning", "builds", "config", "grouping"],
     "server": ["files", "scheduling", "presentation", "protocol", "features"],
 }

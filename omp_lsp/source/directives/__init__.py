@@ -1,0 +1,1 @@
+"""OpenMP directives in source text: their names and clauses, and edits to both."""
