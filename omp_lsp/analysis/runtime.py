@@ -107,6 +107,11 @@ def has_variable_or_query(function: Function) -> bool:
     return bool(function.variables) or _asks_mode(function)
 
 
+def is_arithmetic(symbol: str) -> bool:
+    """Whether it is one of the compiler's own functions, which it leaves undefined or weak."""
+    return symbol in ("__mulsc3", "__muldc3", "__divsc3", "__divdc3", "abs", "labs", "llabs")
+
+
 def is_static(call: Call) -> bool:
     return call.schedule in _STATIC_SCHEDULES
 

@@ -7,9 +7,9 @@ from typing import NoReturn
 
 from omp_lsp import __version__
 from omp_lsp.cli import terminal
-from omp_lsp.model.project import FORMATS
+from omp_lsp.model.project import FORMATS, SORTS
 
-_COMPILING = ("check", "build", "doctor")
+_COMPILING = ("check", "build", "tune", "doctor")
 _PATH_USAGE = "[OPTION...] [PATH...] [-- FLAG...]"
 _FLAGS = "Anything after `--` goes to the compiler, such as `-- -fno-offload-lto -DN=4`.\n"
 
@@ -101,19 +101,27 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         f"{_FLAGS}Exit status: 0 clean, 1 findings, 2 could not analyze.",
     )
     build = command("build", _PATH_USAGE, "write linked GPU binaries", _FLAGS)
+    tune = command(
+        "tune", _PATH_USAGE, "prove and measure the build flags that make kernels cheaper", _FLAGS
+    )
     serve = command("serve", "[--stdio]", "run the language server on standard input and output")
     explain = command("explain", "[CODE]", "print a code's meaning, cost and fixes")
     doctor = command("doctor", "[OPTION...]", "say what is installed, and how to add what is not")
 
-    for parser in (check, build):
+    for parser in (check, build, tune):
         parser.add_argument("paths", nargs="*", metavar="PATH", help="a file or folder (default .)")
-    for parser in (check, build, doctor):
+    for parser in (check, build, tune, doctor):
         _add_compiling(parser)
     _add_checking(check)
     build.add_argument("--out", metavar="DIR", help="where to write (default .omp-lsp/bin)")
+    tune.add_argument("--format", choices=("text", "json"), help="default text")
+    for parser in (check, build):
+        parser.add_argument(
+            "--sort", choices=SORTS, help="cost: measure, and list the dearest first"
+        )
     serve.add_argument("--stdio", action="store_true", help="accepted for editors that pass it")
     explain.add_argument("code", nargs="?", metavar="CODE", help="such as OMP121; none lists all")
-    for parser in (check, build, explain, doctor):
+    for parser in (check, build, tune, explain, doctor):
         parser.add_argument(
             "--color",
             choices=("auto", "always", "never"),
@@ -143,6 +151,12 @@ def _add_checking(parser: _Parser) -> None:
     add = parser.add_argument_group("reporting").add_argument
     add("--format", choices=FORMATS, metavar="FORMAT", help=f"{', '.join(FORMATS)} (default text)")
     add("-v", "--verbose", action="store_true", help="add each kernel's record to the text")
+    add(
+        "--resources",
+        action="store_true",
+        default=None,
+        help="generate code, and give each kernel's registers, memory and occupancy",
+    )
     add("--select", action="append", metavar="CODES", help="report only these; comma-separated")
     add("--ignore", action="append", metavar="CODES", help="do not report these")
     add(

@@ -2,9 +2,10 @@
 
 import sys
 from argparse import Namespace
+from dataclasses import replace
 
 from omp_lsp.cli import request, terminal, wording
-from omp_lsp.cli.formats import concise, findings
+from omp_lsp.cli.formats import concise, costs, findings
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.session import with_engine
 from omp_lsp.cli.status import Status
@@ -19,6 +20,8 @@ def run(arguments: Namespace) -> Status:
         built = with_engine(
             lambda engine, control: engine.build(snapshot, control), arguments.color
         )
+        if snapshot.settings.sort == "cost":
+            built = replace(built, kernels=costs.dearest_first(built.kernels))
     except UserError as error:
         built = BuildReport(findings=(error.finding(places.root),), failed=True)
     terminal.out(render(built, places, Style.of(sys.stdout, arguments.color)))
@@ -29,6 +32,7 @@ def run(arguments: Namespace) -> Status:
 
 def render(built: BuildReport, places: Places, style: Style) -> str:
     sections = findings.blocks(built.findings, places, style, full=False)
+    sections += filter(None, [costs.table(built.kernels, places, style)])
     rows = [
         [(f"{binary.program} ({binary.arch})", "bold"), _result(binary, places)]
         for binary in built.binaries

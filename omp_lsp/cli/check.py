@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omp_lsp.cli import baseline, diff, fixing, formats, request, terminal, wording
-from omp_lsp.cli.formats import CheckOutcome, concise
+from omp_lsp.cli.formats import CheckOutcome, concise, costs
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.session import with_engine
 from omp_lsp.cli.status import Status, internal_error
@@ -108,13 +108,18 @@ class _Check:
             return _Result(CheckOutcome(analysis.report, places), b"")
 
         report, known = analysis.report, None
+        if settings.resources or settings.sort == "cost":
+            report = engine.measure(analysis, control)
+        complete = report
+        if settings.sort == "cost":
+            report = replace(report, kernels=costs.dearest_first(report.kernels))
         if self.known:
             report, known = baseline.compare(self.known, report, places, settings.ignore)
         if settings.format in ("json", "sarif") and not arguments.no_fixes:
             report = fixing.with_fixes(report, engine, analysis, control)
         if arguments.write_baseline:
             control.check()
-            self._write_baseline(analysis, places)
+            self._write_baseline(complete, analysis, places)
         hint = "" if arguments.fix else fixing.hint(report, analysis)
         return _Result(CheckOutcome(report, places, known, hint=hint))
 
@@ -128,8 +133,8 @@ class _Check:
             return None
         return plan
 
-    def _write_baseline(self, analysis: Analysis, places: Places) -> None:
-        path, report = Path(absolute(self.arguments.write_baseline, places.root)), analysis.report
+    def _write_baseline(self, report: Report, analysis: Analysis, places: Places) -> None:
+        path = Path(absolute(self.arguments.write_baseline, places.root))
         if report.failed:
             self.messages.append("No baseline was written, because the analysis failed.")
             return

@@ -42,7 +42,11 @@ def kernel_totals(kernels: Sequence[Kernel]) -> str:
     parts.append(f"{modes[Mode.GENERIC]} generic")
     kinds = ", ".join(f"{machines[kind]} {kind}" for kind in StateMachine if machines[kind])
     totals = f"{count(len(kernels), 'kernel')}: {', '.join(parts)}" if kernels else "No kernels"
-    return f"{totals} (state machine: {kinds})." if kinds else f"{totals}."
+    totals += f" (state machine: {kinds})" if kinds else ""
+    serial = len({kernel.span for kernel in kernels if kernel.shape and kernel.shape.is_serial})
+    return (
+        f"{totals}; {serial} {'is' if serial == 1 else 'are'} serial." if serial else f"{totals}."
+    )
 
 
 def finding_totals(findings: Iterable[Finding], known: int | None, failed: bool) -> str:

@@ -21,9 +21,11 @@ from omp_lsp.model import (
     Fix,
     Kernel,
     Listing,
+    Report,
     Safety,
     Settings,
     Snapshot,
+    Tuning,
     UserError,
 )
 from omp_lsp.rules.catalog import RULES, find_rule
@@ -101,6 +103,18 @@ class Engine:
         settings = replace(snapshot.settings, select=(), ignore=())
         run = self._run(replace(snapshot, settings=settings), control)
         return binaries.build(run, pipeline.analyze(run))
+
+    def measure(self, analysis: Analysis, control: Control | None = None) -> Report:
+        """The analysis's report, with what each kernel costs in the user's link. Writes nothing."""
+        from omp_lsp.engine.building import measuring
+
+        return measuring.measure(self._run(analysis.snapshot, control), analysis)
+
+    def tune(self, snapshot: Snapshot, control: Control | None = None) -> Tuning:
+        """Builds each program once for each flag that is not refuted. Writes nothing."""
+        from omp_lsp.engine.building import tuning
+
+        return tuning.tune(self._run(snapshot, control))
 
     def listing(
         self, analysis: Analysis, kernel: Kernel, form: Listing, control: Control | None = None

@@ -28,6 +28,8 @@ class SourceFile:
     """The spellings of an assumption that its compiler honours in its language."""
     ignored_attributes: frozenset[Span] = frozenset()
     """Where the compiler warned of an assumption."""
+    device_flags: frozenset[str] = frozenset()
+    """Those that start with `-fopenmp-assume`, as the driver hands them to the device's compile."""
 
 
 class Sources:

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from omp_lsp.ir.code import Code
+from omp_lsp.ir.code import Code, FlatKernel
+from omp_lsp.ir.stack_use import StackUse, stack_uses
 from omp_lsp.ir.summary import Demands, Destroyed, Entry, Frame, Module, Remark
 from omp_lsp.model import Mode
 
@@ -50,7 +51,8 @@ def read_module(path: Path, simplify: bool = False) -> Module:
     from omp_lsp.ir.module import summarize
 
     text = _text(path, simplify)
-    return replace(summarize(text), demands=read_demands(text)) if simplify else summarize(text)
+    module = summarize(text, with_loops=simplify)
+    return replace(module, demands=read_demands(text)) if simplify else module
 
 
 def read_finished(path: Path) -> Demands:
@@ -144,3 +146,17 @@ def read_converted(
             if fresh := [each for each in kernels if each in converted and each not in found]:
                 found |= read_code(inline_kernels(text, others, fresh), fresh, text)
     return found
+
+
+def read_flattened(modules: Sequence[bytes], kernels: Sequence[str]) -> dict[str, FlatKernel]:
+    """Kernels of the first module, each with its callees and parallel regions inlined."""
+    from omp_lsp.ir.flattening import flatten
+    from omp_lsp.ir.preload import as_text
+
+    with _readable():
+        return flatten([as_text(each, simplify=False) for each in modules], kernels)
+
+
+def read_stack_uses(path: Path) -> dict[str, StackUse]:
+    with _readable():
+        return stack_uses(_text(path))

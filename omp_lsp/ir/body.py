@@ -145,6 +145,7 @@ class BodyReader:
             virtual,
             site.target.startswith("asm"),
             tuple(n for n, operand in enumerate(site.operands) if _CONSTANT.search(operand)),
+            _requested_threads(site),
         )
 
     def _allocation(self, site: _Site) -> Allocation:
@@ -207,6 +208,12 @@ def _tested(parameters: Sequence[str], instructions: Sequence[Instruction]) -> t
     lines = (f"{i.opcode} {i.rest}" for i in instructions if i.opcode in _TESTS)
     values = {found[1] for line in lines if (found := _TESTED.match(line))}
     return tuple(n for n, text in enumerate(parameters) if text.rpartition(" ")[2] in values)
+
+
+def _requested_threads(site: _Site) -> int | None:
+    parallel = site.target.startswith("@__kmpc_parallel_") and len(site.operands) > 3
+    number = site.operands[3].rpartition(" ")[2] if parallel else ""
+    return int(number) if number.isdigit() else None
 
 
 def _matters(site: _Site) -> bool:

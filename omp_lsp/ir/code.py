@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
-from omp_lsp.ir.summary import Frames
+from omp_lsp.ir.summary import Frames, Workshare
 
 
 class Kind(Enum):
@@ -72,3 +72,34 @@ class Code(NamedTuple):
     """The functions that are left, as too large or recursive, and that hold guards or copies."""
     has_one_thread: bool
     """By its `thread_limit`."""
+
+
+class NaturalLoop(NamedTuple):
+    """A loop of a function's blocks."""
+
+    header: str
+    blocks: frozenset[str]
+    frames: Frames
+    """Empty for one that clang made up, or that `goto` makes."""
+    workshare: Workshare | None = None
+    setup: str = ""
+    """The block in which the runtime is told the bounds of a loop that it hands out."""
+
+
+class FlatKernel(NamedTuple):
+    """A kernel with all that it calls inlined, its parallel regions included."""
+
+    code: Code
+    loops: tuple[NaturalLoop, ...]
+    """Each before those inside it."""
+    variables: Mapping[str, int]
+    """The parameters that are the addresses of the source's variables, with their sizes."""
+    unaliased: frozenset[str]
+    """The parameters that point to what nothing else does."""
+    has_volatile: bool
+
+
+FINAL_VALUE = "omp-lsp.final."
+"""With a variable's name, the callee that a flat kernel hands that variable's last value to."""
+SCOPE_START = "omp-lsp.scope"
+"""The callee that a flat kernel hands a local's address to, where its scope starts."""

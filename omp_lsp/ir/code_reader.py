@@ -13,6 +13,7 @@ _LINE = re.compile(
     r"(.*(?:\n(?:   |  \]).*)*))",
     re.M,
 )
+_DEBUG_RECORD = re.compile(r"\n +#dbg_.*")
 _LABEL = re.compile(rf"label %({NAME})")
 _CALLEE = re.compile(rf"([%@]{NAME})\(")
 _FLAGS = re.compile(
@@ -106,7 +107,8 @@ class _Reader:
     def read(self, definition: Definition, regions: Mapping[str, RegionBody]) -> Code:
         blocks: dict[str, list[Operation]] = {}
         current: list[Operation] | None = None
-        for label, result, opcode, rest in _LINE.findall(definition.body or ""):
+        body = _DEBUG_RECORD.sub("", definition.body or "")
+        for label, result, opcode, rest in _LINE.findall(body):
             if label or current is None:
                 current = blocks[unquote(label)] = []
             if opcode:

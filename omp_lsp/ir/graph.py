@@ -1,6 +1,6 @@
 """Reachability, over symbols or over the analysis's nodes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -16,3 +16,18 @@ def closure(seeds: Iterable[T], following: Callable[[T], Iterable[T]]) -> dict[T
                 found[other] = None
                 queue.append(other)
     return found
+
+
+def postorder(start: T, edges: Mapping[T, Iterable[T]]) -> list[T]:
+    """All that `start` leads to, each after those that it leads to, circles aside."""
+    order, seen = [], {start}
+    stack = [(start, iter(edges[start]))]
+    while stack:
+        following = stack[-1][1]
+        unseen = next((each for each in following if each not in seen), None)
+        if unseen is None:
+            order.append(stack.pop()[0])
+        else:
+            seen.add(unseen)
+            stack.append((unseen, iter(edges[unseen])))
+    return order

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from omp_lsp.ir import names
 from omp_lsp.ir.body import BodyReader, not_captured
+from omp_lsp.ir.loops import LoopReader
 from omp_lsp.ir.summary import Entry, Function, Linkage, Module
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, attribute_groups, split_list, unquote
 from omp_lsp.model import Mode
@@ -80,7 +81,7 @@ def _kernel_of(symbol: str, suffix: str) -> str:
     return symbol.removesuffix(suffix).removesuffix("_debug__")
 
 
-def summarize(text: str) -> Module:
+def summarize(text: str, with_loops: bool = False) -> Module:
     found = {definition.symbol: definition for definition in definitions(text)}
     variables = {
         unquote(n): (w.split(), kind, value) for n, w, kind, value in _GLOBAL.findall(text)
@@ -107,6 +108,13 @@ def summarize(text: str) -> Module:
             seen |= used
     _mark_kernels(text, functions, found)
     functions = {symbol: function for symbol, function in functions.items() if symbol in seen}
+    if with_loops:
+        loops = LoopReader(text, locations, aliases)
+        for symbol, function in functions.items():
+            if function.linkage is not Linkage.DECLARED:
+                functions[symbol] = loops.read(
+                    function, found[symbol].tail, found[symbol].body or ""
+                )
     for alias, target in aliases.items():
         if target in functions and (linkage := _linkage(variables[alias][0])) != Linkage.LOCAL:
             functions[alias] = functions[target]._replace(

@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 
 from omp_lsp.ir import module, remarks
 
-__all__ = ["as_text", "inlined", "layouts", "linked", "module", "remarks"]
+__all__ = ["as_text", "inlined", "layouts", "linked", "module", "promoted", "remarks"]
 
 _HOST_TEST = re.compile(r'( = )call [\w ]*i32 @"?(?:_Z\w*\d)?omp_is_initial_device[^(\n]*\(\).*')
 _UNOPTIMIZED = re.compile(r"(\nattributes #.*) optnone")
@@ -57,6 +57,12 @@ def inlined(text: str, whole_module: bool) -> str:
     """Inlines what is `alwaysinline`. `whole_module` also folds constants across functions."""
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
         return _simplified(parsed, _FOLD if whole_module else _INLINE)
+
+
+def promoted(text: str) -> str:
+    """Locals become values. A local that another one points to needs a round of its own."""
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
+        return _simplified(parsed, _SIMPLIFY * 3)
 
 
 def layouts(text: str, types: Sequence[str]) -> dict[str, tuple[int, tuple[int, ...]]]:

@@ -62,6 +62,8 @@ class Call(NamedTuple):
     assembly: bool = False
     constants: tuple[int, ...] = ()
     """The arguments that are a constant integer or null."""
+    threads: int | None = None
+    """The `num_threads` of a parallel region, where it is a constant."""
 
 
 class Access(Enum):
@@ -129,6 +131,37 @@ class Entry(NamedTuple):
     """False where its finished code is known to hold no query of the execution mode."""
 
 
+CallSite = tuple[str | None, Frames]
+"""The callee and the place of a call."""
+
+
+class Workshare(Enum):
+    """The construct that hands out a loop's iterations."""
+
+    DISTRIBUTE = auto()
+    FOR = auto()
+
+
+class Loop(NamedTuple):
+    """A loop that the source wrote. One that belongs to a directive has the directive's place."""
+
+    frames: Frames
+    parent: int | None
+    """The index of the loop around it, in `Function.loops`."""
+    workshare: Workshare | None
+    calls: frozenset[CallSite]
+    """Those of the loops inside it are left out."""
+    exclusive: bool
+    """It stands under `single`, `masked`, `critical` or `sections`."""
+
+
+class LaunchBounds(NamedTuple):
+    """The most teams, and threads in a team, that a kernel is started with. None if not known."""
+
+    teams: int | None = None
+    threads: int | None = None
+
+
 class Function(NamedTuple):
     symbol: str
     name: str
@@ -154,6 +187,11 @@ class Function(NamedTuple):
     """The parameters that it holds against a constant, which may switch some of its code off."""
     is_alias: bool = False
     """A second name of another function. Calls within its module go by the first."""
+    loops: tuple[Loop, ...] = ()
+    """Each before those inside it. Only of the front end's IR, as the next two are."""
+    exclusive_calls: frozenset[CallSite] = frozenset()
+    """Those under `single`, `masked`, `critical` or `sections`."""
+    bounds: LaunchBounds = LaunchBounds()
 
     @property
     def starts_generic(self) -> bool:

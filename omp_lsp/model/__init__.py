@@ -10,8 +10,9 @@ from omp_lsp.model.assumption import (
     Proof,
     Spelling,
 )
-from omp_lsp.model.build import Binary, BuildReport, Checkup, Listing, Resources
+from omp_lsp.model.build import Binary, BuildReport, Checkup, Listing
 from omp_lsp.model.control import Cancelled, Control, Progress, UserError
+from omp_lsp.model.cost import Limiter, MemoryCause, Resources
 from omp_lsp.model.finding import Edit, Finding, Fix, Related, Safety, Severity, Span
 from omp_lsp.model.kernel import (
     Certainty,
@@ -26,6 +27,8 @@ from omp_lsp.model.kernel import (
 )
 from omp_lsp.model.project import FailOn, Language, Program, Project, Settings, Snapshot, Unit
 from omp_lsp.model.report import DeviceFunction, Report
+from omp_lsp.model.shape import KernelLoop, Shape, Sharing
+from omp_lsp.model.tuning import Advice, FlagSet, KernelChange, Tuning
 
 __all__ = [
     "AMENABLE",
@@ -33,6 +36,7 @@ __all__ = [
     "NO_EXTERNAL_CALLER",
     "NO_OPENMP",
     "NO_PARALLELISM",
+    "Advice",
     "AssumptionRecord",
     "Binary",
     "BuildReport",
@@ -46,9 +50,14 @@ __all__ = [
     "FailOn",
     "Finding",
     "Fix",
+    "FlagSet",
     "Kernel",
+    "KernelChange",
+    "KernelLoop",
     "Language",
+    "Limiter",
     "Listing",
+    "MemoryCause",
     "Mode",
     "Placement",
     "Program",
@@ -63,10 +72,13 @@ __all__ = [
     "Safety",
     "Settings",
     "Severity",
+    "Shape",
+    "Sharing",
     "Snapshot",
     "Span",
     "Spelling",
     "StateMachine",
+    "Tuning",
     "Unit",
     "UserError",
     "Variable",

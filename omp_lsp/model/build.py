@@ -5,18 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from omp_lsp.model.cost import Resources
 from omp_lsp.model.finding import Finding
-
-
-@dataclass(frozen=True, slots=True)
-class Resources:
-    """What one kernel of a binary uses. None where the tools do not say."""
-
-    registers: int | None = None
-    shared_bytes: int | None = None
-    stack_bytes: int | None = None
-    spills: int | None = None
-    """Bytes of spill stores on NVIDIA; spilled registers on AMD."""
+from omp_lsp.model.kernel import Kernel
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +30,8 @@ class BuildReport:
     """Why a build failed: `undefined-symbol`, `compile-error`, `toolchain` or `no-kernels`."""
     notes: tuple[str, ...] = ()
     failed: bool = False
+    kernels: tuple[Kernel, ...] = ()
+    """Each with its `resources`, where its binary was linked."""
 
 
 class Listing(StrEnum):

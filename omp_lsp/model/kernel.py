@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from omp_lsp.model.cost import Resources
 from omp_lsp.model.finding import Span
+from omp_lsp.model.shape import Shape
 
 
 class Mode(StrEnum):
@@ -120,3 +122,6 @@ class Kernel:
     queries: tuple[Query, ...] = ()
     signature: str = ""
     """`function` with its parameter types, which tells overloads apart."""
+    shape: Shape | None = None
+    resources: Resources | None = None
+    """None unless code was generated for it, or that was tried."""

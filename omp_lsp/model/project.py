@@ -8,6 +8,7 @@ from pathlib import Path
 from omp_lsp.model.finding import Finding
 
 FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab")
+SORTS = ("place", "cost")
 
 
 class Language(StrEnum):
@@ -48,6 +49,9 @@ class Settings:
     build_on_save: bool = True
     trust_project: bool = False
     """Run compilers and plugins that the project names. Never read from inside the project."""
+    resources: bool = False
+    sort: str = "place"
+    """Of the kernels. `cost` implies `resources`."""
 
 
 @dataclass(frozen=True, slots=True)

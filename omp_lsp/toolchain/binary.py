@@ -48,6 +48,12 @@ def machine_code(tools: Tools, plan: Plan, ir: Path, action: str, output: Path) 
     return output
 
 
+def vendor_tools(plan: Plan, flags: Sequence[str]) -> dict[str, Path | None]:
+    """The programs that a link takes besides LLVM's own, by name. None for one that is missing."""
+    needed = ("ptxas", "nvlink") if plan.vendor is gpu.Vendor.NVIDIA else ()
+    return {name: gpu.cuda_tool(name, flags, plan.directory) for name in needed}
+
+
 def link_binary(tools: Tools, parts: Sequence[Part], flags: Sequence[str]) -> Linked:
     output = parts[0].ir.with_name("linked")
     if parts[0].plan.vendor is gpu.Vendor.NVIDIA:
@@ -66,7 +72,7 @@ def _nvidia(
     tools: Tools, parts: Sequence[Part], flags: Sequence[str], output: Path
 ) -> tuple[Done, dict[str, Resources]]:
     plan = parts[0].plan
-    ptxas, nvlink = (gpu.cuda_tool(name, flags, plan.directory) for name in ("ptxas", "nvlink"))
+    ptxas, nvlink = vendor_tools(plan, flags).values()
     if not (ptxas and nvlink):
         raise NoAssembler(
             f"`{'nvlink' if ptxas else 'ptxas'}` was not found, so only the PTX was written; "
@@ -93,6 +99,7 @@ def _nvidia(
             _number(r"(\d+) bytes smem", text),
             _number(r"(\d+) stack", text),
             spills.get(name),
+            warp_size=32,
         )
         for name, text in _by_function(done.output)
     }
@@ -116,6 +123,8 @@ def _amd(tools: Tools, parts: Sequence[Part], output: Path) -> tuple[Done, dict[
                     _number(r"\.group_segment_fixed_size: +(\d+)", entry),
                     _number(r"\.private_segment_fixed_size: +(\d+)", entry),
                     sum(count or 0 for count in spilled),
+                    scalar_registers=_number(r"\.sgpr_count: +(\d+)", entry),
+                    warp_size=_number(r"\.wavefront_size: +(\d+)", entry),
                 )
     return done, resources
 

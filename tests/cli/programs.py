@@ -3,7 +3,7 @@
 KERNEL = """#include "scale.h"
 
 void step(double *a, int n) {
-#pragma omp target teams map(tofrom : a[0 : n])
+#pragma omp target teams num_teams(1) map(tofrom : a[0 : n])
   {
     double k = scale(n);
 #pragma omp parallel for firstprivate(k)

@@ -8,7 +8,7 @@ OPAQUE = "void opaque(void);\n"
 SERIAL = "#pragma omp begin assumes no_openmp\nvoid serial(void);\n#pragma omp end assumes\n"
 
 
-def kernel(name, *statements, construct="target teams"):
+def kernel(name, *statements, construct="target teams num_teams(1)"):
     head = f"void {name}(double *a, int n) {{\n#pragma omp {construct} map(a[0:n])\n{{"
     return "\n".join([head, *statements, "}\n}\n"])
 

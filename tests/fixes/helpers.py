@@ -22,7 +22,7 @@ def kernel(statements, name="step"):
     """A function whose generic kernel runs `statements`, which set `w`, and then a region."""
     return (
         f"void {name}(double *a, int n) {{\n"
-        "#pragma omp target teams map(tofrom : a[0 : n])\n"
+        "#pragma omp target teams num_teams(1) map(tofrom : a[0 : n])\n"
         f"  {{\n    double w = 1;\n    {statements}\n"
         "#pragma omp parallel for firstprivate(w)\n"
         "    for (int i = 0; i < n; i++)\n      a[i] *= w;\n  }\n}\n"

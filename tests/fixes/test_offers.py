@@ -19,7 +19,7 @@ void sweeps(double *v, int n) {
     v[i] *= 2;
 }""")
 VISIBLE += """void advance(double *v, int n) {
-#pragma omp target teams map(tofrom : v[0 : n])
+#pragma omp target teams num_teams(1) map(tofrom : v[0 : n])
   {
     checkpoint();
     sweeps(v, n);

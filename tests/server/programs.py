@@ -5,7 +5,7 @@ OPAQUE = """\
 void probe(void);
 
 void relax(double *u, int n) {
-#pragma omp target teams map(tofrom : u[0 : n])
+#pragma omp target teams num_teams(1) map(tofrom : u[0 : n])
   {
     probe();
 #pragma omp parallel for
@@ -23,7 +23,7 @@ CALLER = """\
 #include "weight.h"
 
 void smooth(double *u, int n) {
-#pragma omp target teams map(tofrom : u[0 : n])
+#pragma omp target teams num_teams(1) map(tofrom : u[0 : n])
   {
     double w = weight(n);
 #pragma omp parallel for firstprivate(w)

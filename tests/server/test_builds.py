@@ -13,7 +13,7 @@ def test_a_failed_build_keeps_the_last_good_binary(start):
     (binary,) = binaries(client)
     good = binary.read_bytes()
     fresh = client.lenses("main.c")[DIRECTIVE_LINE]
-    assert all(word in fresh for word in ("registers", "shared", "stack", "spills"))
+    assert all(word in fresh for word in ("registers", "shared", "stack", "spills", "occupancy"))
     assert "older" not in fresh
 
     client.change("main.c", "\n" + CONVERTED)
@@ -81,7 +81,7 @@ def test_build_on_save_can_be_turned_off(start):
     client.save("main.c")
     client.settle()
     assert binaries(client) == []
-    assert client.lenses("main.c") == {DIRECTIVE_LINE: "SPMD (converted)"}
+    assert client.lenses("main.c") == {DIRECTIVE_LINE: "SPMD (converted), one team"}
 
     result = client.command("build")
     assert not result["failed"]

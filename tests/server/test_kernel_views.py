@@ -22,7 +22,8 @@ void scale(double *u, int n) {
 """
 )
 SCALE_LINE = 17
-GENERIC = "generic, state machine with fallback"
+GENERIC = "generic, state machine with fallback, one team"
+FAST = "SPMD, teams and threads"
 
 
 @pytest.fixture(scope="module")
@@ -36,17 +37,17 @@ def client(tmp_path_factory):
 
 
 def test_lenses_and_hints(client):
-    assert client.lenses("main.c") == {DIRECTIVE_LINE: GENERIC, SCALE_LINE: "SPMD"}
+    assert client.lenses("main.c") == {DIRECTIVE_LINE: GENERIC, SCALE_LINE: FAST}
     assert client.received("workspace/codeLens/refresh")
     assert client.received("workspace/inlayHint/refresh")
     where = {"start": {"line": 10, "character": 0}, "end": {"line": 30, "character": 0}}
     (hint,) = client.request("textDocument/inlayHint", client.document("main.c") | {"range": where})
-    assert hint["label"] == "SPMD"
+    assert hint["label"] == FAST
     assert hint["position"] == {"line": SCALE_LINE + 1, "character": 26}
 
 
 def test_hover(client):
-    record = client.hover("main.c", "target teams map")
+    record = client.hover("main.c", "target teams num_teams")
     assert f"Kernel in `relax` on sm_80: **{GENERIC}**" in record
     assert "Parallel regions: line 7" in record
     assert record.index("Causes:\n- line 6: `probe`") < record.index("Parallel regions")
@@ -66,7 +67,7 @@ def test_kernels_are_symbols_and_rows(client):
     fields = ("function", "arch", "mode", "stateMachine", "certainty", "label")
     assert [tuple(row[field] for field in fields) for row in client.kernels()] == [
         ("relax", "sm_80", "generic", "fallback", "compiled", GENERIC),
-        ("scale", "sm_80", "spmd", None, "compiled", "SPMD"),
+        ("scale", "sm_80", "spmd", None, "compiled", FAST),
     ]
 
 
@@ -113,4 +114,4 @@ def test_lenses_move_with_the_text_and_outlast_a_syntax_error(client):
     assert client.lenses("main.c") == {DIRECTIVE_LINE + 1: f"{GENERIC} (outdated)"}
     client.change("main.c", SOURCE)
     client.settle()
-    assert client.lenses("main.c") == {DIRECTIVE_LINE: GENERIC, SCALE_LINE: "SPMD"}
+    assert client.lenses("main.c") == {DIRECTIVE_LINE: GENERIC, SCALE_LINE: FAST}

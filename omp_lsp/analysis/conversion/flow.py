@@ -6,7 +6,7 @@ from functools import cached_property
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import Code, Kind, Operation
-from omp_lsp.ir.graph import closure
+from omp_lsp.ir.graph import closure, postorder
 
 Position = tuple[str, int]
 """A block's label, and an index into the block."""
@@ -18,7 +18,7 @@ class Flow:
         self.code = code
         self.entry = next(iter(code.blocks))
         self.successors = {label: block[-1].labels for label, block in code.blocks.items()}
-        self.order = _postorder(self.entry, self.successors)[::-1]
+        self.order = postorder(self.entry, self.successors)[::-1]
         """The blocks that can run, each before those that it leads to, loops aside."""
         self.predecessors: dict[str, list[str]] = {label: [] for label in self.order}
         for label in self.order:
@@ -93,7 +93,7 @@ class Flow:
     def _post_dominators(self) -> dict[str, str]:
         """Each block's nearest, as Cooper, Harvey and Kennedy find it. A trap is no way out."""
         ends = [label for label in self.order if self.code.blocks[label][-1].name == "ret"]
-        order = _postorder(_EXIT, {**self.predecessors, _EXIT: ends})
+        order = postorder(_EXIT, {**self.predecessors, _EXIT: ends})
         rank = {label: number for number, label in enumerate(order)}
         nearest = {_EXIT: _EXIT}
 
@@ -118,17 +118,3 @@ class Flow:
 def _asks_for_thread(call: Operation | None) -> bool:
     name = call.name if call else ""
     return runtime.role_of(name) is Role.THREAD_QUERY and ("id" in name or "workitem" in name)
-
-
-def _postorder(start: str, edges: dict[str, tuple[str, ...]] | dict[str, list[str]]) -> list[str]:
-    order, seen = [], {start}
-    stack = [(start, iter(edges[start]))]
-    while stack:
-        following = stack[-1][1]
-        unseen = next((each for each in following if each not in seen), None)
-        if unseen is None:
-            order.append(stack.pop()[0])
-        else:
-            seen.add(unseen)
-            stack.append((unseen, iter(edges[unseen])))
-    return order

@@ -20,8 +20,6 @@ DOES = {
     Role.PARALLEL: "opens a parallel region",
     Role.TASK: "creates a task",
 }
-_ARITHMETIC = ("__mulsc3", "__muldc3", "__divsc3", "__divdc3", "abs", "labs", "llabs")
-"""The compiler's own, which it leaves undefined or defines weakly."""
 _defined_twice: WeakKeyDictionary[World, frozenset[str]] = WeakKeyDictionary()
 
 
@@ -91,7 +89,8 @@ class Reach:
         for node in self.paths.nodes:
             for call, target in node.edges():
                 step = Step(node, call)
-                if not (target and self.is_final(step, target)) and call.callee not in _ARITHMETIC:
+                is_final = target and self.is_final(step, target)
+                if not is_final and not runtime.is_arithmetic(call.callee or ""):
                     role = Role.OTHER if target else runtime.role_of(call.callee or "")
                     reason = self._describe(step, target, role)
                     yield step, role, Answer(Proof.UNKNOWN, reason, (), call.frames)

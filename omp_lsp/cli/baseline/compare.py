@@ -52,6 +52,7 @@ def compare(
         )
 
     if REGRESSED not in ignore:
+        notes += _uncompared_cost(baseline, report)
         suspects = {span for finding in new for span in finding.kernels}
         kernels = [(key._replace(file=former[key.file]), kernel) for key, kernel in kernels]
         new += _as_findings(list(_worse(baseline, kernels, suspects)), report)
@@ -62,6 +63,18 @@ def compare(
 def gates(baseline: Baseline, finding: Finding) -> bool:
     """Whether the baseline can tell that a finding is new, so that it may fail the run."""
     return finding.code in baseline.checked or finding.code == REGRESSED
+
+
+def _uncompared_cost(baseline: Baseline, report: Report) -> Iterator[str]:
+    stored = any(key.measured for key in baseline.kernels)
+    measured = any(kernel.resources for kernel in report.kernels)
+    if stored and report.kernels and not measured:
+        yield "The baseline holds what each kernel costs. Add `--resources` to compare that too."
+    elif measured and baseline.kernels and not stored:
+        yield (
+            "The baseline holds no costs, so none was compared. "
+            "Write it again with `--resources` to add them."
+        )
 
 
 def _former_names(baseline: Baseline, files: set[str], places: Places) -> Mapping[str, str]:
@@ -117,8 +130,9 @@ def _as_findings(worse: Sequence[Regression], report: Report) -> Iterator[Findin
     archs = {kernel.arch for kernel in report.kernels}
     several = len({kernel.program for kernel in report.kernels}) > 1
     merged: dict[tuple[Span, str], list[Kernel]] = defaultdict(list)
-    for kernel, old in worse:
-        merged[kernel.span, _change(kernel, old)].append(kernel)
+    for kernel, old, setbacks in worse:
+        dearer = setbacks and f"{' and '.join(setbacks)} since the baseline"
+        merged[kernel.span, dearer or _change(kernel, old)].append(kernel)
     for (span, change), kernels in merged.items():
         function, hit = kernels[0].function, {kernel.arch for kernel in kernels}
         programs = ", ".join(sorted({f"`{kernel.program}`" for kernel in kernels}))

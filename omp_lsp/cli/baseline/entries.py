@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from omp_lsp.cli.baseline.costs import RecordedCost
 from omp_lsp.cli.places import Places
 from omp_lsp.model import Finding, Kernel, Mode, Report, StateMachine
 from omp_lsp.rules.catalog import RULES
@@ -43,6 +44,8 @@ class KernelKey(NamedTuple):
     """`spmd`, as written or converted, or `generic`."""
     state_machine: str
     """Empty unless generic."""
+    measured: RecordedCost | None = None
+    """Only of a run with `--resources`."""
 
     @property
     def cost(self) -> int:
@@ -84,6 +87,7 @@ class Keys:
             kernel.arch,
             Mode.GENERIC if generic else Mode.SPMD,
             (kernel.state_machine or StateMachine.RUNTIME) if generic else "",
+            RecordedCost.of(kernel) if kernel.resources else None,
         )
 
     def _file(self, path: Path) -> str:

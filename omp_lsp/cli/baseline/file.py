@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from omp_lsp.cli.baseline.costs import RecordedCost
 from omp_lsp.cli.baseline.entries import Baseline, FindingKey, KernelKey
 from omp_lsp.disk.writing import write_atomically
 from omp_lsp.model import Mode, Span, StateMachine, UserError
@@ -64,12 +65,18 @@ def _replaceable(path: Path) -> bool:
 
 
 def _listed(entries: Mapping[Key, int]) -> str:
+    def fields(key: Key) -> dict[str, Any]:
+        named = {name: value for name, value in key._asdict().items() if value}
+        if measured := named.pop("measured", None):
+            named["cost"] = measured.as_object()
+        return named
+
+    def order(key: Key) -> tuple[list[str], str]:
+        return [value for value in key if isinstance(value, str)], repr(key)
+
     lines = [
-        json.dumps(
-            {name: value for name, value in key._asdict().items() if value}
-            | ({"count": count} if count > 1 else {})
-        )
-        for key, count in sorted(entries.items())
+        json.dumps(fields(key) | ({"count": entries[key]} if entries[key] > 1 else {}))
+        for key in sorted(entries, key=order)
     ]
     return "[\n    " + ",\n    ".join(lines) + "\n  ]" if lines else "[]"
 
@@ -162,9 +169,10 @@ def _entries(document: _JsonObject, section: str, kind: type[Key]) -> Counter[Ke
     if not isinstance(listed, list) or not all(isinstance(entry, _JsonObject) for entry in listed):
         raise _BrokenFile(f'"{section}" must be a list of objects', document.line)
     entries: Counter[Key] = Counter()
+    names = [name for name in kind._fields if name not in kind._field_defaults]
     for entry in listed:
-        values = [entry.get(name, "" if name in _OPTIONAL else None) for name in kind._fields]
-        for name, value in zip(kind._fields, values, strict=True):
+        values = [entry.get(name, "" if name in _OPTIONAL else None) for name in names]
+        for name, value in zip(names, values, strict=True):
             if not isinstance(value, str):
                 raise _BrokenFile(
                     f'an entry of "{section}" needs a string for "{name}"', entry.line
@@ -172,11 +180,19 @@ def _entries(document: _JsonObject, section: str, kind: type[Key]) -> Counter[Ke
         count = entry.get("count", 1)
         if type(count) is not int or not 1 <= count <= _MOST_COUNT:
             raise _BrokenFile(f'"count" must be a whole number from 1 to {_MOST_COUNT}', entry.line)
-        key = kind._make(values)
+        key = kind(*values)
         if isinstance(key, KernelKey):
             _check_verdict(key, entry.line)
+            key = key._replace(measured=_cost(entry))
         entries[key] += count
     return entries
+
+
+def _cost(entry: _JsonObject) -> RecordedCost | None:
+    try:
+        return RecordedCost.parse(entry["cost"]) if "cost" in entry else None
+    except ValueError as error:
+        raise _BrokenFile(str(error), entry.line) from None
 
 
 def _check_verdict(key: KernelKey, line: int) -> None:

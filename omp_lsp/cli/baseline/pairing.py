@@ -1,29 +1,62 @@
 """Pairs one function's kernels with those that it had, though no kernel has a name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NamedTuple
 
 from omp_lsp.cli.baseline.entries import KernelKey
-from omp_lsp.model import Kernel
+from omp_lsp.model import Kernel, Resources
+
+_Current = tuple[KernelKey, Kernel]
 
 
 class Regression(NamedTuple):
     kernel: Kernel
     was: KernelKey | None
     """None for a generic kernel that is new."""
+    setbacks: tuple[str, ...] = ()
+    """How its cost has grown. Empty where it is its mode that is worse."""
 
 
-def regressions(
-    before: Sequence[KernelKey], now: Sequence[tuple[KernelKey, Kernel]]
-) -> list[Regression]:
-    """Kernels with the same directive pair first, then all that are left.
+def regressions(before: Sequence[KernelKey], now: Sequence[_Current]) -> list[Regression]:
+    """A kernel whose mode is worse is not also reported for what that costs."""
+    paired, new = _unexcused(before, now, lambda key: (key.cost,), _was_as_slow)
+    found = [Regression(kernel, old) for old, kernel in paired]
+    found += (Regression(kernel, None) for key, kernel in new if key.cost)
+    reported = {id(each.kernel) for each in found}
+    measured = [key for key in before if key.measured]
+    for old, kernel in _unexcused(measured, now, _burden, _was_as_dear)[0] if measured else ():
+        if old.measured and id(kernel) not in reported:
+            found.append(Regression(kernel, old, tuple(old.measured.setbacks(kernel))))
+    return found
 
-    Dearest first, each takes the cheapest former kernel that cost at least as much, so a kernel is
-    reported only when no pairing excuses it. Order only breaks ties: the later one is reported.
+
+def _was_as_slow(old: KernelKey, current: _Current) -> bool:
+    return old.cost >= current[0].cost
+
+
+def _was_as_dear(old: KernelKey, current: _Current) -> bool:
+    return not (old.measured and old.measured.setbacks(current[1]))
+
+
+def _burden(key: KernelKey) -> tuple[float, ...]:
+    return (key.measured.resources if key.measured else Resources()).burden
+
+
+def _unexcused(
+    before: Sequence[KernelKey],
+    now: Sequence[_Current],
+    weight: Callable[[KernelKey], tuple[float, ...]],
+    excuses: Callable[[KernelKey, _Current], bool],
+) -> tuple[list[tuple[KernelKey, Kernel]], list[_Current]]:
+    """The kernels that are worse than their former selves, and those that have none.
+
+    Kernels with the same directive pair first, then all that are left. Dearest first, each takes
+    the cheapest former kernel that cost at least as much, so a kernel is reported only when no
+    pairing excuses it. Order only breaks ties: the later one is reported.
     """
-    unpaired = sorted(before, key=lambda key: key.cost)
-    waiting = sorted(now, key=lambda pair: -pair[0].cost)
+    unpaired = sorted(before, key=weight)
+    waiting = sorted(now, key=lambda pair: weight(pair[0]), reverse=True)
     found = []
     for same_directive, excusing in product((True, False), repeat=2):
         rest = []
@@ -31,12 +64,14 @@ def regressions(
             alike = [
                 old for old in unpaired if old.directive == key.directive or not same_directive
             ]
-            fitting = [old for old in alike if old.cost >= key.cost] if excusing else alike[-1:]
+            fitting = (
+                [old for old in alike if excuses(old, (key, kernel))] if excusing else alike[-1:]
+            )
             if not fitting:
                 rest.append((key, kernel))
                 continue
             unpaired.remove(fitting[0])
             if not excusing:
-                found.append(Regression(kernel, fitting[0]))
+                found.append((fitting[0], kernel))
         waiting = rest
-    return found + [Regression(kernel, None) for key, kernel in waiting if key.cost]
+    return found, waiting

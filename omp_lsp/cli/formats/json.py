@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from omp_lsp.cli.formats import CheckOutcome, as_json
+from omp_lsp.cli.formats import CheckOutcome, as_json, costs
 from omp_lsp.cli.places import Places
-from omp_lsp.model import Finding, Fix, Kernel, Mode, Severity, Span, StateMachine
+from omp_lsp.model import Finding, Fix, Kernel, Mode, Severity, Shape, Span, StateMachine
 
 _Object = dict[str, object]
 
@@ -61,6 +61,8 @@ def _kernel(kernel: Kernel, places: Places) -> _Object:
         "mode": kernel.mode,
         "state_machine": kernel.state_machine,
         "certainty": kernel.certainty,
+        "shape": kernel.shape and _shape(kernel.shape, places),
+        **({"resources": costs.as_object(kernel.resources, places)} if kernel.resources else {}),
         "regions": [
             {**_point(r.span, places), "function": r.function, "dispatch": r.dispatch}
             for r in kernel.regions
@@ -80,6 +82,18 @@ def _kernel(kernel: Kernel, places: Places) -> _Object:
             }
             for query in kernel.queries
         ],
+    }
+
+
+def _shape(shape: Shape, places: Places) -> _Object:
+    loops = [
+        {**_point(e.span, places), "sharing": e.sharing, "depth": e.depth} for e in shape.loops
+    ]
+    return {
+        "sharing": shape.sharing,
+        "teams": shape.teams,
+        "threads": shape.threads,
+        "loops": loops,
     }
 
 

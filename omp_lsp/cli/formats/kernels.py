@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from omp_lsp.cli import wording
+from omp_lsp.cli.formats import costs
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import Style
-from omp_lsp.model import Certainty, Kernel, Mode, Span
+from omp_lsp.model import Certainty, Kernel, Mode, Sharing, Span
 
 
 def table(kernels: Sequence[Kernel], places: Places, style: Style) -> str:
     """The function comes last, since the name of a template instantiation can be very long."""
+    has_shapes = any(kernel.shape for kernel in kernels)
     rows = [[(title, "bold") for title in ("Kernel", "Program", "Arch", "Mode")]]
-    rows[0] += [("State machine", "bold"), ("Function", "bold")]
+    rows[0] += [("State machine", "bold"), *[("Loops", "bold")] * has_shapes, ("Function", "bold")]
     for kernel in kernels:
         mode, machine = wording.MODES[kernel.mode], str(kernel.state_machine or "-")
         if kernel.certainty is not Certainty.COMPILED:
@@ -26,6 +28,7 @@ def table(kernels: Sequence[Kernel], places: Places, style: Style) -> str:
                 (kernel.arch, ""),
                 (mode, _look(kernel)),
                 (machine, _look(kernel) if kernel.state_machine else "dim"),
+                *[_shape_cell(kernel)] * has_shapes,
                 (kernel.function, ""),
             ]
         )
@@ -53,10 +56,13 @@ def record(kernel: Kernel, places: Places, style: Style) -> str:
     ]
     if not kernel.regions:
         rows.insert(3, [("parallel region", "dim"), ("none known", "")])
+    rows[1:1] = _shape_and_cost(kernel, places)
     return "\n".join([style.paint(style.plain(title), "bold"), *wording.table(rows, style, "  ")])
 
 
 def _details(kernel: Kernel) -> Iterator[tuple[str, Span, str]]:
+    for loop in kernel.shape.loops if kernel.shape else ():
+        yield "inner loop" if loop.depth else "loop", loop.span, loop.sharing.spoken
     for region in kernel.regions:
         yield (
             "parallel region",
@@ -81,5 +87,26 @@ def _details(kernel: Kernel) -> Iterator[tuple[str, Span, str]]:
         yield "runtime query", query.span, f"`{query.name}` {result}"
 
 
+def _shape_cell(kernel: Kernel) -> wording.Cell:
+    if kernel.shape is None:
+        return "-", "dim"
+    looks = {Sharing.BOTH: "green"}
+    return kernel.shape.label, "yellow" if kernel.shape.is_partial else looks.get(
+        kernel.shape.sharing, ""
+    )
+
+
+def _shape_and_cost(kernel: Kernel, places: Places) -> Iterator[list[wording.Cell]]:
+    if shape := kernel.shape:
+        yield [("shape", "dim"), (shape.spoken, _shape_cell(kernel)[1])]
+    if used := kernel.resources:
+        yield from (
+            [(title.lower(), "dim"), (text, "")] for title, text in costs.cells(used).items()
+        )
+        yield from ([("memory", "dim"), (text, "")] for text in costs.spoken_causes(used, places))
+
+
 def _look(kernel: Kernel) -> str:
-    return "yellow" if kernel.mode is Mode.GENERIC else "green"
+    """A serial kernel is no success, whatever its mode."""
+    is_serial = kernel.shape and kernel.shape.is_serial
+    return "yellow" if kernel.mode is Mode.GENERIC or is_serial else "green"

@@ -1,7 +1,7 @@
 """The report for people: findings, kernels, notes, then totals."""
 
 from omp_lsp.cli import wording
-from omp_lsp.cli.formats import CheckOutcome, findings, kernels
+from omp_lsp.cli.formats import CheckOutcome, costs, findings, kernels
 
 
 def render(outcome: CheckOutcome) -> str:
@@ -11,6 +11,7 @@ def render(outcome: CheckOutcome) -> str:
         sections += [kernels.record(kernel, places, style) for kernel in report.kernels]
     if report.kernels:
         sections.append(kernels.table(report.kernels, places, style))
+    sections += filter(None, [costs.table(report.kernels, places, style)])
     remarks = [line for n in report.notes for line in findings.paragraph("note", "info", n, style)]
     if outcome.hint:
         remarks += findings.paragraph("help", "hint", outcome.hint, style)

@@ -7,6 +7,7 @@ from pathlib import Path
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.prover import Claim, canonical
 from omp_lsp.disk.writing import write_atomically
+from omp_lsp.engine.building.costs import kernel_costs, link_figures, with_costs
 from omp_lsp.engine.compiling import compiles, variants
 from omp_lsp.engine.compiling.component import Member
 from omp_lsp.engine.compiling.images import Image
@@ -74,11 +75,14 @@ def build(run: Run, analysis: Analysis) -> BuildReport:
     merged = {
         (f.code, f.span, f.message): f for f in (*findings, *(f for b in built for f in b.findings))
     }
+    costs = {(b.binary.program, b.binary.arch): b.binary.resources for b in built if b.binary.fresh}
+    linked = [k for k in analysis.report.kernels if (k.program, k.arch) in costs]
     return BuildReport(
         tuple(each.binary for each in built),
         tuple(sorted(merged.values(), key=lambda finding: finding.span)),
         tuple(dict.fromkeys((*analysis.report.notes, *(n for b in built for n in b.notes)))),
         bool(merged),
+        tuple(with_costs(linked, costs)),
     )
 
 
@@ -146,7 +150,8 @@ def _build(run: Run, program: ProgramStore, folder: Path) -> _Built:
                 return built
             _write(run, listing, _assembly(parts))
             _write(run, path, linked.image)
-        built.binary = Binary(name, image.arch, path, listing, True, linked.resources)
+            costs = kernel_costs(run, program, link_figures(run, parts, linked.resources))
+        built.binary = Binary(name, image.arch, path, listing, True, costs)
         if vendor is gpu.Vendor.NVIDIA:
             plan, flags = parts[0].plan, image.members[0].job.unit.flags
             if obstacle := loading.obstacle(run.tools, plan.compiler, flags, plan.directory):

@@ -32,8 +32,9 @@ class Member:
         plan, compiled = self.job.plan, self.compiled
         honoured = run.honoured(plan.compiler, plan.language)
         source = self.job.unit.source
+        flags = frozenset(word for word in plan.device if word.startswith("-fopenmp-assume"))
         return SourceFile(
-            source, plan.language, compiled.files, honoured, compiled.ignored_attributes
+            source, plan.language, compiled.files, honoured, compiled.ignored_attributes, flags
         )
 
 

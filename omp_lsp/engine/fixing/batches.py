@@ -33,7 +33,7 @@ class Footprints:
         kernels = {kernel for name in named for kernel in self._uses.get(name, ())}
         for finding in findings:
             kernels.update(finding.kernels)
-            named.update([finding.subject] * (not remedy.promises))
+            named.update([finding.subject] * bool(finding.subject and not remedy.promises))
         helpers = (name for kernel in kernels for name in self._uses.get(kernel, ()))
         return frozenset((*kernels, *named, *helpers) if kernels else ())
 

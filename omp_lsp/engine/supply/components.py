@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from omp_lsp.analysis.prover import Answer, Claim, prove
+from omp_lsp.analysis.world import Node
 from omp_lsp.engine.compiling import compiles, variants
 from omp_lsp.engine.compiling.component import Component
 from omp_lsp.engine.linking.conversions import Hazards
@@ -11,12 +12,14 @@ from omp_lsp.engine.linking.links import Outcome
 from omp_lsp.engine.linking.passes import file_passes
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.hazards import hazards_of
+from omp_lsp.engine.supply.independence import Examined, examine_kernels
 from omp_lsp.engine.supply.inlining import device_inliner
 from omp_lsp.engine.supply.store import FactStore, supplies
 from omp_lsp.engine.supply.verdicts import analyze_kernels
 from omp_lsp.facts.code import ALL_REMARKS, BROKEN_NAMES, CODE, PROOF, REMARKS_IF_STATIC, DeviceCode
 from omp_lsp.facts.faults import FAULTS, LACKING, Faults, Missing
 from omp_lsp.facts.kernels import HAZARDS, KERNELS, AnalyzedKernel
+from omp_lsp.facts.loops import INDEPENDENCE, LOOPS
 from omp_lsp.ir.summary import Remark
 from omp_lsp.model import Certainty
 
@@ -39,8 +42,13 @@ class ComponentStore(FactStore):
 
     @supplies(KERNELS)
     def _kernels(self, run: Run) -> tuple[AnalyzedKernel, ...]:
-        passes = file_passes(run, self.component)
-        return tuple(analyze_kernels(passes, self.get(run, CODE), self.program, self.link))
+        passes, code = file_passes(run, self.component), self.get(run, CODE)
+        return tuple(analyze_kernels(passes, code, self.get(run, LOOPS), self.program, self.link))
+
+    @supplies(INDEPENDENCE)
+    def _independence(self, run: Run) -> Mapping[Node, Examined]:
+        sources = self.get(run, CODE).sources
+        return examine_kernels(run, self.component, sources, self.get(run, LOOPS))
 
     @supplies(HAZARDS)
     def _hazards(self, run: Run) -> Hazards:

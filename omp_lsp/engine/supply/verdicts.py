@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from omp_lsp.analysis.fixpoint import Solution, Verdict
+from omp_lsp.analysis.parallelism.shape import KernelLoops
 from omp_lsp.analysis.remarks import Placements, placements, state_machines
 from omp_lsp.analysis.world import Node, World
 from omp_lsp.engine.linking.links import Outcome
@@ -11,6 +12,7 @@ from omp_lsp.engine.linking.passes import FilePasses
 from omp_lsp.engine.supply.records import Records
 from omp_lsp.facts.code import DeviceCode
 from omp_lsp.facts.kernels import AnalyzedKernel
+from omp_lsp.facts.loops import shape_of
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Entry, Remark
 from omp_lsp.model import Certainty, Kernel, Mode, StateMachine
@@ -31,7 +33,11 @@ class _PassRun:
 
 
 def analyze_kernels(
-    passes: FilePasses, code: DeviceCode, program: str, link: Outcome | Certainty
+    passes: FilePasses,
+    code: DeviceCode,
+    loops: Mapping[Node, KernelLoops],
+    program: str,
+    link: Outcome | Certainty,
 ) -> Iterator[AnalyzedKernel]:
     """`link` is the link's outcome, or else says why there is none."""
     component = passes.component
@@ -48,8 +54,9 @@ def analyze_kernels(
                 continue
             plan = component.members[index].job.plan
             verdict, certainty = _verdict(node, entries, machines, solution, plan.disabled_by, seen)
+            directive = code.directive(source)
             kernel = Kernel(
-                code.directive(source),
+                directive,
                 names.plain(source.function.name),
                 node.function.symbol,
                 plan.arch,
@@ -57,6 +64,7 @@ def analyze_kernels(
                 *verdict,
                 certainty,
                 signature=source.function.name,
+                shape=shape_of(code.sources, directive, loops[source]),
             )
             analyzed = AnalyzedKernel(
                 kernel, source, node, solution, seen.modules, remarks, seen.lto, plan.disabled_by

@@ -10,7 +10,7 @@ from omp_lsp.disk.paths import absolute, is_argument
 from omp_lsp.disk.reading import read_text
 from omp_lsp.model import FailOn
 from omp_lsp.model.codes import read_code
-from omp_lsp.model.project import FORMATS
+from omp_lsp.model.project import FORMATS, SORTS
 from omp_lsp.project.arguments.forwarded import unwrap
 from omp_lsp.project.arguments.offload import ARCH
 from omp_lsp.project.arguments.options import anchor, parse
@@ -166,5 +166,7 @@ READERS: Mapping[str, Callable[[object, Path], object]] = {
     "unsafe-fixes": _switch,
     "build-on-save": _switch,
     "trust-project": _switch,
+    "resources": _switch,
+    "sort": lambda value, _base: _choice(value, SORTS),
 }
 """By the setting's name. Each takes the value and the folder that relative paths start from."""

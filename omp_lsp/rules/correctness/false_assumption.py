@@ -1,4 +1,4 @@
-"""false-assumption: a promise that the program's own definitions break."""
+"""false-assumption: a promise, in the source or in a build flag, that the program breaks."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from omp_lsp.facts import chains
 from omp_lsp.facts.assumptions import AUDIT, STATED
 from omp_lsp.facts.code import CODE, DeviceCode
 from omp_lsp.facts.fact import Facts
+from omp_lsp.facts.flags import BROKEN_FLAGS, flag_witness
 from omp_lsp.ir import names
 from omp_lsp.model import (
     AMENABLE,
@@ -39,6 +40,18 @@ def witness(code: DeviceCode, answer: Answer) -> tuple[Related, ...]:
 
 
 def check(facts: Facts) -> Iterator[Diagnosis]:
+    yield from _in_source(facts)
+    for flag, verdict in facts[BROKEN_FLAGS]:
+        *calls, last = flag_witness(facts[CODE], verdict)
+        message = (
+            f"`{flag}` is false: {verdict.reason}, and the runtime then lacks the code for that, "
+            "so the kernel may hang or give wrong results; remove the flag from the build"
+        )
+        function = chains.holder(verdict.frames[0]) if verdict.frames else ""
+        yield Diagnosis(RULE.finding(message, last.span, calls, subject=flag, function=function))
+
+
+def _in_source(facts: Facts) -> Iterator[Diagnosis]:
     false = [each for each in facts[STATED] if facts[AUDIT][each.claim].proof is Proof.REFUTED]
     for each in false:
         answer, name = facts[AUDIT][each.claim], names.untemplated(each.function.name)
@@ -67,5 +80,9 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
 
 
 RULE = Rule(
-    "false-assumption", Severity.ERROR, needs=(CODE, STATED, AUDIT), check=check, fix_order=20
+    "false-assumption",
+    Severity.ERROR,
+    needs=(CODE, STATED, AUDIT, BROKEN_FLAGS),
+    check=check,
+    fix_order=20,
 )

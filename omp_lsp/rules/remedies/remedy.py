@@ -63,6 +63,8 @@ class Promise:
 class Remedy(ABC):
     encloses: ClassVar[bool] = False
     """Its edits may open and close a block, which acts on all that stands between them."""
+    rewrites_kernel: ClassVar[bool] = False
+    """It changes a `target` directive, so each kernel of that directive must have the finding."""
 
     @property
     def kind(self) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from omp_lsp.model import Certainty, Kernel, Mode, Resources, StateMachine
+from omp_lsp.model import Certainty, Kernel, Mode, Resources, Sharing, StateMachine
 from omp_lsp.server.files.documents import Document
 from omp_lsp.server.scheduling.builder import Builder
 from omp_lsp.server.scheduling.reports import TargetDirective
@@ -56,11 +56,19 @@ def _identity(kernel: Kernel) -> tuple[str, ...]:
 
 
 def verdict(kernel: Kernel) -> str:
+    """Its mode and its shape. A serial kernel leads with that, as no mode makes up for it."""
+    words, shape = [_mode(kernel)], kernel.shape
+    if shape and shape.sharing not in (Sharing.NO_LOOP, Sharing.UNKNOWN):
+        words.insert(0 if shape.is_serial else 1, shape.label)
+    return ", ".join(words)
+
+
+def _mode(kernel: Kernel) -> str:
     return _VERDICTS.get((kernel.mode, kernel.state_machine), kernel.mode.value)
 
 
 def dearest_first(kernels: Iterable[Kernel]) -> list[Kernel]:
-    return sorted(kernels, key=lambda kernel: -_COST.get(verdict(kernel), len(_COST)))
+    return sorted(kernels, key=lambda kernel: -_COST.get(_mode(kernel), len(_COST)))
 
 
 def label(kernels: Sequence[Kernel], figures: Figures, outdated: bool) -> str:
@@ -87,17 +95,20 @@ def _part(kernels: Sequence[Kernel], figures: Figures, outdated: bool) -> str:
 
 
 def usage(used: Sequence[Resources], arch: str) -> str:
-    """The largest of each figure."""
+    """The worst of each figure."""
     forms = {
         "registers": "{} registers",
         "shared_bytes": "{} B shared",
         "stack_bytes": "{} B stack",
         "spills": "{} spills" if arch.startswith("gfx") else "{} B spills",
+        "threads": "{} threads",
     }
     figures = []
     for name, form in forms.items():
         if known := [value for one in used if (value := getattr(one, name)) is not None]:
             figures.append(form.format(max(known)))
+    if rated := [one for one in used if one.occupancy is not None]:
+        figures.append(f"occupancy {min(rated, key=lambda e: e.occupancy or 0).spoken_occupancy}")
     return _SEPARATOR.join(figures)
 
 

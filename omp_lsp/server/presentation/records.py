@@ -76,6 +76,16 @@ def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
         yield f"*{_DOUBT[kernel.certainty]}*"
     if kernel in figures.resources and (used := usage([figures.resources[kernel]], kernel.arch)):
         yield f"{'An older' if figures.older else 'The last'} build: {used}"
+        causes = figures.resources[kernel].causes
+        memory = [
+            _text(c.description) + (f", {_place(c.span, here)}" if c.span else "") for c in causes
+        ]
+        yield from _listed("Stack and spills", memory)
+    if shape := kernel.shape:
+        yield f"Shape: {shape.spoken}"
+        yield from _listed(
+            "Loops", [f"{_place(e.span, here)}, {e.sharing.spoken}" for e in shape.loops]
+        )
     regions = [f"{_place(r.span, here)}, {r.dispatch.spoken}" for r in kernel.regions]
     yield from _listed("Parallel regions", regions)
     yield from _listed("Guarded writes", [_place(span, here) for span in kernel.guarded_writes])

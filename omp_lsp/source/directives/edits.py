@@ -28,11 +28,14 @@ def rename_directive(data: bytes, directive: OmpDirective, name: str) -> list[Ch
     return [(start, end, encode(name) + _comments_in(data, start, end))]
 
 
-def add_clause(data: bytes, directive: OmpDirective, clause: str) -> list[Change]:
-    """Appends clauses, on a continuation line where the last line would grow too long."""
+def add_clause(data: bytes, directive: OmpDirective, clause: str, growth: int = 0) -> list[Change]:
+    """Appends clauses, on a continuation line where the last line would grow too long.
+
+    `growth` is what another change adds to that line.
+    """
     end = _last_token_end(directive)
     start = line_start(data, end)
-    if directive.is_operator or end - start + 1 + len(clause) <= _LONGEST_LINE:
+    if directive.is_operator or end - start + growth + 1 + len(clause) <= _LONGEST_LINE:
         return [(end, end, b" " + encode(clause))]
     indent = indentation(data, end) + (b"" if start > directive.start else b"    ")
     return [(end, end, b" \\" + newline_near(data, end) + indent + encode(clause))]

@@ -9,6 +9,7 @@ from omp_lsp.engine.fixing.context import FixContext, Version
 from omp_lsp.engine.fixing.safety import builds, conversion, device, host, programs
 from omp_lsp.engine.fixing.safety.assessment import Assessment, combined
 from omp_lsp.engine.fixing.trial import Trial
+from omp_lsp.engine.reporting.merge import key_of
 from omp_lsp.model.wording import listed
 from omp_lsp.rules.remedies.remedy import Remedy
 from omp_lsp.source.editing import configurations
@@ -42,12 +43,24 @@ class _Review:
         """The cheapest first."""
         after = self._tried.after
         yield before_trial(self._context, self._tried.attempt.remedy)
+        if self._tried.attempt.remedy.rewrites_kernel:
+            yield self._other_instantiations()
         yield conversion.new_hazards(self._context.base, self._tried, self._promises)
         if self._promises:
             yield device.after_editing(after, self._promises)
             yield self._on_the_host(after)
             yield from self._in_other_builds(after)
             yield from self._in_other_programs()
+
+    def _other_instantiations(self) -> Assessment:
+        diagnoses = self._context.base.analysis.diagnoses
+        owners = {k for f in self._tried.attempt.findings for k in diagnoses[key_of(f)].owners}
+        spans = {kernel.span for kernel in owners}
+        for other in (old for old, _ in self._tried.kernels if old.span in spans):
+            if other not in owners:
+                where = f"`{other.function}` of `{other.program}` on {other.arch}"
+                return Assessment(f"the directive also makes the kernel in {where}, which differs")
+        return Assessment()
 
     def _on_the_host(self, after: Version) -> Assessment:
         plans = (member.job.plan for image in after.analysis.images for member in image.members)

@@ -1,0 +1,74 @@
+"""Names what a kernel's stack frame and its spills come from, as far as finished IR shows it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from omp_lsp.analysis.cost.occupancy import register_budget
+from omp_lsp.ir import names
+from omp_lsp.ir.graph import closure
+from omp_lsp.ir.stack_use import StackLocal, StackUse
+from omp_lsp.ir.summary import Frames
+from omp_lsp.model import Resources
+
+_MOST_OF_A_KIND = 4
+_MOST_REGISTERS = 255
+"""That one instruction can name, with either vendor."""
+_TEMPORARY = re.compile(r"(agg|ref)\.tmp|retval|tmp\d*$|\.compoundliteral")
+_OPENMP_OWN = re.compile(r"\.|captured_vars|global_args|\d")
+
+
+class Explanation(NamedTuple):
+    description: str
+    frames: Frames = ()
+
+
+def explain_memory(
+    kernel: str, resources: Resources, arch: str, uses: Mapping[str, StackUse]
+) -> Iterator[Explanation]:
+    """`uses` are those of all the functions in the kernel's binary."""
+
+    def callees(symbol: str) -> Iterator[str]:
+        return (call.callee for call in uses[symbol].calls if call.callee and call.callee in uses)
+
+    reached = closure([kernel] if kernel in uses else [], callees)
+    if resources.spills:
+        yield Explanation(_spills(resources, arch))
+    if not (resources.stack_bytes or resources.spills):
+        return
+    locals_ = [each for symbol in reached for each in uses[symbol].locals]
+    written = [each for each in locals_ if each.frames and not _OPENMP_OWN.match(each.name)]
+    written.sort(key=lambda each: -(each.size or 1 << 62))
+    yield from list(dict.fromkeys(map(_local, written)))[:_MOST_OF_A_KIND]
+    calls: dict[str, Frames] = {}
+    for symbol in reached:
+        for callee, frames in uses[symbol].calls:
+            if callee is None:
+                calls.setdefault("a call through a pointer needs a frame of unknown size", frames)
+            elif callee in uses and frames and _is_written(callee):
+                name = names.plain(names.demangle(callee))
+                recursive = callee in closure(callees(callee), callees)
+                why = "is recursive, so its depth is unknown" if recursive else "is not inlined"
+                calls.setdefault(f"`{name}` {why}", frames)
+    yield from (Explanation(*each) for each in list(calls.items())[:_MOST_OF_A_KIND])
+    if own := sum(each.size or 0 for each in locals_) - sum(each.size or 0 for each in written):
+        yield Explanation(f"OpenMP's own code keeps {own} bytes on the stack")
+
+
+def _is_written(symbol: str) -> bool:
+    return not names.is_library(symbol) and not names.is_generated(symbol)
+
+
+def _spills(resources: Resources, arch: str) -> str:
+    budget = register_budget(arch, resources.threads) if resources.threads else None
+    if budget and budget < _MOST_REGISTERS and (resources.registers or 0) >= budget:
+        team = f"a team of {resources.threads} threads"
+        return f"it spills because {team} leaves each {budget} registers"
+    return "it spills because more values are live at once than it got registers for"
+
+
+def _local(local: StackLocal) -> Explanation:
+    name = "a temporary" if _TEMPORARY.match(local.name) else f"`{local.name.partition('.')[0]}`"
+    size = "is sized at run time" if local.size is None else f"takes {local.size} bytes of stack"
+    why = ", as it is indexed by a variable" * local.is_indexed
+    return Explanation(f"{name} {size}{why}", local.frames)

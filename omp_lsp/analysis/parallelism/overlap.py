@@ -1,0 +1,153 @@
+"""Whether a write of one iteration can touch what another iteration reads or writes."""
+
+from collections import Counter
+from collections.abc import Mapping
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from omp_lsp.analysis.parallelism.iteration import Iteration, LoopAccess
+from omp_lsp.analysis.parallelism.polynomial import Monomial, Polynomial
+
+
+class Dependence(IntEnum):
+    """What is known of a dependence between a loop's iterations."""
+
+    NONE = auto()
+    """There is proven to be none."""
+    UNKNOWN = auto()
+    """Nothing speaks for one, and nothing rules it out."""
+    LIKELY = auto()
+    """The loop reads an array that it writes, at places that the data decide."""
+    SEEN = auto()
+
+
+class _Footprint(NamedTuple):
+    """An offset as `fixed + stride * k`, plus a multiple of each inner loop's iteration."""
+
+    stride: Polynomial
+    fixed: Polynomial
+    inner: Mapping[int, Polynomial]
+    trips: Mapping[int, Polynomial | None]
+    size: int
+
+
+def overlap(iteration: Iteration, write: LoopAccess, other: LoopAccess) -> Dependence:
+    """The two have one base, which all iterations share. `other` may be `write` itself."""
+    doubt = Dependence.UNKNOWN if other.writes else Dependence.LIKELY
+    one, two = _footprint(iteration, write), _footprint(iteration, other)
+    if one is None or two is None:
+        steps = iteration.counter.unknown in write.offset.unknowns
+        if not steps and not iteration.varies(write.offset):
+            return Dependence.SEEN
+        steps = steps and not _wraps_around(iteration, write)
+        return Dependence.UNKNOWN if steps and write.offset == other.offset else doubt
+    distance = (two.fixed - one.fixed).constant
+    if not one.stride:
+        apart = distance is not None and not -two.size < distance < one.size
+        return (
+            Dependence.NONE
+            if apart and not (two.stride or one.inner or two.inner)
+            else Dependence.SEEN
+        )
+    if one.stride != two.stride:
+        return doubt
+    if _within_stride(one, two) or _within_stride(*_modulo_all_iterations(iteration, one, two)):
+        return Dependence.NONE
+    stride = one.stride.constant
+    if stride and distance is not None and not (one.inner or two.inner):
+        return (
+            Dependence.SEEN if _meet(abs(stride), distance, one.size, two.size) else Dependence.NONE
+        )
+    if any(each in (one.stride, one.stride * -1) for each in one.inner.values()):
+        return Dependence.SEEN
+    same_row = stride is None and one.stride.unknowns.isdisjoint((two.fixed - one.fixed).unknowns)
+    return Dependence.UNKNOWN if one.inner == two.inner and (distance == 0 or same_row) else doubt
+
+
+def _wraps_around(iteration: Iteration, access: LoopAccess) -> bool:
+    """Whether the offset follows the counter only as `i % n` does, which is `i - i / n * n`."""
+    values, counter = iteration.values, iteration.counter.unknown
+    stride = access.offset.divided(counter)[0]
+    for number in access.offset.unknowns:
+        definition = values.flow.definition(values.unknowns[number].name)
+        if definition and definition.name in ("sdiv", "udiv", "srem", "urem"):
+            dividend, divisor = values.unknowns[number].operands
+            pace = iteration.counted(dividend, access.position[0]).divided(counter)[0]
+            if not access.offset.divided(number)[0] * pace + stride * divisor:
+                return True
+    return False
+
+
+def _footprint(iteration: Iteration, access: LoopAccess) -> _Footprint | None:
+    stride, rest = access.offset.divided(iteration.counter.unknown)
+    inner, trips = {}, {}
+    for counter in iteration.counters_around(access.position[0]):
+        factor, rest = rest.divided(counter.unknown)
+        if factor:
+            inner[counter.unknown] = factor
+            count = counter.trips and iteration.counted(counter.trips, access.position[0])
+            steady = (
+                count is not None
+                and not iteration.varies(count)
+                and not iteration.varies(counter.bound)
+            )
+            trips[counter.unknown] = count if steady else None
+    if access.size is None or any(map(iteration.varies, (stride, rest, *inner.values()))):
+        return None
+    return _Footprint(stride, rest, inner, trips, access.size)
+
+
+def _extent(footprint: _Footprint) -> tuple[Polynomial, Polynomial] | None:
+    """The first byte that one iteration touches, and the one after its last."""
+    low, high = footprint.fixed, footprint.fixed + footprint.size
+    # The access runs only if each loop around it does, so their trip counts are positive.
+    positive = {
+        u for t in footprint.trips.values() if t for u in t.unknowns if t == Polynomial.unknown(u)
+    }
+    for counter, factor in footprint.inner.items():
+        trips = footprint.trips[counter]
+        if trips is None or len(factor.terms) != 1 or not factor.unknowns <= positive:
+            return None
+        span = factor * (trips - 1)
+        low, high = (low, high + span) if factor.terms[0][1] > 0 else (low + span, high)
+    return low, high
+
+
+def _within_stride(one: _Footprint, two: _Footprint) -> bool:
+    """Whether both stay inside a window that is no wider than the step to the next iteration."""
+    first, second = _extent(one), _extent(two)
+    if first is None or second is None:
+        return False
+    widths = (first[1] - first[0], first[1] - second[0], second[1] - first[0])
+    return any(
+        all((slack := (stride - width).constant) is not None and slack >= 0 for width in widths)
+        for stride in (one.stride, one.stride * -1)
+    )
+
+
+def _modulo_all_iterations(
+    iteration: Iteration, one: _Footprint, two: _Footprint
+) -> tuple[_Footprint, _Footprint]:
+    """A column of a matrix: a step as long as the whole loop's leaves the iterations apart."""
+    period = one.stride * (iteration.counter.trips or 0)
+    if len(period.terms) != 1:
+        return one, two
+    ((unknowns, coefficient),) = period.terms
+
+    def remains(monomial: Monomial, factor: int) -> bool:
+        return bool(factor % coefficient or Counter(unknowns) - Counter(monomial))
+
+    def reduced(footprint: _Footprint) -> _Footprint:
+        inner = {counter: factor.where(remains) for counter, factor in footprint.inner.items()}
+        return footprint._replace(
+            fixed=footprint.fixed.where(remains), inner={c: f for c, f in inner.items() if f}
+        )
+
+    return reduced(one), reduced(two)
+
+
+def _meet(stride: int, distance: int, size: int, other_size: int) -> bool:
+    """Whether a multiple of the stride, zero aside, moves the second range onto the first."""
+    first = (-other_size - distance) // stride + 1
+    last = (size - distance - 1) // stride
+    return first <= last and (first, last) != (0, 0)

@@ -1,0 +1,67 @@
+"""What kernels cost: as a table, and as JSON."""
+
+from collections.abc import Iterator, Sequence
+
+from omp_lsp.cli import wording
+from omp_lsp.cli.places import Places
+from omp_lsp.cli.terminal import Style
+from omp_lsp.model import Kernel, Resources
+
+FIGURES = {
+    "Registers": "registers",
+    "Shared": "shared_bytes",
+    "Stack": "stack_bytes",
+    "Spills": "spills",
+    "Threads": "threads",
+}
+
+
+def dearest_first(kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
+    return tuple(sorted(kernels, key=lambda k: (k.resources or Resources()).burden, reverse=True))
+
+
+def cells(resources: Resources) -> dict[str, str]:
+    """Each figure by the title of its column."""
+    figures = {title: getattr(resources, name) for title, name in FIGURES.items()}
+    shown = {title: "?" if value is None else str(value) for title, value in figures.items()}
+    return shown | {"Occupancy": resources.spoken_occupancy}
+
+
+def table(kernels: Sequence[Kernel], places: Places, style: Style) -> str:
+    """Empty if no kernel was measured. The causes of stacks and spills follow the rows."""
+    measured = [(kernel, kernel.resources) for kernel in kernels if kernel.resources]
+    if not measured:
+        return ""
+    several = len({kernel.program for kernel in kernels}) > 1
+    titles = ["Kernel", *["Program"] * several, "Arch", *cells(Resources()), "Function"]
+    rows = [[(title, "bold") for title in titles]]
+    for kernel, used in measured:
+        place = (places.line_label(kernel.span), "cyan")
+        build = [(kernel.program, "")] * several + [(kernel.arch, "")]
+        looks = {"Spills": "yellow" if used.spills else ""}
+        figures = [(text, looks.get(title, "")) for title, text in cells(used).items()]
+        rows.append([place, *build, *figures, (kernel.function, "")])
+    causes = dict.fromkeys(
+        style.plain(f"{places.line_label(kernel.span)}: {cause}")
+        for kernel, used in measured
+        for cause in spoken_causes(used, places)
+    )
+    return "\n".join([*wording.table(rows, style), *([""] if causes else []), *causes])
+
+
+def spoken_causes(resources: Resources, places: Places) -> Iterator[str]:
+    for cause in resources.causes:
+        yield cause.description + (f" ({places.line_label(cause.span)})" if cause.span else "")
+
+
+def as_object(resources: Resources, places: Places) -> dict[str, object]:
+    names = (*FIGURES.values(), "occupancy", "limited_by", "scalar_registers")
+    causes = [
+        {
+            "message": cause.description,
+            "file": cause.span and places.name(cause.span.path),
+            "line": cause.span and cause.span.line,
+        }
+        for cause in resources.causes
+    ]
+    return {name: getattr(resources, name) for name in names} | {"causes": causes}

@@ -1,0 +1,43 @@
+"""The facts about the promises that a component's build flags make to the device runtime."""
+
+from collections.abc import Iterator
+
+from omp_lsp.analysis.cost.flags import PROMISES, FlagVerdict, objections
+from omp_lsp.facts import chains
+from omp_lsp.facts.code import CODE, DeviceCode
+from omp_lsp.facts.fact import Facts, gathered
+from omp_lsp.ir import names
+from omp_lsp.model import Proof, Related
+
+
+def flag_witness(code: DeviceCode, verdict: FlagVerdict) -> tuple[Related, ...]:
+    """The kernel's directive, each call from it, and last the place that speaks against a flag."""
+    if verdict.kernel is None:
+        return ()
+    directive = code.directive(verdict.kernel)
+    start = Related(directive, f"the kernel in `{names.untemplated(verdict.kernel.function.name)}`")
+    trail = chains.follow(code.sources, verdict.chain[:-1], verdict.frames)
+    if trail is None:
+        return (Related(directive, verdict.reason),)
+    callee = verdict.chain[-1].call.callee or ""
+    if callee.startswith("__kmpc_") and not trail.through:
+        span = code.sources.directive(trail.frame)
+    else:
+        span = code.sources.call(trail.frame, trail.through or names.demangle(callee))
+    before = (start, *(call for call in trail.calls if call.span != directive))
+    return (*(each for each in before if each.span != span), Related(span, verdict.reason))
+
+
+def _broken(facts: Facts) -> Iterator[tuple[str, FlagVerdict]]:
+    code = facts[CODE]
+    units = code.sources.units
+    for flag in (flag for flag in PROMISES if any(flag in unit.device_flags for unit in units)):
+        for verdict in objections(code.world, flag):
+            # Without LTO, each file has a copy of the runtime that goes by the file's own flags.
+            passed = flag in units[verdict.chain[-1].node.module].device_flags
+            if passed and verdict.proof is Proof.REFUTED:
+                yield flag, verdict
+
+
+BROKEN_FLAGS = gathered(_broken, CODE)
+"""Each flag that the build passes, with each call that refutes it."""
