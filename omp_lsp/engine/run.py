@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -19,7 +19,6 @@ from omp_lsp.toolchain.compiler import honoured_spellings
 from omp_lsp.toolchain.files import Disk, Files
 from omp_lsp.toolchain.frontend import generate
 from omp_lsp.toolchain.plan import Plan
-from omp_lsp.toolchain.preamble import Preambles
 from omp_lsp.toolchain.process import Processes, Runner
 from omp_lsp.toolchain.slots import cores
 from omp_lsp.toolchain.tools import Tools
@@ -38,7 +37,12 @@ class Shared:
         self.workers = Workers(self.processes, "omp_lsp.ir.preload")
         self.loader = ProjectLoader()
         self.disk = Disk()
-        self.preambles = Preambles()
+        self.lock = threading.Lock()
+        self.preambles: Memo[Any] = Memo(64)
+        self.preamble_builds: dict[str, tuple[object, Future[Any], threading.Event]] = {}
+        """Those under way, each with the file that asked for it and the means to cancel it."""
+        self.plain_units: Memo[str] = Memo(4096)
+        """By unit, the key of a preamble that did not give it the plain compile's result."""
         self.plans: Memo[Plan] = Memo(4096)
         self.compiles: Memo[tuple[Any, ...]] = Memo(1 << 15)
         """The last few results of each unit, by its source and plan."""
@@ -74,6 +78,8 @@ class Run:
         runner = Runner(shared.processes, control, settings.timeout, self.jobs)
         self.tools = Tools(runner, shared.cache(settings.no_cache), self.files)
         self.texts = Texts(self.files, shared.texts)
+        self.memo: Memo[Any] = Memo(1 << 20)
+        """For what holds as long as the files stay as this run sees them."""
         self.honoured = functools.cache(functools.partial(honoured_spellings, self.tools))
 
     def each(self, doing: str, items: Sequence[T], work: Callable[[T], R]) -> list[R | UserError]:

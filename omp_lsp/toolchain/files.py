@@ -1,6 +1,7 @@
 """One run's view of the files: buffers first, then the disk, each looked at once."""
 
 import os
+import re
 import stat
 import time
 from collections.abc import Iterable, Mapping
@@ -10,6 +11,9 @@ from pathlib import Path
 from omp_lsp.disk.stamps import Stamp, stamp
 from omp_lsp.toolchain.cache import digest
 
+COMPUTED_NAME = ""
+"""Among the headers that a file tests for, it stands for one that a macro names."""
+_HAS_INCLUDE = re.compile(rb'__has_include\w*\s*\(\s*(?:["<]([^">\n]+)|\w)')
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".def", ".tcc", ".ipp")
 
 
@@ -20,6 +24,11 @@ class _Seen:
     data: bytes | None
     settled: bool
     """False if the file was so new that another write could have left its stamp as it is."""
+    tested: tuple[str, ...]
+
+
+def _tested_headers(data: bytes) -> tuple[str, ...]:
+    return tuple(map(os.fsdecode, _HAS_INCLUDE.findall(data)))
 
 
 class Disk:
@@ -40,7 +49,7 @@ class Disk:
                 data = file.read()
         except OSError:
             return None
-        seen = _Seen(mark, digest(data), data if keep else None, settled)
+        seen = _Seen(mark, digest(data), data if keep else None, settled, _tested_headers(data))
         if settled:
             self._seen[path] = seen
         return seen
@@ -74,6 +83,19 @@ class Files:
         seen = self._look(path, keep)
         return seen.digest if seen else "absent"
 
+    def tested_headers(self, path: str) -> tuple[str, ...]:
+        """The names in the file's `__has_include` tests."""
+        if buffer := self._buffer_for(path, keep=False):
+            return _tested_headers(self.buffers[buffer])
+        seen = self._look(path, keep=False)
+        return seen.tested if seen else ()
+
+    def has_edited(self, paths: Iterable[str]) -> bool:
+        """Whether any of the files has a buffer that differs from the disk."""
+        buffers = filter(None, (self._buffer_for(path, keep=False) for path in paths))
+        on_disk = ((self._look(each, keep=False), self._buffer_digests[each]) for each in buffers)
+        return any(seen is None or seen.digest != edited for seen, edited in on_disk)
+
     def system_digest(self, paths: tuple[str, ...]) -> str:
         """One digest for a tuple that many units share."""
         if id(paths) not in self._groups:
@@ -96,7 +118,7 @@ class Files:
         return self._listings[folder]
 
     def headers_digest(self, folder: str) -> str:
-        """Changes when a header comes or goes, since it may hide another or satisfy a test."""
+        """Changes when any header comes or goes."""
         if folder not in self._headers:
             names = sorted(n for n in self.listing(folder) if n.endswith(_HEADER_SUFFIXES))
             self._headers[folder] = digest(os.fsencode("/".join(names)))

@@ -62,14 +62,19 @@ class Frontend:
     def host(self, flags: Sequence[str] = ()) -> Path:
         """The device's run learns from this one which regions become kernels."""
         output = self.folder / "host.bc"
-        self._parse("host", [*self.plan.host, *flags], output)
+        self._parse("host", [*_after_preamble(self.plan.host, flags), *flags], output)
         return output
 
     def device(self, host: Path, flags: Sequence[str] = (), name: str = "raw") -> Path:
         """Bitcode as the front end leaves it."""
         output = self.folder / f"{name}.bc"
         # Asking for remarks makes clang track locations, and unlike -g changes no code.
-        words = [*self.plan.device, *flags, *_REMARKS, "-emit-llvm-uselists"]
+        words = [
+            *_after_preamble(self.plan.device, flags),
+            *flags,
+            *_REMARKS,
+            "-emit-llvm-uselists",
+        ]
         self._parse(name, [*words, "-fopenmp-host-ir-file-path", str(host)], output)
         return output
 
@@ -101,7 +106,7 @@ class Frontend:
             ],
             self.plan.directory,
         )
-        ours = f"{self.tools.runner.processes.folder}/"
+        ours = (f"{self.tools.runner.processes.folder}/", f"{self.tools.cache.folder}/preambles/")
         for path in read_dependencies(rule, self.plan.directory):
             if not path.startswith(ours):
                 self.dependencies[path] = None
@@ -124,6 +129,14 @@ class Frontend:
         link = self.folder / f"link{number}"
         link.symlink_to(path)
         return str(link)
+
+
+def _after_preamble(side: Sequence[str], flags: Sequence[str]) -> Sequence[str]:
+    """A precompiled header has had the command's macros, and may have undefined one since."""
+    if "-include-pch" not in flags:
+        return side
+    words = without(side, ("-D", "-U", "-include", "-imacros"))
+    return [word for word in words if not word.startswith(("-D", "-U"))]
 
 
 def optimize(

@@ -117,3 +117,32 @@ def test_a_file_that_was_only_asked_for_is_noticed(cache, snapshot):
     assert verdicts(afresh(request)[0]) == {"step": "spmdized"}
     write(request.root, {"made/site.cuh": ""})
     assert verdicts(afresh(request)[0]) == {"step": "generic/fallback"}
+
+
+def test_a_header_that_nothing_would_find_changes_nothing(cache, snapshot):
+    source = '#include <stdio.h>\n#include "config/work.h"\n' + kernel("step", "WORK;", LOOP)
+    files = {"main.c": source, "include/config/work.h": "#define WORK a[0] = 1\n"}
+    request = snapshot(files, "-Iinclude", NO_LTO)
+    report, _ = afresh(request)
+    # `bits/types.h` and `config/work.h` are read, by those names and no others.
+    unrelated = ["version.h", "include/types.h", "include/config/more.h", "include/bits/own.h"]
+    write(request.root, dict.fromkeys(unrelated, ""))
+    assert afresh(request) == (report, set())
+    write(request.root, {"include/bits/types.h": "#error hidden\n"})
+    assert afresh(request)[0].failed
+
+
+def test_a_file_that_a_macro_or_a_system_header_asks_for_is_noticed(
+    cache, snapshot, tmp_path_factory
+):
+    system = write(
+        tmp_path_factory.mktemp("system"),
+        {"vendor.h": "#if __has_include(<site/a.h>)\n#error a\n#endif\n"},
+    )
+    source = '#include <vendor.h>\n#define NAME "b.h"\n#if __has_include(NAME)\n#error b\n#endif\n'
+    request = snapshot(source + kernel("step", LOOP), "-I.", "-isystem", str(system))
+    for name in ("site/a.h", "b.h"):
+        assert not afresh(request)[0].failed
+        write(request.root, {name: ""})
+        assert afresh(request)[0].failed
+        (request.root / name).unlink()

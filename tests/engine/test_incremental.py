@@ -1,9 +1,10 @@
-"""After any run of edits, a long-lived engine says what a new one with no cache says."""
+"""After any run of edits, a long-lived engine says what one with no cache or preamble says."""
 
 import random
 from dataclasses import replace
 
 from omp_lsp.engine import Engine
+from omp_lsp.engine.compiling import preambles
 from omp_lsp.engine.linking import schedule
 from omp_lsp.model import Settings, Snapshot
 from tests.engine.programs import LOOP, NO_LTO, kernel, on_device, verdicts
@@ -19,7 +20,8 @@ def header(chance):
     work = chance.choice(["opaque()", "a[1] = 2", "a[1] = gain(n)"])
     return (
         f"#pragma omp begin assumes {clause}\n{DECLARATIONS}#pragma omp end assumes\n"
-        f"#define WORK {work}\n#ifndef EXTRA\n#define EXTRA\n#endif\n"
+        f"#ifdef IDLE\n#define WORK\n#else\n#define WORK {work}\n#endif\n"
+        "#ifndef EXTRA\n#define EXTRA\n#endif\n"
     )
 
 
@@ -27,7 +29,8 @@ def main(chance):
     statement = chance.choice(["WORK;", "WORK;", "a[0] = gain(n);", "a[0] = std::abs(n);", "(;"])
     # With the same lines, `used` decides whether there is a second kernel at all.
     second = chance.choice(["", "static "]) + kernel("second", "opaque();")
-    head = '#include <cstdlib>\n#include "shared.h"\n' + "\n" * chance.choice([0, 0, 0, 2])
+    head = chance.choice(["", "", "#define IDLE\n"])
+    head += '#include <cstdlib>\n#include "shared.h"\n' + "\n" * chance.choice([0, 0, 0, 2])
     return head + kernel("first", statement, "EXTRA;", LOOP) + second
 
 
@@ -45,25 +48,30 @@ WRITERS = {
 }
 
 
-def test_random_edits(engine, tmp_path):
+def test_random_edits(engine, tmp_path, monkeypatch):
     chance, folder = random.Random(1), tmp_path.resolve()
     write(folder, {name: WRITERS[name](chance) for name in list(WRITERS)[:3]})
     buffers, flags, seen = {}, (), set()
     for _ in range(STEPS):
-        name = chance.choices([*WRITERS, "flags"], [4, 2, 2, 1, 2])[0]
+        name = chance.choices([*WRITERS, "flags", "remove"], [4, 2, 3, 2, 1, 1])[0]
         if name == "flags":
             flags = chance.choice(FLAGS)
-        elif (folder / name).exists() and chance.random() < 0.7:
+        elif name == "remove":
+            (folder / "shared.h").unlink(missing_ok=True)
+            buffers.pop(folder / "shared.h", None)
+        elif (folder / name).exists() and chance.random() < 0.5:
             buffers[folder / name] = WRITERS[name](chance).encode()
         else:
             write(folder, {name: WRITERS[name](chance)})
             buffers.pop(folder / name, None)
         settings = Settings(need("clang-19"), ("sm_80",), (f"-I{folder}/include", *flags), jobs=2)
-        request = Snapshot((folder,), folder, settings, dict(buffers))
+        request = Snapshot((folder,), folder, settings, dict(buffers), (folder / "main.cpp",))
         report = engine.analyze(request).report
         with Engine() as fresh:
             alone = replace(request, settings=replace(settings, no_cache=True, jobs=1))
-            assert report == fresh.analyze(alone).report
+            with monkeypatch.context() as plainly:
+                plainly.setattr(preambles, "obtain", lambda *_: None)
+                assert report == fresh.analyze(alone).report
         seen.add(str(verdicts(report)))
     assert len(seen) >= 3
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omp_lsp.analysis.runtime import has_mode_query
-from omp_lsp.engine.compiling import parsing
+from omp_lsp.engine.compiling import parsing, preambles
 from omp_lsp.engine.compiling.inputs import Inputs, inputs_of, key_of, shared_headers
 from omp_lsp.engine.compiling.parsing import Shortcuts
+from omp_lsp.engine.compiling.preambles import Preamble
 from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
 from omp_lsp.ir import bitcode
@@ -17,12 +18,12 @@ from omp_lsp.ir.summary import Entry, Module, Remark
 from omp_lsp.model import Mode, Span, UserError
 from omp_lsp.toolchain import frontend, trace
 from omp_lsp.toolchain.cache import Memo, digest, key
+from omp_lsp.toolchain.errors import CompileError
 from omp_lsp.toolchain.frontend import Frontend
 from omp_lsp.toolchain.process import TimedOut
 
 _KEPT_PER_UNIT = 2
 _INCLUDE_SETS = 4
-_IN_MANIFEST = Inputs((), (), (), (), frozenset())
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +135,7 @@ def _known(run: Run, job: Job) -> Compiled | None:
         ):
             return compiled if compiled is recent[0] else _keep(run, job, compiled)
     for inputs in run.tools.cache.get(_manifest(run, job)) or ():
-        inputs = replace(inputs, system=shared_headers(run, inputs.system))
+        inputs = shared_headers(run, inputs)
         if stored := run.tools.cache.get(key_of(run, job, inputs)):
             return _keep(run, job, replace(stored, inputs=inputs))
     return None
@@ -149,33 +150,65 @@ def _keep(run: Run, job: Job, compiled: Compiled) -> Compiled:
 def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]:
     # The buffers and the disk are fixed in this view before the compiler reads them.
     run.files.digest(str(job.unit.source))
+    used, cache = shortcuts.preamble, run.tools.cache
     with run.shared.processes.scratch() as folder, ThreadPoolExecutor(1) as beside:
         compile_ = Frontend(run.tools, job.plan, job.unit.source, folder)
         try:
             raw = parsing.parse(run, job, compile_, shortcuts)
         except UserError as error:
-            if not shortcuts.headers or isinstance(error, TimedOut):
+            if (
+                not used
+                or isinstance(error, TimedOut)
+                or _is_the_sources_own(run, job, used, error)
+            ):
                 raise
             # No error may come of our shortcut, so the plain compile has the last word.
-            return _compile(run, job, Shortcuts())
+            plain = _compile_without(run, job, used)
+            preambles.discard(used)
+            return plain
         passes = None
         recent = run.shared.compiles.get(_slot(job))
         last_kernels = recent[0].module.kernels if recent and shortcuts.overlap else ()
         if raw and any(kernel.starts_generic for kernel in last_kernels):
             # The last text needed the file's passes, so they start before we know that this does.
             passes = beside.submit(frontend.optimize, run.tools, job.plan, raw, raw.name, True)
-        compiled, data = _summarize(run, job, compile_, raw)
+        module = run.read_ir(job.plan, bitcode.read_module, raw, True) if raw else Module({})
+        if used and not parsing.hides_nothing(compile_, module):
+            return _compile_without(run, job, used)
+        if used and (doubted := parsing.unconfirmed(run, job, used, module)):
+            plain = _compile(run, job, Shortcuts())
+            for name in doubted:
+                cache.put(name, True)
+            return plain
+        if used:
+            cache.remember(key(used.key, "compiled", str(job.unit.source)), lambda: True)
+        compiled, data = _store(run, job, compile_, module, raw)
         if passes and not passes.exception():
             _keep_optimized(run, job, compiled, *passes.result())
     return compiled, data
 
 
-def _summarize(run: Run, job: Job, compile_: Frontend, raw: Path | None) -> tuple[Compiled, bytes]:
+def _is_the_sources_own(run: Run, job: Job, used: Preamble, error: UserError) -> bool:
+    """Whether all errors stand in the source, under a preamble that it has compiled with before."""
+    places = error.error_places if isinstance(error, CompileError) else ()
+    in_source = bool(places) and all(place.path == job.unit.source for place in places)
+    return in_source and bool(run.tools.cache.get(key(used.key, "compiled", str(job.unit.source))))
+
+
+def _compile_without(run: Run, job: Job, used: Preamble) -> tuple[Compiled, bytes]:
+    """If the plain compile succeeds, the preamble is at fault, and the unit stops using it."""
+    plain = _compile(run, job, Shortcuts())
+    run.shared.plain_units.put(job, used.key)
+    return plain
+
+
+def _store(
+    run: Run, job: Job, compile_: Frontend, module: Module, raw: Path | None
+) -> tuple[Compiled, bytes]:
     data = raw.read_bytes() if raw else b""
-    module = run.read_ir(job.plan, bitcode.read_module, raw, True) if raw else Module({})
-    inputs, files = inputs_of(run, job, list(compile_.dependencies), module)
+    inputs, files = inputs_of(run, job, compile_.dependencies, module)
     name = key_of(run, job, inputs)
-    steady = run.files.held_still((*inputs.own, *inputs.system))
+    steady = run.files.held_still(inputs.files)
     if not steady:
         name = key(name, digest(data))
     ignored = frozenset(compile_.ignored_attributes)
@@ -184,7 +217,7 @@ def _summarize(run: Run, job: Job, compile_: Frontend, raw: Path | None) -> tupl
     cache = run.tools.cache
     cache.put(key(name, "raw"), data)
     if steady:
-        cache.put(name, replace(compiled, inputs=_IN_MANIFEST))
+        cache.put(name, replace(compiled, inputs=Inputs()))
         others = (other for other in cache.get(_manifest(run, job)) or () if other != inputs)
         cache.put(_manifest(run, job), (inputs, *others)[:_INCLUDE_SETS])
         _keep(run, job, compiled)

@@ -38,9 +38,9 @@ def host_code(run: Run, job: Job) -> HostCode:
         # Asking for remarks makes clang track locations.
         path = compile_.host(["-Rpass=openmp-opt"])
         module = run.read_ir(job.plan, bitcode.read_module, path, True)
-        inputs, files = inputs_of(run, job, list(compile_.dependencies), module)
+        inputs, files = inputs_of(run, job, compile_.dependencies, module)
         code = HostCode(key(key_of(run, job, inputs), "host"), module, path.read_bytes(), files)
-    if run.files.held_still((*inputs.own, *inputs.system)):
+    if run.files.held_still(inputs.files):
         cache.put(code.key, code)
         cache.put(manifest, inputs)
     return code

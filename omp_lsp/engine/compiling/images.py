@@ -52,7 +52,7 @@ class Failure:
         if job is None or not isinstance(error, CompileError):
             return ()
         named = (*error.dependencies, *(str(span.path) for span in error.error_places))
-        own = (run.texts.resolve(path) for path in named if not is_system(run, job, path))
+        own = (run.texts.resolve(path) for path in named if not is_system(run, job.plan, path))
         return tuple(dict.fromkeys((job.unit.source, *own)))
 
 

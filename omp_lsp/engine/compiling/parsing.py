@@ -1,59 +1,108 @@
 """The two front-end runs of a unit, with the shortcuts that leave their result the same."""
 
-from collections.abc import Mapping, Sequence
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from omp_lsp.engine.compiling import preambles, prologues
+from omp_lsp.engine.compiling.preambles import Preamble
+from omp_lsp.engine.compiling.prologues import Prologue
 from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.names import KERNEL_PREFIX
+from omp_lsp.ir.summary import Module
 from omp_lsp.toolchain import preamble
+from omp_lsp.toolchain.cache import key
 from omp_lsp.toolchain.frontend import Frontend
-from omp_lsp.toolchain.preamble import Headers
 
 _FEW = 4
 """Up to so many compiles of edited text each prepare for the edits that will follow."""
+_MOST_PREAMBLES = 12
+"""That one run builds for files to share."""
+_REGION = re.compile(rb"\.(__omp_offloading_[\w$.]+?)\.region_id")
 
 
 class Shortcuts(NamedTuple):
-    headers: Headers = ()
-    """To take from a preamble."""
+    preamble: Preamble | None = None
+    skipped: int = 0
+    """The bytes of the source that the preamble stands in for."""
     overlap: bool = False
     """Run the device's front end beside the host's, betting that no kernel came, went or moved."""
 
 
 def shortcuts(run: Run, jobs: Mapping[int, Job]) -> dict[int, Shortcuts]:
-    preambles = run.shared.preambles
-    leading = {
-        n: preamble.leading_headers(run.files, j.plan, j.unit.source) for n, j in jobs.items()
-    }
     editing = bool(run.snapshot.buffers) and len(jobs) <= _FEW
-    chosen = {n: h for n, h in leading.items() if editing or preambles.has(jobs[n].plan, h)}
-    chosen |= preamble.shared_prefixes(
-        {n: (jobs[n].plan.key, h) for n, h in leading.items() if n not in chosen}
+    found = dict.fromkeys(jobs, Shortcuts(overlap=editing and len(jobs) < run.jobs))
+    opened = [n for n, job in jobs.items() if job.unit.source in run.snapshot.focus][:_FEW]
+    # The trial of a fix is followed by few others, and mostly edits a header of the user's.
+    for prologues_of, own in (
+        (prologues.whole_prologues, [*jobs] if editing and run.snapshot.focus else opened),
+        (prologues.standard_prologues, [*jobs] if editing else opened),
+    ):
+        choices = {n: prologues_of(run.files, jobs[n]) for n in jobs if not found[n].preamble}
+        for n, (ready, skipped) in _preambles(run, jobs, choices, own):
+            found[n] = found[n]._replace(preamble=ready, skipped=skipped)
+    return found
+
+
+def _preambles(
+    run: Run, jobs: Mapping[int, Job], choices: Mapping[int, Sequence[Prologue]], own: Sequence[int]
+) -> Iterator[tuple[int, tuple[Preamble, int]]]:
+    """The longest that exists for each compile. One is built if it is shared, or for `own`."""
+    shared = Counter(
+        (jobs[n].plan.key, p.lines) for n, p in prologues.shared(jobs, choices).items()
     )
-    plans = {job.plan.key: job.plan for job in jobs.values()}
-    wanted = dict.fromkeys((jobs[n].plan.key, h) for n, h in chosen.items() if h)
-    fresh = [(plans[name], h) for name, h in wanted if not preambles.has(plans[name], h)]
-    # Left to the first compiles, the two sides would be built one after the other.
-    sides = [(*each, side) for each in fresh[:_FEW] for side in ("host", "device")]
-    run.each("Precompiling headers", sides, lambda each: preambles.get(run.tools, *each))
-    overlap = editing and len(jobs) < run.jobs
-    return {n: Shortcuts(chosen.get(n, ()), overlap) for n in jobs}
+    to_build = {name for name, _ in shared.most_common(_MOST_PREAMBLES)}
+    to_build |= {(jobs[n].plan.key, p.lines) for n in own for p in choices.get(n, ())[:1]}
+    obtained: dict[object, Preamble | None] = {}
+    for n, options in choices.items():
+        for each in options:
+            if (name := (jobs[n].plan.key, each.lines)) not in obtained:
+                obtained[name] = preambles.obtain(run, jobs[n], each, name in to_build)
+            if (ready := obtained[name]) and run.shared.plain_units.get(jobs[n]) != ready.key:
+                yield n, (ready, each.skipped)
+                break
+
+
+def hides_nothing(compile_: Frontend, module: Module) -> bool:
+    """Whether the device got every kernel of the host's.
+
+    Clang finds a precompiled function's kernels only if something makes it read that function.
+    """
+    expected = _REGION.findall((compile_.folder / "host.bc").read_bytes())
+    return {os.fsdecode(symbol) for symbol in expected} <= {k.symbol for k in module.kernels}
+
+
+def unconfirmed(run: Run, job: Job, used: Preamble, module: Module) -> list[str]:
+    """The cache keys of the headers' functions for which only a plain compile can vouch.
+
+    Clang puts off its errors on what a GPU lacks until a kernel calls the function, and a
+    precompiled header forgets them. The IR shows where there might have been one.
+    """
+    risky = {each.function for each in module.demands.constructs}
+    for function in module.functions.values():
+        risky.update([function.symbol] * any(c.callee == "__cxa_throw" for c in function.calls))
+    places = {symbol: module.functions[symbol].place for symbol in risky & module.functions.keys()}
+    inside = (s for s, place in places.items() if not place or place.file != str(job.unit.source))
+    names = (key(used.key, "compiles plainly", symbol) for symbol in inside)
+    return [name for name in names if not run.tools.cache.get(name)]
 
 
 def parse(run: Run, job: Job, compile_: Frontend, shortcuts: Shortcuts) -> Path | None:
     """The device's bitcode; None for a file with nothing for the device."""
 
     def flags(side: str) -> Sequence[str]:
-        if not shortcuts.headers:
-            return ()
-        ready = run.shared.preambles.get(run.tools, job.plan, shortcuts.headers, side)
-        compile_.dependencies.update(dict.fromkeys(ready.dependencies if ready.flags else ()))
-        return ready.flags
+        used = shortcuts.preamble
+        return preamble.use_flags(used.path(side), shortcuts.skipped) if used else ()
 
+    if shortcuts.preamble:
+        compile_.dependencies.update(dict.fromkeys(shortcuts.preamble.inputs.files))
+        compile_.ignored_attributes |= shortcuts.preamble.ignored_attributes
     if shortcuts.overlap and job.unit.offloads:
         return _overlapped(run, job, compile_, flags("host"), flags("device"))
     host = compile_.host(flags("host"))

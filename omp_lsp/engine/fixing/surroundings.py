@@ -34,7 +34,9 @@ def surroundings(run: Run, analysis: Analysis) -> Surroundings:
     units = list(dict.fromkeys(u for each in programs for u in (*each.units, *each.host_units)))
     files = {}
     for unit, reached in zip(units, run.shared.loader.includes(snapshot, units), strict=True):
-        own = sorted(Path(each) for each in reached if not is_system(run, members[0].job, each))
+        own = sorted(
+            Path(each) for each in reached if not is_system(run, members[0].job.plan, each)
+        )
         paths = tuple(dict.fromkeys((unit.source, *own)))
         files[unit] = SourceFile(unit.source, unit.language, paths)
 

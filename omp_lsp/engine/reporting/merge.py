@@ -64,7 +64,7 @@ def merge_functions(functions: Iterable[DeviceFunction]) -> tuple[DeviceFunction
         replace(same[0], kernels=tuple(dict.fromkeys(k for each in same for k in each.kernels)))
         if len(same) > 1
         else same[0]
-        for same in groups.values()
+        for _, same in sorted(groups.items(), key=lambda each: (each[0][0], str(each[0][1])))
     )
 
 
