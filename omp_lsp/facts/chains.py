@@ -11,6 +11,10 @@ from omp_lsp.ir import names
 from omp_lsp.ir.summary import Frame, Frames
 from omp_lsp.model import Kernel, Related
 
+_MOST_CALLS = 20
+"""Of a longer chain, a finding keeps the two ends and counts the middle."""
+_ENDS = 8
+
 
 class Trail(NamedTuple):
     """The last place on a chain that is the user's, and the calls that lead there."""
@@ -32,14 +36,20 @@ def follow(sources: Sources, chain: Chain, frames: Frames) -> Trail | None:
     own = [index for index, frame in enumerate(path) if sources.is_own(frame)]
     if not own:
         return None
-    calls = []
-    for index in own[:-1]:
-        callee = path[index + 1].function
+    steps = [n for n in own[:-1] if n in opens or not names.is_generated(path[n + 1].function)]
+
+    def related(index: int) -> Related:
         if index in opens:
-            calls.append(Related(sources.directive(path[index]), "opens a parallel region"))
-        elif not names.is_generated(callee):
-            called = names.untemplated(names.demangle(callee))
-            calls.append(Related(sources.call(path[index], called), f"calls `{called}`"))
+            return Related(sources.directive(path[index]), "opens a parallel region")
+        called = names.untemplated(names.demangle(path[index + 1].function))
+        return Related(sources.call(path[index], called), f"calls `{called}`")
+
+    if len(steps) > _MOST_CALLS:
+        first, middle, last = steps[:_ENDS], steps[_ENDS:-_ENDS], steps[-_ENDS:]
+        counted = Related(related(middle[0]).span, f"leads on through {len(middle)} more calls")
+        calls = [*map(related, first), counted, *map(related, last)]
+    else:
+        calls = list(map(related, steps))
     rest = (frame.function for frame in path[own[-1] + 1 :])
     through = next((names.untemplated(n) for n in rest if not names.is_generated(n)), None)
     return Trail(path[own[-1]], through, tuple(calls))

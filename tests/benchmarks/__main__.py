@@ -1,6 +1,6 @@
-"""Prints the tables of docs/performance.md. It exits with 1 if a "must" does not hold.
+"""Prints the table of docs/performance.md. It exits with 1 if a figure is past its limit.
 
-python -m tests.benchmarks [edit] [check] [memory] [fixpoint]
+python -m tests.benchmarks [heavy] [edit] [check] [trees] [findings] [memory] [fixpoint]
 """
 
 import sys
@@ -9,20 +9,35 @@ from pathlib import Path
 from typing import NamedTuple
 
 from omp_lsp.cli.entry import collect_less
-from tests.benchmarks import measure
+from tests.benchmarks import measure, shapes
 from tests.benchmarks.programs import application
 
 
 class Row(NamedTuple):
     what: str
     value: float
-    must: float | None
-    aim: float | None
+    limit: float | None
     detail: str = ""
 
 
-def ratio(what, top, bottom, must, aim, unit="s"):
-    return Row(what, top / bottom, must, aim, f"{top:.3g} {unit} / {bottom:.3g} {unit}")
+def ratio(what, top, bottom, limit, unit="s"):
+    return Row(what, top / bottom, limit, f"{top:.3g} {unit} / {bottom:.3g} {unit}")
+
+
+def heavy(work):
+    folder = shapes.behind_a_library(work / "heavy")
+    compile_ = measure.median_time(lambda: measure.compile_one(folder / "main.cpp"), 3)
+    with measure.server(folder, work / "cache-heavy") as client:
+        first, final = measure.edits(client, shapes.heavy_source, 10)
+    on_disk = sum(path.stat().st_size for path in work.glob("cache-heavy/preambles/*"))
+    yield ratio(
+        "Behind a heavy header, an edit to its diagnostics / compiling the file",
+        first,
+        compile_,
+        0.2,
+    )
+    yield ratio("The same, until the verdict is final", final, compile_, 0.25)
+    yield Row("That file's preamble on disk (MB)", on_disk / 1e6, None)
 
 
 def edit(work):
@@ -37,14 +52,12 @@ def edit(work):
         among, _ = measure.edits(client)
         hover = measure.hover_while_compiling(client)
         size = measure.memory(client)
-    yield ratio("An edit to its diagnostics / compile and link", alone, rebuild, 0.25, 0.10)
-    yield ratio("The same, until the link confirms them", confirmed, rebuild, None, None)
-    yield ratio(
-        "The same without device LTO, where all are final", apart, rebuild_apart, 0.25, 0.10
-    )
-    yield ratio("The edit in 200 files / in one file", among, alone, 1.5, 1.1)
-    yield Row("A hover during a compile, 95th percentile (ms)", hover * 1000, 20, None)
-    yield Row("The server's processes on 200 files (MB)", size / 1e6, 300, None)
+    yield ratio("An edit to its diagnostics / compile and link", alone, rebuild, 0.25)
+    yield ratio("The same, until the link confirms them", confirmed, rebuild, None)
+    yield ratio("The same without device LTO, where all are final", apart, rebuild_apart, 0.25)
+    yield ratio("The edit in 200 files / in one file", among, alone, 1.5)
+    yield Row("A hover during a compile, 95th percentile (ms)", hover * 1000, 20)
+    yield Row("The server's processes on 200 files (MB)", size / 1e6, 300)
 
 
 def check(work):
@@ -53,36 +66,90 @@ def check(work):
     cold = measure.timed(lambda: measure.check(small, work / "cache-small"))
     unchanged = measure.median_time(lambda: measure.check(small, work / "cache-small"), 3)
     tenfold = measure.timed(lambda: measure.check(large, work / "cache-large"))
-    yield ratio("A cold `check` / the build, on 60 files", cold, rebuild, 0.6, 0.3)
-    yield ratio("An unchanged `check` / the build, on 60 files", unchanged, rebuild, 0.05, 0.02)
-    yield ratio("A cold `check` of 600 files / of 60", tenfold, cold, 11, 10)
+    yield ratio("A cold `check` / the build, on 60 files", cold, rebuild, 0.6)
+    yield ratio("An unchanged `check` / the build, on 60 files", unchanged, rebuild, 0.05)
+    headers = (small / f"generated{number}.h" for number in range(3))
+    appeared = measure.median_time(
+        lambda: (next(headers).touch(), measure.check(small, work / "cache-small")), 3
+    )
+    yield ratio(
+        "A `check` after an unrelated header appears / an unchanged one", appeared, unchanged, 1.5
+    )
+    yield ratio("A cold `check` of 600 files / of 60", tenfold, cold, 11)
+
+
+def trees(work):
+    def unchanged(count):
+        folder, cache = shapes.with_host_entries(work / f"host{count}", count), work / "cache-host"
+        measure.check(folder, cache)
+        return measure.median_time(lambda: measure.check(folder, cache), 3)
+
+    def cold(count):
+        folder = shapes.sharing_files(work / f"sharing{count}", count)
+        return measure.timed(lambda: measure.check(folder, work / f"cache-sharing{count}"))
+
+    yield ratio(
+        "An unchanged `check` with 20,000 host-only entries / with 2,000",
+        unchanged(20_000),
+        unchanged(2_000),
+        10,
+    )
+    yield ratio(
+        "A cold `check` of 20 programs that share 11 device files / of one", cold(20), cold(1), 2
+    )
+
+
+def findings(work):
+    def cold(name, *arguments):
+        folders = (shapes.fixable(work / f"{name}{number}", 20) for number in range(3))
+
+        def once():
+            folder = next(folders)
+            measure.check(folder, folder / ".cache", *arguments, "--", "-fno-offload-lto")
+
+        return measure.median_time(once, 3)
+
+    def sarif(length):
+        folder = shapes.chain(work / f"chain{length}", length)
+        return len(measure.check(folder, work / "cache-chain", "--format", "sarif")) / 1e6
+
+    plain = cold("plain")
+    yield ratio(
+        "SARIF with the fixes of 20 kernels / a plain `check`",
+        cold("sarif", "--format", "sarif"),
+        plain,
+        5,
+    )
+    yield ratio("`--fix` on them / a plain `check`", cold("fix", "--fix"), plain, 4)
+    yield ratio("The SARIF of a chain of 400 blockers / of 100", sarif(400), sarif(100), 5, "MB")
 
 
 def memory(work):
     early, late = measure.memory_after_edits(work / "edits", work / "cache-edits", (10, 1000))
-    yield ratio("Memory after 1,000 edits / after 10", late / 1e6, early / 1e6, 1.2, 1.0, "MB")
+    yield ratio("Memory after 1,000 edits / after 10", late / 1e6, early / 1e6, 1.2, "MB")
 
 
 def fixpoint(_):
     collect_less()  # As the command does.
     (small, few), (large, many) = measure.fixpoint(10_000), measure.fixpoint(100_000)
-    yield Row("The fixpoint on 10,000 functions (s)", small, 1, None)
-    yield ratio("The fixpoint on 100,000 functions / on 10,000", large, small, None, 10)
-    yield ratio("The same, in Python calls", many / 1e6, few / 1e6, 11, 10, "million")
+    yield Row("The fixpoint on 10,000 functions (s)", small, 1)
+    yield ratio("The fixpoint on 100,000 functions / on 10,000", large, small, None)
+    yield ratio("The same, in Python calls", many / 1e6, few / 1e6, 11, "million")
 
 
 def main(names):
-    parts = {part.__name__: part for part in (edit, check, memory, fixpoint)}
+    every = (heavy, edit, check, trees, findings, memory, fixpoint)
+    parts = {part.__name__: part for part in every}
     if unknown := set(names) - set(parts):
         sys.exit(f"unknown part {min(unknown)}; choose from {', '.join(parts)}")
-    print("| Measure | Result | Must | Aim | From |\n| --- | --- | --- | --- | --- |", flush=True)
+    print("| Measure | Result | From |\n| --- | --- | --- |", flush=True)
     missed = False
     with tempfile.TemporaryDirectory() as work:
         for name in names or parts:
-            for what, value, must, aim, detail in parts[name](Path(work).resolve()):
-                missed |= (over := must is not None and value > must)
-                result = f"{value:.3g}{' (missed)' * over}"
-                print(f"| {what} | {result} | {must or ''} | {aim or ''} | {detail} |", flush=True)
+            for what, value, limit, detail in parts[name](Path(work).resolve()):
+                missed |= (over := limit is not None and value > limit)
+                result = f"{value:.3g}{f' (past {limit})' * over}"
+                print(f"| {what} | {result} | {detail} |", flush=True)
     return int(missed)
 
 

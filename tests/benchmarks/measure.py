@@ -44,10 +44,18 @@ def build(folder, lto="-foffload-lto"):
         run([*command, *(f"{source.stem}.o" for source in sources), *link_flags()], work)
 
 
-def check(folder, cache):
-    command = [*OMP_LSP, "check", "--compiler", "clang-19", "--arch", "sm_80"]
+def compile_one(source):
+    with tempfile.TemporaryDirectory() as work:
+        run([*offload_command(), "--driver-mode=g++", "-foffload-lto", "-c", source], work)
+
+
+def check(folder, cache, *arguments):
+    """What it prints."""
+    command = [*OMP_LSP, "check", "--compiler", "clang-19", "--arch", "sm_80", *arguments]
     env = {**os.environ, "OMP_LSP_CACHE_DIR": str(cache)}
-    subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True)
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, check=False)
+    assert done.returncode in (0, 1), done.stdout + done.stderr
+    return done.stdout
 
 
 def server(folder, cache, *flags):
@@ -63,14 +71,14 @@ def _edit(client, name, text, blocked):
     return seconds
 
 
-def edits(client):
+def edits(client, source=edited_source, count=EDITS):
     """The medians of the times to new diagnostics, and to those that the link has confirmed."""
     client.open("main.cpp", language="cpp")
     client.settle()
     first, final = [], []
-    for edit in range(1, EDITS + 1):
+    for edit in range(1, count + 1):
         start = time.perf_counter()
-        first.append(_edit(client, "main.cpp", edited_source(edit), blocked=edit % 2 == 1))
+        first.append(_edit(client, "main.cpp", source(edit), blocked=edit % 2 == 1))
         client.settle()
         final.append(time.perf_counter() - start)
     # The two kinds of edit cost differently, and the figure is that of the dearer.

@@ -225,3 +225,14 @@ def test_a_bare_kernel_is_spmd(check):
     bare = "target teams ompx_bare num_teams(1) thread_limit(32)"
     report = check(kernel("step", "a[0] = 1;", construct=bare), "-fopenmp-extensions")
     assert verdicts(report) == {"step": "spmd"}
+
+
+@pytest.mark.parametrize(("length", "counted"), [(20, []), (21, ["leads on through 5 more calls"])])
+def test_a_long_chain_keeps_its_ends_and_counts_its_middle(analyze, length, counted):
+    links = [f"static void f{n}(void) {{ f{n + 1}(); }}\n" for n in reversed(range(length - 1))]
+    last = f"static void f{length - 1}(void) {{ opaque(); }}\n"
+    report = analyze(OPAQUE + last + "".join(links) + kernel("step", "f0();", LOOP)).report
+    [blocker] = (finding for finding in report.findings if finding.code == "OMP121")
+    calls = [f"calls `f{n}`" for n in range(length)]
+    expected = [*calls[:8], *counted, *calls[-8:]] if counted else calls
+    assert [step.message for step in blocker.related[1:]] == expected

@@ -3,7 +3,9 @@ import shutil
 
 import pytest
 
-from omp_lsp.model import Severity, UserError
+from omp_lsp.model import Severity, Snapshot, UserError
+from omp_lsp.project import ProjectLoader
+from tests.benchmarks.shapes import with_host_entries
 from tests.project.helpers import MAIN, OFFLOAD, database, kernel, load, members, only_unit
 from tests.support.tools import write
 
@@ -175,3 +177,16 @@ def test_an_oversized_database_is_refused_unread(root):
         file.truncate(513 << 20)
     with pytest.raises(UserError, match="512 MiB"):
         load(root)
+
+
+def test_many_host_programs_do_not_each_list_the_shared_files(tmp_path):
+    def listed(count):
+        folder = with_host_entries(tmp_path.resolve() / str(count), count)
+        project = ProjectLoader().load(Snapshot((folder,), folder))
+        assert [(each.name, len(each.units)) for each in project.programs] == [("app", 4)]
+        programs = (*project.programs, *project.host_programs)
+        units = [unit.source for each in programs for unit in each.host_units]
+        assert len(set(units)) == count
+        return len(units)
+
+    assert listed(800) <= 2 * 800

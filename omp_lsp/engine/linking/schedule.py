@@ -54,15 +54,17 @@ def needed_links(run: Run, image: Image, every_link: bool) -> Iterator[NeededLin
 
 
 def settle(run: Run, pending: Sequence[NeededLink]) -> dict[NeededLink, Outcome | UserError]:
-    batches, settled = list(_batches(pending)), dict[NeededLink, Outcome | UserError]()
+    """Programs with the same device code share one link."""
+    batches = list(_batches([*{each.key: each for each in pending}.values()]))
+    settled: dict[str, Outcome | UserError] = {}
     outcomes = run.each("Linking", batches, lambda batch: _link(run, batch))
     for batch, outcome in zip(batches, outcomes, strict=True):
         for each in batch:
-            settled[each] = outcome
+            settled[each.key] = outcome
             if isinstance(outcome, Outcome):
-                settled[each] = outcome if each.is_whole else _share(outcome, each.members)
-                run.tools.cache.put(each.key, settled[each])
-    return settled
+                settled[each.key] = outcome if each.is_whole else _share(outcome, each.members)
+                run.tools.cache.put(each.key, settled[each.key])
+    return {each: settled[each.key] for each in pending}
 
 
 def _batches(pending: Sequence[NeededLink]) -> Iterator[list[NeededLink]]:

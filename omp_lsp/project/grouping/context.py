@@ -37,6 +37,7 @@ class LoadContext:
         }
         self.grouper = Grouper(view, self.user.flags, os.path.basename(self.root), self.patterns)
         self._includes = cache(self._find_includes)
+        self.kernel_files = cache(self._kernel_files)
 
     def folder_of(self, path: str) -> str:
         return path if self.view.is_folder(path) else os.path.dirname(path)
@@ -51,7 +52,7 @@ class LoadContext:
         folders.update((home, *map(os.path.dirname, (database, os.path.realpath(database)))))
         return TrustBoundary.around(folders, self.root)
 
-    def kernel_files(self, job: Compile) -> list[str]:
+    def _kernel_files(self, job: Compile) -> list[str]:
         """The source and those of its headers that plainly hold a `target` construct."""
         scans = ((path, self.view.scan(path, scan_source)) for path in self.units.reach(job).files)
         return sorted(path for path, facts in scans if facts and facts.kernels)

@@ -16,6 +16,9 @@ from omp_lsp.project.scanning.files import FileView
 from omp_lsp.project.scanning.includes import search_of
 from omp_lsp.project.scanning.scan import read_definitions, scan_source
 
+_MANY_PROGRAMS = 32
+"""Past so many programs that offload nothing of their own, they count as one."""
+
 
 @dataclass(frozen=True, slots=True)
 class Group:
@@ -31,6 +34,10 @@ def _stem(path: str) -> str:
 
 def _target_name(target: str) -> str:
     return _stem(target) if target_of(f"{target}/") else os.path.basename(target)
+
+
+def _offloads(job: Compile) -> bool:
+    return job.recipe.offloads
 
 
 def _sameness(job: Compile) -> Hashable:
@@ -98,7 +105,7 @@ class Grouper:
         targets: dict[str, list[Compile]] = defaultdict(list)
         for job in jobs:
             targets[job.target].append(job)
-        links = read_links([target for target in targets if target_of(f"{target}/")], self.view)
+        links = read_links({t: None for t in targets if target_of(f"{t}/")}, self.view)
         linked: set[Hashable] = set()
         for target, members in sorted(links.items()):
             own = [job for member in members for job in targets.get(member, ())]
@@ -127,7 +134,15 @@ class Grouper:
         seeds = [job for job in mains if job.target] + _distinct(j for j in mains if not j.target)
         # Among several programs, two files may define one function: each belongs to another.
         rivals = len({job.source for job in seeds}) > 1
-        groups = []
+        groups, offloads = [], any(map(_offloads, jobs))
+        on_host = [m for m in seeds if not any(map(_offloads, (m, *own.get(m.target, ()))))]
+        if len(on_host) > _MANY_PROGRAMS and offloads:
+            # They have the same device code, if any, and each would list every shared file.
+            together = [job for main in on_host for job in (main, *own.get(main.target, ()))]
+            name = _target_name(on_host[0].target) or _stem(on_host[0].source)
+            groups.append(Group(name, self._join(together, shared, rivals)))
+            merged = set(on_host)
+            seeds = [main for main in seeds if main not in merged]
         for main in seeds:
             name = _target_name(main.target) if executables[main.target] == 1 else ""
             # A target that is built in several configurations lists each source in all of them.
@@ -138,7 +153,8 @@ class Grouper:
         while left := [job for job in jobs if _sameness(job) not in used]:
             # What lost to a rival everywhere still has kernels to report.
             nearest = max(seeds, key=lambda main: likeness(left[0], main), default=None)
-            first = self._join(left[:1], left, rivals)
+            is_plain = offloads and len(left) > _MANY_PROGRAMS and not any(map(_offloads, left))
+            first = self._join(left if is_plain else left[:1], left, rivals)
             members = self._join(first, [nearest, *shared] if nearest else shared, rivals)
             names = {_target_name(job.target) for job in first}
             name = names.pop() if len(names) == 1 else ""

@@ -33,6 +33,7 @@ class UnitMaker:
         self._includes = Includes(view)
         self._flags = cache(_for_language)
         self._unit = cache(self._new_unit)
+        self._host_unit = cache(self._new_host_unit)
 
     def reach(self, job: Compile) -> IncludedFiles:
         return self._includes.reach(job.source, self._flags_of(job))
@@ -44,19 +45,18 @@ class UnitMaker:
 
     def for_host(self, jobs: Sequence[Compile]) -> tuple[Unit, ...]:
         """The units of compiles that do not offload. They get no verdict, and so no notes."""
-        return tuple(
-            Unit(
-                source=Path(job.source),
-                directory=Path(job.directory),
-                language=job.language,
-                flags=self._flags_of(job),
-                archs=(DEFAULT_ARCH,),
-                lto=None,
-                offloads=False,
-                openmp=job.recipe.openmp,
-            )
-            for job in jobs
-            if not self._odd_name(job)
+        return tuple(self._host_unit(job) for job in jobs if not self._odd_name(job))
+
+    def _new_host_unit(self, job: Compile) -> Unit:
+        return Unit(
+            source=Path(job.source),
+            directory=Path(job.directory),
+            language=job.language,
+            flags=self._flags_of(job),
+            archs=(DEFAULT_ARCH,),
+            lto=None,
+            offloads=False,
+            openmp=job.recipe.openmp,
         )
 
     def _new_unit(self, job: Compile, usual: tuple[str, ...]) -> Unit | None:

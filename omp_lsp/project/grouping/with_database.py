@@ -36,7 +36,7 @@ class DatabasePrograms:
         listed = self._catalog.compiles
         self._jobs = [job for job in listed if context.view.exists(job.source)]
         self._stale = [job.source for job in listed if not context.view.exists(job.source)]
-        self._offloads = any(job.recipe.offloads for job in self._jobs)
+        self._offloaded = {job.source for job in self._jobs if job.recipe.offloads}
         if not self._jobs:
             raise self._nothing_listed()
         self._groups = context.grouper.group(self._jobs)
@@ -78,14 +78,14 @@ class DatabasePrograms:
     def device_part(self, group: Group) -> Group:
         """The program, with the compiles that the build does not offload set apart."""
         context, notes = self._context, self._context.notes
-        if not self._offloads:
+        if not self._offloaded:
             self._say_assumed(group)
             return group
         members = []
         for job in group.members:
             if job.recipe.offloads or job.problem:
                 members.append(job)
-            elif context.kernel_files(job) and not self._offloaded(job.source):
+            elif job.source not in self._offloaded and context.kernel_files(job):
                 notes.add_paths(
                     f"The build compiles {{}} {without_gpu(job)}, so the `target` regions there "
                     "run on the host and were not analyzed.",
@@ -93,9 +93,6 @@ class DatabasePrograms:
                 )
         host_only = (job for job in group.members if not (job.recipe.offloads or job.problem))
         return Group(group.name, tuple(members), tuple(host_only))
-
-    def _offloaded(self, source: str) -> bool:
-        return any(job.recipe.offloads for job in self._jobs if job.source == source)
 
     def _say_assumed(self, group: Group) -> None:
         context = self._context
