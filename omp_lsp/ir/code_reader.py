@@ -154,9 +154,8 @@ class _Reader:
             yield Operation(Kind.ALLOCA, result, is_pointer=True)
         elif opcode == "load":
             size, pointer = self._module.layout(items[0])[0], "ptr" in items[0]
-            yield Operation(
-                Kind.LOAD, result, (self._value(items[1]),), size=size, is_pointer=pointer
-            )
+            address = self._value(items[1])
+            yield Operation(Kind.LOAD, result, (address,), size=size, is_pointer=pointer)
         elif opcode == "store":
             yield self._store("", items[1], items[0], opcode)
         elif opcode in ("atomicrmw", "cmpxchg"):
@@ -195,9 +194,8 @@ class _Reader:
             kind = Kind.STORE if name.startswith("llvm.memset") else Kind.COPY
             yield Operation(kind, "", operands[:3], name.split(".")[1], size=size)
         else:
-            pointer = bool(
-                callee and re.search(r"\bptr\b", rest[: callee.start()].partition("(")[0])
-            )
+            returned = rest[: callee.start()].partition("(")[0] if callee else ""
+            pointer = bool(re.search(r"\bptr\b", returned))
             touches = name not in self._module.pure
             yield Operation(
                 Kind.CALL, result, operands, name, is_pointer=pointer, touches_memory=touches

@@ -38,6 +38,12 @@ _CALL = re.compile(
     rf'(@llvm\.[\w.]+|asm [a-z ]*"[^"]*", "[^"]*")\('
 )
 _OPERAND = re.compile(rf"({_SCALAR}|<[^>]*>)(?: (elementtype\([^%]*\)))?.*? ([%@]{NAME}|\S+)$")
+_INTRINSICS = (
+    (ConstructKind.WIDE_FLOAT, r"\.(f80|f128|ppcf128)\b"),
+    (ConstructKind.DYNAMIC_STACK, r"^@llvm\.stacksave"),
+    (ConstructKind.MATH_BUILTIN, rf"^@llvm\.{_MATH}\."),
+    (ConstructKind.HOST_BUILTIN, r"^@llvm\.(x86\.|aarch64\.|ppc\.|\w+address)"),
+)
 _JUMP = """define void @probe(ptr %io, i1 %c) {
   %to = select i1 %c, ptr blockaddress(@probe, %a), ptr blockaddress(@probe, %b)
   store volatile ptr %to, ptr %io
@@ -105,18 +111,9 @@ def _call(call: re.Match[str]) -> tuple[ConstructKind, str] | None:
     text = f"call {flags}{result} {callee}({', '.join(arguments)})"
     if callee.startswith("asm"):
         return ConstructKind.ASSEMBLY, _probe(text, result, kinds)
-    if re.search(r"\.(f80|f128|ppcf128)\b", callee):
-        operation = ConstructKind.WIDE_FLOAT
-    elif callee.startswith("@llvm.stacksave"):
-        operation = ConstructKind.DYNAMIC_STACK
-    elif re.match(rf"@llvm\.{_MATH}\.", callee):
-        operation = ConstructKind.MATH_BUILTIN
-    elif re.match(r"@llvm\.(x86\.|aarch64\.|ppc\.|\w+address)", callee):
-        operation = ConstructKind.HOST_BUILTIN
-    else:
-        return None
+    intrinsic = next((kind for kind, pattern in _INTRINSICS if re.search(pattern, callee)), None)
     declaration = f"declare {result} {callee}({', '.join(kinds)})\n"
-    return operation, _probe(text, result, kinds) + declaration
+    return (intrinsic, _probe(text, result, kinds) + declaration) if intrinsic else None
 
 
 def _probe(instruction: str, result: str, operands: Sequence[str]) -> str:

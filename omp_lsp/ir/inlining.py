@@ -9,10 +9,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from omp_lsp.ir import names, preload
-from omp_lsp.ir.graph import closure
-from omp_lsp.ir.module import Definition, definitions
+from omp_lsp.ir.module import Definition
 from omp_lsp.ir.summary import Frame
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, unquote
+from omp_lsp.ir.text import bodies, named_in, reached_from
 
 MOST_LINES = 60_000
 """Of one function after inlining, which can double it at each level of calls."""
@@ -54,14 +54,14 @@ def inline_function(
     `written` stay, even if nothing reads them.
     """
     text, root = _joined(texts, symbol, written)
-    found = _bodies(text)
+    found = bodies(text)
     if inlined_size(found, root) > MOST_LINES:
         return None
-    reached = closure([root], lambda each: _named(found, each, SYMBOL))
+    reached = reached_from(found, [root])
     marked = _marked(text, [found[each] for each in reached if each != root])
     text = preload.inlined(marked, whole_module=True)
-    found = _bodies(text)
-    reached = closure([root], lambda each: _named(found, each, SYMBOL))
+    found = bodies(text)
+    reached = reached_from(found, [root])
     return _declare_all(text, [each for s, each in found.items() if s not in reached]), root
 
 
@@ -71,7 +71,7 @@ def live_places(texts: Sequence[str], changing: Collection[str]) -> LivePlaces |
     That takes the modules for the whole program, in which only `changing` is written from outside.
     """
     text = preload.linked(_prepared(texts, changing))
-    found = _bodies(text)
+    found = bodies(text)
     kernels = [each for each in found if each.startswith(names.KERNEL_PREFIX)]
     called = [each for each in found if not each.startswith(names.KERNEL_PREFIX)]
     if any(inlined_size(found, each) > MOST_LINES for each in kernels):
@@ -84,7 +84,7 @@ def live_places(texts: Sequence[str], changing: Collection[str]) -> LivePlaces |
     folded = {s for s in mentioned.intersection(visible) if not s.startswith("_ZZ")} - {*changing}
     text = _rewrite(text, [(found[s], _EFFECT.sub(_MARK, found[s].text)) for s in called])
     text += f"\n{_MARK_DECLARATION}\n"
-    others = [each for symbol, each in _bodies(text).items() if symbol not in kernels]
+    others = [each for symbol, each in bodies(text).items() if symbol not in kernels]
     text = preload.inlined(_internalized(_marked(text, others)), whole_module=True)
     text = preload.inlined(text, whole_module=True)
     locations = Locations(text)
@@ -109,25 +109,22 @@ def _joined(texts: Sequence[str], symbol: str, kept: Collection[str]) -> tuple[s
 
 def inline_kernels(converted: str, callees: Sequence[str], kernels: Collection[str]) -> str:
     """`converted` is what `openmp-opt` left, and `callees` the front end's IR of other files."""
-    own = _bodies(converted)
-    needed = closure((k for k in kernels if k in own), lambda each: _named(own, each, _CALLED))
+    own = bodies(converted)
+    needed = reached_from(own, kernels, _CALLED)
     parts = [_declare_all(converted, [d for s, d in own.items() if s not in needed])]
     parts += (with_stack_locals(without_runtime(text)) for text in callees)
     parts[0] = without_runtime(parts[0])
     text = preload.linked(parts) if callees else parts[0]
-    found = _bodies(text)
+    found = bodies(text)
     small = [k for k in kernels if k in found and inlined_size(found, k) <= MOST_LINES]
-    reached = closure(small, lambda each: _named(found, each, _CALLED))
+    reached = reached_from(found, small, _CALLED)
     marked = _marked(text, [found[each] for each in reached if each not in kernels])
     return preload.inlined(marked, whole_module=False)
 
 
 def inlined_size(found: Mapping[str, Definition], root: str) -> int:
     """In lines. A circle of calls counts once, since LLVM does not unroll it."""
-    graph = {
-        each: _named(found, each, _CALLED)
-        for each in closure([root], lambda each: _named(found, each, _CALLED))
-    }
+    graph = {each: named_in(found, each, _CALLED) for each in reached_from(found, [root], _CALLED)}
     while True:
         try:
             order = list(TopologicalSorter(graph).static_order())
@@ -143,7 +140,7 @@ def inlined_size(found: Mapping[str, Definition], root: str) -> int:
 
 def without_runtime(text: str) -> str:
     """The device runtime and the math library are known by name, and their bodies are noise."""
-    found = _bodies(text).values()
+    found = bodies(text).values()
     linked_in = [d for d in found if names.is_library(d.symbol) and "!dbg" not in d.tail]
     return _declare_all(text, linked_in)
 
@@ -160,15 +157,6 @@ def with_stack_locals(text: str) -> str:
         return f"  {name} = {slot}, {kind}\n  {call[1]} = addrspacecast ptr {kind} {name} to ptr"
 
     return _RELEASE.sub("", _ALLOCATE.sub(on_the_stack, text))
-
-
-def _bodies(text: str) -> dict[str, Definition]:
-    return {each.symbol: each for each in definitions(text) if each.body is not None}
-
-
-def _named(found: Mapping[str, Definition], symbol: str, pattern: re.Pattern[str]) -> list[str]:
-    named = map(unquote, pattern.findall(found[symbol].body or ""))
-    return [each for each in named if each in found]
 
 
 def _rewrite(text: str, changes: Sequence[tuple[Definition, str]]) -> str:
@@ -198,7 +186,8 @@ def _declare_all(text: str, found: Sequence[Definition]) -> str:
 
 def _marked(text: str, found: Sequence[Definition]) -> str:
     """With `alwaysinline` on these functions alone. Another file may replace a weak one."""
-    text = re.sub(r"^attributes .*", _without_marks, text, flags=re.M)
+    # A group of attributes must not be left empty.
+    text = re.sub(r"(?m)^attributes .*", lambda g: _INLINING_MARKS.sub(' "omp-lsp"', g[0]), text)
     chosen = {each.symbol for each in found if not {"weak", "linkonce"} & set(each.words)}
 
     def marked(each: Definition) -> str:
@@ -206,12 +195,7 @@ def _marked(text: str, found: Sequence[Definition]) -> str:
         cut = len(_head(each)) - 1 + (before.end() if before else 1)
         return f"{each.text[:cut]} alwaysinline{each.text[cut:]}"
 
-    return _rewrite(text, [(d, marked(d)) for s, d in _bodies(text).items() if s in chosen])
-
-
-def _without_marks(group: re.Match[str]) -> str:
-    """A group must not be empty."""
-    return _INLINING_MARKS.sub(' "omp-lsp"', group[0])
+    return _rewrite(text, [(d, marked(d)) for s, d in bodies(text).items() if s in chosen])
 
 
 def _release_statics(text: str, changing: Collection[str]) -> str:
@@ -242,6 +226,6 @@ def _internalized(text: str) -> str:
             return line[0]
         return f"@{line[1]} = internal {line[3] or ''}global {line[4]}"
 
-    found = (d for s, d in _bodies(text).items() if not s.startswith(names.KERNEL_PREFIX))
+    found = (d for s, d in bodies(text).items() if not s.startswith(names.KERNEL_PREFIX))
     text = _rewrite(text, [(d, _LINKAGE.sub("define internal ", d.text)) for d in found])
     return _VARIABLE.sub(variable, text)

@@ -22,8 +22,3 @@ def file_key(path: str) -> str:
     # LLVM ends a remark's path at its first byte that is not UTF-8.
     kept = os.fsencode(name).decode("utf-8", "replace").partition("\ufffd")[0]
     return os.path.realpath(os.fsdecode(kept.encode())) if absolute else kept
-
-
-def file_name(path: str) -> str:
-    """The ASCII part of a path's last component, which files in different folders may share."""
-    return os.path.basename(path).encode("ascii", "ignore").decode()

@@ -14,29 +14,38 @@ _ON_DEMAND = {"internal", "private", "linkonce_odr"}
 
 def internalized(text: str, symbols: Collection[str]) -> str:
     """The module, with internal linkage for these functions and the inline ones only they use."""
-    found = {each.symbol: each for each in definitions(text) if each.body is not None}
+    found = bodies(text)
     in_globals = SYMBOL.findall("\n".join(re.findall(r"^@.*", text, re.M)))
     emitted = (s for s, d in found.items() if s not in symbols and _ON_DEMAND.isdisjoint(d.words))
-    used = _reached(found, [*emitted, *map(unquote, in_globals)])
+    used = reached_from(found, [*emitted, *map(unquote, in_globals)])
     for symbol, definition in found.items():
         if symbol in symbols or ("linkonce_odr" in definition.words and symbol not in used):
             text = text.replace(definition.text, _MARKS.sub("define internal ", definition.text))
     return text
 
 
-def _reached(found: Mapping[str, Definition], roots: Iterable[str]) -> dict[str, None]:
+def bodies(text: str) -> dict[str, Definition]:
+    """The functions that a module defines, by symbol."""
+    return {each.symbol: each for each in definitions(text) if each.body is not None}
+
+
+def named_in(found: Mapping[str, Definition], symbol: str, pattern: re.Pattern[str]) -> list[str]:
+    """The functions of `found` that `pattern` matches in the body of one of them."""
+    named = map(unquote, pattern.findall(found[symbol].body or ""))
+    return [each for each in named if each in found]
+
+
+def reached_from(
+    found: Mapping[str, Definition], roots: Iterable[str], pattern: re.Pattern[str] = SYMBOL
+) -> dict[str, None]:
     """The functions that the roots name, and so on, nearest first."""
-
-    def named(symbol: str) -> Iterable[str]:
-        return filter(found.__contains__, map(unquote, SYMBOL.findall(found[symbol].body or "")))
-
-    return closure(filter(found.__contains__, roots), named)
+    return closure(filter(found.__contains__, roots), lambda each: named_in(found, each, pattern))
 
 
 def kernel_listing(text: str, symbol: str) -> str:
     """A kernel with its globals and the functions that it reaches, and no debug locations."""
     found = {definition.symbol: definition for definition in definitions(text)}
-    order = _reached(found, [symbol])
+    order = reached_from(found, [symbol])
     own = re.findall(rf'^@"?{re.escape(symbol)}\w*[^\n]*', text, re.M)
     code = re.sub(r",? !dbg !\d+", "", "\n\n".join(found[name].text for name in order))
     used_groups = set(re.findall(r" (#\d+)", code))
