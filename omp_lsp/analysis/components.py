@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.names import KERNEL_PREFIX, is_library
 from omp_lsp.ir.summary import Linkage, Module
 
@@ -16,24 +17,15 @@ def _links(module: Module) -> frozenset[str]:
 
 def components(modules: Sequence[Module]) -> list[list[int]]:
     """Indexes of the modules, in their first order."""
-    leaders = list(range(len(modules)))
-
-    def leader(index: int) -> int:
-        while leaders[index] != index:
-            leaders[index] = leaders[leaders[index]]
-            index = leaders[index]
-        return index
-
     definers: dict[str, int] = {}
     for index, module in enumerate(modules):
         for symbol in module.defined:
             definers.setdefault(symbol, index)
+    neighbours: dict[int, list[int]] = {index: [] for index in range(len(modules))}
     for index, module in enumerate(modules):
-        for symbol in _links(module):
-            if symbol in definers:
-                first, second = sorted((leader(index), leader(definers[symbol])))
-                leaders[second] = first
-    groups: dict[int, list[int]] = {}
-    for index in range(len(modules)):
-        groups.setdefault(leader(index), []).append(index)
-    return list(groups.values())
+        for other in {definers[symbol] for symbol in _links(module) if symbol in definers}:
+            neighbours[index].append(other)
+            neighbours[other].append(index)
+    # The walk takes each module out, so that no second group starts from it.
+    firsts = (index for index in range(len(modules)) if index in neighbours)
+    return [sorted(closure([first], neighbours.pop)) for first in firsts]

@@ -142,27 +142,15 @@ class Classifier:
         roots = [*world.kernels, *world.escaped, *(r for n in world.live for _, r in n.regions)]
 
         def lacking(name: str) -> dict[Node, None]:
-            return closure(
-                roots,
-                lambda node: (
-                    target
-                    for call, target in node.edges()
-                    if target and name not in self.assumptions(Step(node, call))
-                ),
-            )
+            def callees(node: Node) -> Iterator[Node]:
+                calls = direct_calls(node)
+                return (to for call, to in calls if name not in self.assumptions(Step(node, call)))
 
-        written = any(
-            not f.assumptions.isdisjoint(_NO_REGIONS) for f in (n.function for n in world.live)
-        )
-        declared = (
-            self._supposed
-            or written
-            or any(
-                target and not call.assumptions.isdisjoint(_NO_REGIONS)
-                for node in world.live
-                for call, target in node.edges()
-            )
-        )
+            return closure(roots, callees)
+
+        written = {node.function.assumptions for node in world.live}
+        written.update(call.assumptions for node in world.live for call, _ in direct_calls(node))
+        declared = self._supposed or any(not each.isdisjoint(_NO_REGIONS) for each in written)
         return {name: lacking(name) if declared else world.live for name in _NO_REGIONS}
 
     def _is_private(self, node: Node, targets: Origins) -> bool:
@@ -178,7 +166,7 @@ class Classifier:
         return True
 
     @cached_property
-    def _foreign_arguments(self) -> set[tuple[Node, Origin]]:
+    def _foreign_arguments(self) -> dict[tuple[Node, Origin], None]:
         """The parameters that some caller gives a pointer to anything but its stack."""
         world = self.world
         foreign: list[tuple[Node, Origin]] = []
@@ -198,12 +186,7 @@ class Classifier:
                             onward.setdefault((node, origin), []).append(parameter)
                         elif origin.base is not Base.STACK:
                             foreign.append(parameter)
-        found = set(foreign)
-        for parameter in foreign:
-            fresh = [other for other in onward.pop(parameter, ()) if other not in found]
-            found.update(fresh)
-            foreign += fresh
-        return found
+        return closure(foreign, lambda parameter: onward.get(parameter, ()))
 
 
 def _opaque_reason(call: Call, target: Node | None) -> Reason:

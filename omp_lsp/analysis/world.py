@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.runtime import Role
-from omp_lsp.ir.graph import closure
+from omp_lsp.ir.graph import closure, postorder
 from omp_lsp.ir.summary import Base, Call, Function, Linkage, Module
 
 _PREFERENCE = {Linkage.STRONG: 0, Linkage.INLINE: 1, Linkage.WEAK: 1}
@@ -153,6 +153,10 @@ class World:
     @cached_property
     def live(self) -> dict[Node, None]:
         roots = [*self.kernels, *self.stored, *filter(self.is_visible, self.nodes)]
+        return self.used_by(roots)
+
+    def used_by(self, roots: Iterable[Node]) -> dict[Node, None]:
+        """The roots, and the functions that they lead to by a call or by an address."""
         return closure(roots, lambda node: (*node.successors, *self.mentioned(node)))
 
     @cached_property
@@ -181,15 +185,23 @@ class World:
 
     @cached_property
     def _reaching(self) -> dict[Node, int]:
-        masks = {kernel: 1 << bit for bit, kernel in enumerate(self.kernels)}
-        for group in reversed(_strong_components(self.kernels)):
+        """For each function that a kernel reaches, a bit for each such kernel.
+
+        As in Kosaraju's algorithm, functions that call each other come together, callers first.
+        """
+        bits = {kernel: 1 << bit for bit, kernel in enumerate(self.kernels)}
+        edges = {None: self.kernels} | {node: node.successors for node in self.nodes}
+        order = [node for node in reversed(postorder(None, edges)) if node]
+        waiting, masks, callers = set(order), dict[Node, int](), self.predecessors
+        for node in filter(waiting.__contains__, order):
+            circle = closure([node], lambda each: waiting.intersection(callers[each]))
             mask = 0
-            for node in group:
-                mask |= masks.get(node, 0)
-            for node in group:
-                masks[node] = mask
-                for other in node.successors:
-                    masks[other] = masks.get(other, 0) | mask
+            for member in circle:
+                mask |= bits.get(member, 0)
+                for caller in callers[member]:
+                    mask |= masks.get(caller, 0)
+            masks.update(dict.fromkeys(circle, mask))
+            waiting.difference_update(circle)
         return masks
 
     def reaching_kernels(self, node: Node) -> list[Node]:
@@ -224,38 +236,3 @@ class World:
                         if base is Base.GLOBAL and (region := self.find(str(key), node.module)):
                             node.regions.append((call, region))
                             node.successors.append(region)
-
-
-def _strong_components(roots: Iterable[Node]) -> list[list[Node]]:
-    """Groups of functions that call each other, callees first. Tarjan's, on our own stack."""
-    order: dict[Node, int] = {}
-    low: dict[Node, int] = {}
-    pending: list[Node] = []
-    groups: list[list[Node]] = []
-    for root in roots:
-        if root in order:
-            continue
-        order[root] = low[root] = len(order)
-        pending.append(root)
-        stack = [(root, iter(root.successors))]
-        while stack:
-            node, others = stack[-1]
-            for other in others:
-                if other not in order:
-                    order[other] = low[other] = len(order)
-                    pending.append(other)
-                    stack.append((other, iter(other.successors)))
-                    break
-                if other in low:
-                    low[node] = min(low[node], order[other])
-            else:
-                stack.pop()
-                if low[node] < order[node]:
-                    low[stack[-1][0]] = min(low[stack[-1][0]], low[node])
-                    continue
-                group: list[Node] = []
-                while not group or group[-1] is not node:
-                    group.append(pending.pop())
-                    del low[group[-1]]
-                groups.append(group)
-    return groups

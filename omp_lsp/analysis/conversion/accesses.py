@@ -46,9 +46,8 @@ def accesses_of(flow: Flow, objects: Objects) -> Iterator[MemoryAccess]:
             source = operands[kind is Kind.COPY]
             yield MemoryAccess(position, operation, objects.accessed(source), source, writes=False)
         if kind in (Kind.STORE, Kind.COPY):
-            yield MemoryAccess(
-                position, operation, objects.accessed(operands[0]), operands[0], writes=True
-            )
+            target = operands[0]
+            yield MemoryAccess(position, operation, objects.accessed(target), target, writes=True)
         if operation.touches_memory and runtime.role_of(operation.name) is Role.OTHER:
             yield MemoryAccess(position, operation, objects.accessed(""), "", writes=False)
 

@@ -45,13 +45,13 @@ class Flow:
 
     def _is_guard(self, label: str) -> bool:
         branch = self.code.blocks[label][-1]
-        test = (
-            self.definition(branch.operands[0]) if branch.name == "br" and branch.operands else None
-        )
+        condition = branch.operands[0] if branch.name == "br" and branch.operands else ""
+        test = self.definition(condition)
         if test is None or test.name != "icmp eq" or test.operands[1] != "0":
             return False
         query = self.definition(test.operands[0])
-        return bool(query and query.kind is Kind.CALL) and _asks_for_thread(query)
+        name = query.name if query and query.kind is Kind.CALL else ""
+        return runtime.role_of(name) is Role.THREAD_QUERY and ("id" in name or "workitem" in name)
 
     @cached_property
     def latches(self) -> dict[str, list[str]]:
@@ -113,8 +113,3 @@ class Flow:
                 changed |= nearest.get(label) != first
                 nearest[label] = first
         return nearest
-
-
-def _asks_for_thread(call: Operation | None) -> bool:
-    name = call.name if call else ""
-    return runtime.role_of(name) is Role.THREAD_QUERY and ("id" in name or "workitem" in name)

@@ -34,10 +34,8 @@ def needed_by_all(flow: Flow, objects: Objects) -> set[Position]:
         for each in _read(objects, operation):
             yield from fillers[each] if each.memory is Memory.PRIVATE else ()
         sources = operation.labels if operation.kind is Kind.PHI else ()
-        for label in (
-            *flow.controllers[position[0]],
-            *filter(flow.controllers.__contains__, sources),
-        ):
+        reachable = filter(flow.controllers.__contains__, sources)
+        for label in (*flow.controllers[position[0]], *reachable):
             yield label, len(flow.code.blocks[label]) - 1
 
     return set(closure(seeds, lambda at: (each for each in inputs(at) if each[0] in flow.by_all)))

@@ -49,9 +49,8 @@ class Races:
             moves = self._addresses.of(read.pointer) != self._addresses.of(write.pointer)
             if moves and overlap(self._flow, self._addresses, read, write, Renewals()):
                 sure = len(write.targets) == 1 and write.targets.keys() == read.targets.keys()
-                yield _hazard(
-                    HazardKind.COPY, Evidence.SURE if sure else Evidence.POSSIBLE, write, read
-                )
+                evidence = Evidence.SURE if sure else Evidence.POSSIBLE
+                yield _hazard(HazardKind.COPY, evidence, write, read)
 
     def _before_next_barrier(self, first: MemoryAccess) -> Iterator[tuple[MemoryAccess, Renewals]]:
         """The writes that a fast thread can make while a slow one is still at `first`."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.prover.answers import Answer, worst
-from omp_lsp.analysis.prover.reach import Reach
+from omp_lsp.analysis.prover.reach import Reach, arguments_for
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.analysis.world import Chain, Node, Step, World
 from omp_lsp.ir import names
@@ -127,7 +127,7 @@ class _Writes:
                     self._seen.add((node, origin, sure))
                     queue += (
                         _Pointer(step.node, given, sure, (step, *pointer.below))
-                        for step, given in _arguments(node, origin)
+                        for step, given in arguments_for(node, origin)
                         if step.node in reach.paths
                     )
                     if node is reach.start and written and _gets_shared_memory(node, origin):
@@ -142,11 +142,6 @@ def _variable_name(symbol: str) -> str:
     return names.plain(re.sub(r"\.\d+$", "", name)).rpartition(".")[2]
 
 
-def _arguments(node: Node, parameter: Origin) -> Iterator[tuple[Step, Origins]]:
-    index = int(parameter.key)
-    return ((s, s.call.arguments[index]) for s in node.callers if index < len(s.call.arguments))
-
-
 def _is_sequential(node: Node) -> bool:
     """Whether a kernel calls it outside every parallel region."""
     above = closure([node], lambda each: (step.node for step in each.callers))
@@ -159,7 +154,7 @@ def _gets_shared_memory(start: Node, parameter: Origin) -> bool:
     for node, held in queue:
         if node.function.is_kernel:
             return True
-        for step, given in _arguments(node, held):
+        for step, given in arguments_for(node, held):
             # A pointer that a region uses too lies in memory where it may seem to be anything.
             origins = given - {UNKNOWN}
             if {origin.base for origin in origins} == {Base.GLOBAL} and _is_sequential(step.node):
@@ -174,18 +169,17 @@ def _gets_shared_memory(start: Node, parameter: Origin) -> bool:
 
 def _is_private(start: Node, parameter: Origin) -> bool:
     """Whether each thread would have its own copy of a result, or of an argument by value."""
-    queue, seen = [(start, parameter)], {(start, parameter)}
-    for node, held in queue:
-        for step, origins in _arguments(node, held):
-            caller = step.node
-            for origin in origins if _is_sequential(caller) else ():
-                forwarded = origin.key not in caller.function.pointer_parameters
-                if origin.base is Base.ARGUMENT and forwarded:
-                    queue += {(caller, origin)} - seen
-                    seen.add((caller, origin))
-                elif origin.base is not Base.STACK and not _ends_on_the_stack(caller, origin):
-                    return False
-    return True
+
+    def is_copy(node: Node, origin: Origin) -> bool:
+        return origin.base is Base.ARGUMENT and origin.key not in node.function.pointer_parameters
+
+    def given(held: tuple[Node, Origin]) -> Iterator[tuple[Node, Origin]]:
+        for step, origins in arguments_for(*held) if is_copy(*held) else ():
+            if _is_sequential(step.node):
+                yield from ((step.node, origin) for origin in origins)
+
+    sources = (each for each in closure([(start, parameter)], given) if not is_copy(*each))
+    return all(o.base is Base.STACK or _ends_on_the_stack(node, o) for node, o in sources)
 
 
 def _ends_on_the_stack(node: Node, origin: Origin) -> bool:

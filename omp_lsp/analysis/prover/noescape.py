@@ -8,9 +8,11 @@ from collections.abc import Iterator
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.prover.answers import Answer, worst
-from omp_lsp.analysis.prover.reach import Reach
+from omp_lsp.analysis.prover.reach import Reach, arguments_for
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.analysis.world import Chain, Node, Step
+from omp_lsp.ir.graph import closure
+from omp_lsp.ir.pointers import is_local
 from omp_lsp.ir.summary import Access, Base, Escape, Exit, Frames, Origin
 from omp_lsp.model import Proof
 
@@ -74,10 +76,8 @@ def _copies(reach: Reach, index: int) -> Iterator[Answer]:
 
 def _only_looks(step: Step) -> bool:
     callee = step.call.callee or ""
-    is_library = runtime.role_of(callee) in (Role.MATH, Role.LOCK) or _HOST_LIBRARY.fullmatch(
-        callee
-    )
-    return bool(is_library) or callee.startswith(_ONLY_LOOK)
+    is_library = runtime.role_of(callee) in (Role.MATH, Role.LOCK)
+    return is_library or bool(_HOST_LIBRARY.fullmatch(callee)) or callee.startswith(_ONLY_LOOK)
 
 
 def _atomic(
@@ -90,16 +90,12 @@ def _atomic(
 
 
 def _is_given_a_local(start: Node, index: int) -> bool:
-    queue, seen = [(start, index)], {(start, index)}
-    for node, position in queue:
-        for step in node.callers:
-            for origin in (*step.call.arguments[position:], frozenset())[0]:
-                if origin.base in (Base.STACK, Base.VARIABLE):
-                    return True
-                if origin.base is Base.ARGUMENT and (step.node, int(origin.key)) not in seen:
-                    seen.add((step.node, int(origin.key)))
-                    queue.append((step.node, int(origin.key)))
-    return False
+    def given(held: tuple[Node, Origin]) -> Iterator[tuple[Node, Origin]]:
+        for step, origins in arguments_for(*held) if held[1].base is Base.ARGUMENT else ():
+            yield from ((step.node, origin) for origin in origins)
+
+    sources = closure([(start, Origin(Base.ARGUMENT, index))], given)
+    return any(is_local(origin) for _, origin in sources)
 
 
 def _judge(reach: Reach, node: Node, escape: Escape, chain: Chain) -> Answer:

@@ -11,7 +11,7 @@ from omp_lsp.analysis.runtime import Role
 from omp_lsp.analysis.world import Chain, Node, Paths, Step, World, direct_calls
 from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
-from omp_lsp.ir.summary import Call, Frame, Frames, Linkage
+from omp_lsp.ir.summary import Call, Frame, Frames, Linkage, Origin, Origins
 from omp_lsp.model import Proof
 
 DOES = {
@@ -34,6 +34,12 @@ def is_contested(world: World, node: Node, module: int) -> bool:
         counts = Counter(symbol for each in world.modules for symbol in each.strong)
         _defined_twice[world] = frozenset(s for s, count in counts.items() if count > 1)
     return function.symbol in _defined_twice[world]
+
+
+def arguments_for(node: Node, parameter: Origin) -> Iterator[tuple[Step, Origins]]:
+    """Each call to a function, with what it passes for one of the parameters."""
+    index = int(parameter.key)
+    return ((s, s.call.arguments[index]) for s in node.callers if index < len(s.call.arguments))
 
 
 class Reach:
