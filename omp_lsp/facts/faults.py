@@ -51,6 +51,7 @@ class Faults:
     finished: Finished | None = field(default=None, compare=False)
     """None where nothing needed it, or the link has yet to run. No error stands without it."""
     finished_key: str = ""
+    """It stands for `finished` when two values are compared."""
     predicted: bool = False
     """The files were optimized one by one, for want of the tools to link them."""
 

@@ -197,9 +197,8 @@ def lack_of(symbol: str) -> Lack | None:
         return Lack(Owner.OPENMP, "call it on the host, and pass the result in")
     if re.fullmatch(r"omp_(aligned_)?(c?alloc|realloc|free)", symbol):
         return Lack(Owner.OPENMP, "use `malloc` and `free`, or allocate on the host")
-    return next(
-        (Lack(Owner.C, text) for pattern, text in _C if re.fullmatch(pattern, symbol)), None
-    )
+    known = (Lack(Owner.C, text) for pattern, text in _C if re.fullmatch(pattern, symbol))
+    return next(known, None)
 
 
 def spoken(symbol: str) -> str:

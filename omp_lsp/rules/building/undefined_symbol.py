@@ -154,9 +154,8 @@ def _advice_at_home(symbol: str, home: Home) -> str:
     what = "the class's virtual functions" if symbol.startswith("_ZT") else "the definition"
     mark = f"put {what} in `{home.path.name}` under `declare target`"
     if home.flag:
-        return f"compile `{home.path.name}` with `{home.flag}`" + f", and {mark}" * (
-            not home.is_marked
-        )
+        build = f"compile `{home.path.name}` with `{home.flag}`"
+        return build if home.is_marked else f"{build}, and {mark}"
     if home.state and not home.functions:
         return f"{mark} and refresh it with `target update`, or pass its value as an argument"
     return mark

@@ -9,13 +9,7 @@ from omp_lsp.facts.causes import FALLBACK_CALLS, PlacedCause
 from omp_lsp.facts.code import CODE, PROOF
 from omp_lsp.facts.fact import Facts
 from omp_lsp.facts.faults import LACKING
-from omp_lsp.model import (
-    NO_OPENMP,
-    NO_PARALLELISM,
-    Proof,
-    Related,
-    Severity,
-)
+from omp_lsp.model import NO_OPENMP, NO_PARALLELISM, Proof, Related, Severity
 from omp_lsp.model.wording import listed, remaining
 from omp_lsp.rules.blockers import relayed, suggest
 from omp_lsp.rules.building import undefined_symbol

@@ -14,14 +14,7 @@ from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.places import Line, line_of
 from omp_lsp.ir.summary import Linkage
-from omp_lsp.model import (
-    NO_EXTERNAL_CALLER,
-    Dispatch,
-    Kernel,
-    Proof,
-    Severity,
-    StateMachine,
-)
+from omp_lsp.model import NO_EXTERNAL_CALLER, Dispatch, Kernel, Proof, Severity, StateMachine
 from omp_lsp.model.wording import listed, remaining
 from omp_lsp.rules.cost import relayed
 from omp_lsp.rules.diagnosis import THE_KERNELS, Diagnosis, S

@@ -113,9 +113,7 @@ def _ignored(facts: Facts) -> Iterator[_Ignored]:
                 if meant not in map(canonical, strings.get(symbol, ()))
                 and (unread or written.name in strings.get(symbol, ()))
             ]
-            functions = [
-                function for function in lacking if assumptions.covering(written, function)
-            ]
+            functions = [each for each in lacking if assumptions.covering(written, each)]
             far = written.in_macro or assumptions.reaches_other_files(code.sources, written)
             if far and not unread:
                 functions = lacking
@@ -174,9 +172,8 @@ def _diagnose(facts: Facts, ignored: _Ignored) -> Diagnosis:
         answer = worst(refuted, refuted[0])
         would = "would" if answer.proof is Proof.REFUTED else "might"
         advice = f"remove it, since `{meant}` {would} not hold: it {answer.reason}"
-        remedy = Remove(
-            ((written, None),), subject if len(functions) == 1 else "all that it covers"
-        )
+        covered = subject if len(functions) == 1 else "all that it covers"
+        remedy = Remove(((written, None),), covered)
     else:
         as_pragma = unread or written.spelling is Spelling.PRAGMA
         spelled = f"#pragma omp begin assumes {clause_for(meant)}" if as_pragma else meant

@@ -68,9 +68,8 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
         for each in causes:
             fault, advice, remedies = _explain(facts, each)
             message = f"{each.subject} {fault}, {effect}; {advice}"
-            yield Diagnosis(
-                each.finding(RULE.code, severity, message), remedies, (analyzed.kernel,)
-            )
+            finding = each.finding(RULE.code, severity, message)
+            yield Diagnosis(finding, remedies, (analyzed.kernel,))
         if not causes:
             message = (
                 f"{THE_KERNELS} stay{S} generic, and omp-lsp found no cause in your code; "
@@ -121,13 +120,9 @@ def _explain_call(facts: Facts, placed: PlacedCause) -> tuple[str, str, tuple[Re
     if definition and code.whole.verdict(placed.analyzed.source).mode is not Mode.GENERIC:
         first = "build with `-foffload-lto`, which alone would convert the kernel"
     if remedy and answer.proof is Proof.PROVEN:
-        steps = [
-            ", or ".join(filter(None, ("mark it SPMD-amenable (its body allows that)", first)))
-        ]
+        steps = ["mark it SPMD-amenable (its body allows that)", first]
     elif remedy:
-        steps = [
-            ", or ".join(filter(None, (first, "mark it SPMD-amenable if all threads may run it")))
-        ]
+        steps = [first, "mark it SPMD-amenable if all threads may run it"]
     elif obstacle is Obstacle.NAMED_BY_MACRO:
         by_hand = "mark it SPMD-amenable by hand if all threads may run it"
         steps = [first, f"{by_hand} ({obstacle.value})"]
@@ -138,7 +133,8 @@ def _explain_call(facts: Facts, placed: PlacedCause) -> tuple[str, str, tuple[Re
         steps = [f"it {answer.reason}, so do not mark it SPMD-amenable", first or _MOVE]
     else:
         steps = [_MOVE]
-    return fault, "; ".join(filter(None, steps)), (remedy,) if remedy else ()
+    joint = ", or " if remedy else "; "
+    return fault, joint.join(filter(None, steps)), (remedy,) if remedy else ()
 
 
 def _explain_write(placed: PlacedCause) -> tuple[str, str]:

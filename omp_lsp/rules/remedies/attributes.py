@@ -3,21 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 from omp_lsp.facts.sources import SourceFile, Sources
 from omp_lsp.ir import names
-from omp_lsp.model import (
-    AMENABLE,
-    NOESCAPE,
-    Edit,
-    Kernel,
-    Language,
-    Mode,
-    Span,
-    Spelling,
-)
+from omp_lsp.model import AMENABLE, NOESCAPE, Edit, Kernel, Language, Mode, Span, Spelling
 from omp_lsp.model.wording import listed
 from omp_lsp.rules.remedies.remedy import Draft, Promise, Remedy, Target, joined
 from omp_lsp.source.annotations.assumptions import Written
@@ -124,9 +115,8 @@ class NoEscape(Remedy):
 
     def drafts(self, sources: Sources) -> Iterator[Draft]:
         choices = [dict.fromkeys(_noescape(sources, *parameter)) for parameter in self.parameters]
-        for count, choice in enumerate(product(*choices)):
-            if count < 2 * _MOST_DECLARATIONS:
-                yield tuple(edit for draft in choice for edit in draft)
+        for choice in islice(product(*choices), 2 * _MOST_DECLARATIONS):
+            yield tuple(edit for draft in choice for edit in draft)
 
 
 def _all_declarations(sources: Sources, target: Target, like: Declaration) -> list[Declaration]:
@@ -250,9 +240,8 @@ class Respell(Remedy):
         first = self.meanings[0][0]
         order = [first.spelling] if first.spelling in unit.honoured and self.revives else []
         order += _spellings(sources, unit, first.declarations[0]) if first.declarations else ()
-        order += (
-            [Spelling.STANDARD] if first.in_macro and Spelling.STANDARD in unit.honoured else []
-        )
+        if first.in_macro and Spelling.STANDARD in unit.honoured:
+            order.append(Spelling.STANDARD)
         for spelling in dict.fromkeys(order):
             yield tuple(self._edits(sources, unit, spelling))
 
