@@ -141,7 +141,7 @@ class Texts:
         self._files = files
         self._memo = memo
         self._texts: dict[Path, Text] = {}
-        self._paths: dict[str, Path] = {}
+        self.resolve: Callable[[str], Path] = functools.cache(lambda f: Path(os.path.realpath(f)))
 
     def text(self, path: Path) -> Text:
         if path not in self._texts:
@@ -149,11 +149,6 @@ class Texts:
             same = known is not None and known.data == data
             self._texts[path] = known if known and same else self._memo.put(path, Text(data))
         return self._texts[path]
-
-    def resolve(self, file: str) -> Path:
-        if file not in self._paths:
-            self._paths[file] = Path(os.path.realpath(file))
-        return self._paths[file]
 
     def sources(self, units: Iterable[SourceFile], unread: Iterable[Path] = ()) -> Sources:
         return Sources(self.text, self.resolve, units, unread)

@@ -93,10 +93,8 @@ class Attempt:
 
 def _overlap(first: tuple[Span, Span], second: tuple[Span, Span]) -> bool:
     def starts_before_end(start: Span, end: Span) -> bool:
-        return start.path == end.path and (start.line, start.column) < (
-            end.end_line,
-            end.end_column,
-        )
+        is_earlier = (start.line, start.column) < (end.end_line, end.end_column)
+        return start.path == end.path and is_earlier
 
     return starts_before_end(first[0], second[1]) and starts_before_end(second[0], first[1])
 

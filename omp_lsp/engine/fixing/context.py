@@ -49,9 +49,8 @@ class FixContext:
         compiled = analysis.project.get(self.base.run, ALL_SOURCES).units
         known = {unit.path for unit in compiled}
         every = dict.fromkeys((*compiled, *(unit for unit in near if unit.path not in known)))
-        unread = {p for unit in near for p in unit.files} - {
-            p for unit in every for p in unit.files
-        }
+        read = {path for unit in every for path in unit.files}
+        unread = {path for unit in near for path in unit.files} - read
         return analysis.texts.sources(every, (*self.around.other_sources, *sorted(unread)))
 
     def analyze(self, snapshot: Snapshot, rules: Iterable[Rule] = ()) -> Version:

@@ -77,9 +77,8 @@ def fix_all(run: Run, analysis: Analysis, unsafe: bool) -> FixPlan:
     paths = sorted(current.snapshot.buffers)
     edits = tuple(e for p in paths for e in diff_edits(p, analysis.text(p), current.text(p)))
     texts = {edit.span.path: current.text(edit.span.path) for edit in edits}
-    return FixPlan(
-        texts, edits, tuple(applied), len(withheld), current, tuple(dict.fromkeys(refused))
-    )
+    reasons = tuple(dict.fromkeys(refused))
+    return FixPlan(texts, edits, tuple(applied), len(withheld), current, reasons)
 
 
 def _requests(analysis: Analysis) -> Iterator[Request]:

@@ -46,11 +46,9 @@ class FinishedCode:
         return key("finished", [self.piece_key(piece) for piece in self.pieces])
 
     def piece_key(self, piece: Sequence[Member]) -> str:
-        return (
-            links.link_of(self.image, piece).key
-            if self._is_linked(piece)
-            else piece[0].compiled.key
-        )
+        if self._is_linked(piece):
+            return links.link_of(self.image, piece).key
+        return piece[0].compiled.key
 
     def bitcode(self, piece: Sequence[Member]) -> bytes:
         inputs = (compiles.optimized_bitcode(self.run, m.job, m.compiled) for m in piece)

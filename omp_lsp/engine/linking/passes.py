@@ -29,9 +29,8 @@ class FilePasses:
         """What the link starts from."""
         component = self.component
         if self.precede_link:
-            return component.joined(
-                [m for n in component.in_link if (m := self.optimized[n].module)]
-            )
+            modules = (self.optimized[index].module for index in component.in_link)
+            return component.joined([module for module in modules if module])
         if len(component.in_link) == len(component.members):
             return component.world
         return component.joined([component.members[n].compiled.module for n in component.in_link])

@@ -58,11 +58,9 @@ def _may_define(run: Run, unit: Unit, member: Member | None, symbol: str) -> boo
 def _lacking_flags(image: Image, unit: Unit) -> str:
     """What a unit's compile lacks to make code for the image."""
     flag = f"--offload-arch={image.arch}"
-    return (
-        f"-fopenmp {flag}"
-        if unit in image.program.host_units
-        else flag * (image.arch not in unit.archs)
-    )
+    if unit in image.program.host_units:
+        return f"-fopenmp {flag}"
+    return "" if image.arch in unit.archs else flag
 
 
 def _defines(module: Module, symbol: str, is_user: bool) -> bool:
@@ -79,9 +77,8 @@ def _home(run: Run, image: Image, unit: Unit, module: Module, symbol: str) -> Ho
     functions = _functions(module, symbol)
     variables = _variables(module, functions or (symbol,))
     state = tuple(each for each in variables if may_change(run, image, module, each))
-    return Home(
-        unit.source, unit.language, _lacking_flags(image, unit), is_marked, functions, state
-    )
+    flags = _lacking_flags(image, unit)
+    return Home(unit.source, unit.language, flags, is_marked, functions, state)
 
 
 def _functions(module: Module, symbol: str) -> tuple[str, ...]:

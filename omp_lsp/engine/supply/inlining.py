@@ -52,7 +52,7 @@ class _CachedInliner:
     modules: Sequence[FrontEndCode]
 
     def inlined(self, node: Node) -> tuple[Module, str] | None:
-        indexes = _modules_of(self._callees(node))
+        indexes = _modules_of(self.world.used_by([node]))
         functions = (f for n in indexes for f in self.world.modules[n].functions.values())
         targets = (target for f in functions for write in f.writes for target in write.targets)
         written = frozenset(str(each.key) for each in targets if each.base is Base.GLOBAL)
@@ -60,14 +60,11 @@ class _CachedInliner:
 
     def live_places(self, node: Node) -> frozenset[Frame] | None:
         callers = closure([node], lambda each: self.world.predecessors.get(each, ()))
-        indexes = sorted(_modules_of((*self._callees(node), *callers)))
+        indexes = sorted(_modules_of((*self.world.used_by([node]), *callers)))
         found = self._ask(bitcode.read_live_places, indexes, frozenset())
         if found and (updated := self._set_by_host(indexes, found[1])):
             found = self._ask(bitcode.read_live_places, indexes, updated)
         return found[0] if found else None
-
-    def _callees(self, node: Node) -> Iterable[Node]:
-        return closure([node], lambda each: (*each.successors, *self.world.mentioned(each)))
 
     def _ask(
         self,

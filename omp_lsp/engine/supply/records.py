@@ -191,10 +191,8 @@ class Records:
             for call in node.function.calls:
                 if call.callee != runtime.MODE_QUERY or not call.frames:
                     continue
-                span, place = (
-                    self._sources.call(call.frames[0], call.callee),
-                    place_of(call.frames),
-                )
+                span = self._sources.call(call.frames[0], call.callee)
+                place = place_of(call.frames)
                 if analyzed.disabled_by:
                     yield Query(call.callee, span, None, (analyzed.disabled_by,))
                 elif not analyzed.may_ask_mode or (place not in left and analyzed.lto):

@@ -35,9 +35,8 @@ class UnitStore(FactStore):
         if not image.members:
             return None
         try:
-            return host_code(
-                run, host_job(run, image.members[0].job.plan, image.program, self.unit)
-            )
+            job = host_job(run, image.members[0].job.plan, image.program, self.unit)
+            return host_code(run, job)
         except UserError as error:
             # A file that the build gives to another compiler need not compile with this one.
             if isinstance(error, CompileError) or not self.member:

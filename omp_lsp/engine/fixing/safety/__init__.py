@@ -97,32 +97,32 @@ class _Review:
         code = builds.promised_code(after, self._around, self._promises)
         if builds.has_variant_for_other_gpu(code):
             yield _doubt("this holds of each `declare variant` for another GPU, which was not seen")
+        if doubt := next(filter(None, self._doubts_by_build(after, code)), ""):
+            yield _doubt(doubt)
+
+    def _doubts_by_build(self, after: Version, code: builds.PromisedCode) -> Iterator[str]:
+        """Each build costs an analysis. Its doubt is empty where the promises hold."""
+
+        def analyze(configuration: Configuration) -> Version:
+            return self._context.analyze(builds.snapshot_in(after.analysis, code, configuration))
+
         macros, tried = dict(code.macros), configurations.Values()
         while macros != tried:
             tried = dict(macros)
             if math.prod(map(len, tried.values())) > builds.MOST_BUILDS:
                 names = listed([f"`{decode(name)}`" for name in sorted(tried)])
-                yield _doubt(f"this holds under every `#if` on {names}, which was not checked")
+                yield f"this holds under every `#if` on {names}, which was not checked"
                 return
-            for configuration in filterfalse(
-                code.is_this_build, configurations.combinations(tried)
-            ):
-                other = self._context.analyze(
-                    builds.snapshot_in(after.analysis, code, configuration)
-                )
-                if doubt := self._doubt_in_build(after, other, configuration):
-                    yield _doubt(doubt)
-                    return
+            for each in filterfalse(code.is_this_build, configurations.combinations(tried)):
+                other = analyze(each)
+                yield self._doubt_in_build(after, other, each)
                 # Code that was switched on may have `#if`s of its own.
                 more = builds.promised_code(other, self._around, self._promises).macros
                 macros |= {n: macros.get(n, frozenset()) | values for n, values in more.items()}
-        for configuration in code.other_configurations():
-            other = self._context.analyze(builds.snapshot_in(after.analysis, code, configuration))
-            if not other.analysis.report.failed and (
-                doubt := self._doubt_in_build(after, other, configuration)
-            ):
-                yield _doubt(doubt)
-                return
+        for each in code.other_configurations():
+            other = analyze(each)
+            if not other.analysis.report.failed:
+                yield self._doubt_in_build(after, other, each)
 
     def _doubt_in_build(self, after: Version, other: Version, configuration: Configuration) -> str:
         build = configurations.describe(configuration)
@@ -133,11 +133,9 @@ class _Review:
         found = combined((*self._on_the_device(other), self._on_the_host(other)))
         if found.refusal:
             return f"you make no build with {build}, where {found.refusal}"
-        own = (
-            combined((*self._on_the_device(after), self._on_the_host(after)))
-            if found.doubts
-            else found
-        )
+        if not found.doubts:
+            return ""
+        own = combined((*self._on_the_device(after), self._on_the_host(after)))
         fresh = [doubt for doubt in found.doubts if doubt not in own.doubts]
         return f"in a build with {build} {listed(fresh)}" if fresh else ""
 

@@ -100,9 +100,8 @@ def _subject(version: Version, promises: Sequence[Promise]) -> tuple[list[Member
                 if not names.is_generated(node.function.symbol):
                     functions.add(encode(names.unqualified(node.function.name)))
                 used = map(names.demangle, node.function.mentions.difference(module.functions))
-                variables.update(
-                    encode(w) for w in map(names.unqualified, used) if w.isidentifier()
-                )
+                words = filter(str.isidentifier, map(names.unqualified, used))
+                variables.update(map(encode, words))
     return members, Subject(bodies, frozenset(functions), frozenset(variables))
 
 
@@ -142,8 +141,7 @@ def _nodes(world: World, promises: Sequence[Promise]) -> Iterator[Node]:
     for promise in promises:
         claims = list(promised_claims(world.modules, promise))
         roots = list(filter(None, (world.find(claim.symbol, claim.module) for claim in claims)))
-        called = closure(roots, lambda node: (*node.successors, *world.mentioned(node)))
-        yield from called
+        yield from world.used_by(roots)
         if promise.assumption == AMENABLE:
             kernels = [kernel for root in roots for kernel in world.reaching_kernels(root)]
             generic = (kernel for kernel in kernels if kernel.function.starts_generic)

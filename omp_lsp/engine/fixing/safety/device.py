@@ -20,9 +20,8 @@ def before_editing(base: Version, sources: Sources, promises: Sequence[Promise])
     assessments = []
     for promise in promises:
         claims = _intended_claims(base.analysis, sources, promise)
-        answer = worst(
-            (store.ask(base.run, PROOF, c) for store, c in claims), Answer(Proof.UNKNOWN, "")
-        )
+        answers = (store.ask(base.run, PROOF, claim) for store, claim in claims)
+        answer = worst(answers, Answer(Proof.UNKNOWN, ""))
         # A file that did not compile may hold a definition or a caller that says otherwise.
         if base.analysis.report.failed and answer.proof is Proof.PROVEN:
             answer = Answer(Proof.UNKNOWN, "")

@@ -63,10 +63,8 @@ class _Host:
             for unit in fresh:
                 try:
                     codes[unit] = host_code(self._run, self._job(unit))
-                except CompileError:
-                    return self._not_compiled(unit, promise)
-                except UserError:
-                    if unit in self._program.units:
+                except UserError as error:
+                    if unit in self._program.units and not isinstance(error, CompileError):
                         raise
                     return self._not_compiled(unit, promise)
             world = World([code.module for code in codes.values()], linked=True)
