@@ -53,12 +53,10 @@ def summary(plan: FixPlan, places: Places, written: bool) -> list[str]:
         where = ", ".join(files) if len(files) <= 3 else count(len(files), "file")
         lines = [f"{verb} {count(len(plan.applied), 'fix', 'fixes')} to {where}:"]
         lines += [f"  - {fix.title}" for fix in plan.applied]
+    elif plan.withheld or plan.refused:
+        lines = ["No fix is proven safe."]
     else:
-        lines = [
-            "No fix is proven safe."
-            if plan.withheld or plan.refused
-            else "There is nothing to fix."
-        ]
+        lines = ["There is nothing to fix."]
     if plan.refused:
         lines += ["Not offered:", *(f"  - {each}" for each in plan.refused)]
     if plan.withheld:

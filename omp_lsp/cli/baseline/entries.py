@@ -49,11 +49,8 @@ class KernelKey(NamedTuple):
 
     @property
     def cost(self) -> int:
-        return (
-            1 + list(StateMachine).index(StateMachine(self.state_machine))
-            if self.state_machine
-            else 0
-        )
+        """0 for an SPMD kernel, and more for each dearer state machine."""
+        return ["", *StateMachine].index(self.state_machine)
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,9 +24,10 @@ _CONFLICT = re.compile(r"^<{7}( |\r?$)", re.MULTILINE)
 
 
 class _BrokenFile(Exception):
-    def __init__(self, cause: str, line: int = 1) -> None:
+    def __init__(self, cause: str, line: int = 1, step: str = "Mend it") -> None:
         super().__init__(cause)
         self.line = line
+        self.step = step
 
 
 class _JsonObject(dict[str, Any]):
@@ -96,16 +97,8 @@ def read(path: Path) -> Baseline:
         return replace(baseline, checked=_checked(document)) if "checked" in document else baseline
     except _BrokenFile as broken:
         cause = f"The baseline `{path.name}` cannot be used: at line {broken.line}, {broken}."
-        newer = isinstance(broken, _NewerFormat)
-        step = "Upgrade omp-lsp" if newer else "Mend it"
-        raise UserError(
-            f"{cause} {step}, or write it again with `--write-baseline`.",
-            Span.point(path, broken.line),
-        ) from None
-
-
-class _NewerFormat(_BrokenFile):
-    pass
+        step = f"{broken.step}, or write it again with `--write-baseline`."
+        raise UserError(f"{cause} {step}", Span.point(path, broken.line)) from None
 
 
 def _parse(data: bytes) -> _JsonObject:
@@ -135,9 +128,8 @@ def _parse(data: bytes) -> _JsonObject:
     if type(version) is not int or version < 1:
         raise _BrokenFile('"version" must be a whole number from 1', line)
     if version > VERSION:
-        raise _NewerFormat(
-            f"it has format version {version}, and this omp-lsp reads {VERSION}", line
-        )
+        cause = f"it has format version {version}, and this omp-lsp reads {VERSION}"
+        raise _BrokenFile(cause, line, "Upgrade omp-lsp")
     return document
 
 
@@ -174,9 +166,8 @@ def _entries(document: _JsonObject, section: str, kind: type[Key]) -> Counter[Ke
         values = [entry.get(name, "" if name in _OPTIONAL else None) for name in names]
         for name, value in zip(names, values, strict=True):
             if not isinstance(value, str):
-                raise _BrokenFile(
-                    f'an entry of "{section}" needs a string for "{name}"', entry.line
-                )
+                cause = f'an entry of "{section}" needs a string for "{name}"'
+                raise _BrokenFile(cause, entry.line)
         count = entry.get("count", 1)
         if type(count) is not int or not 1 <= count <= _MOST_COUNT:
             raise _BrokenFile(f'"count" must be a whole number from 1 to {_MOST_COUNT}', entry.line)
