@@ -79,6 +79,8 @@ class Unit:
     """False only when neither the file nor what it includes holds an offload directive."""
     openmp: bool = True
     """False only for one of `Program.host_units` that the build compiles without OpenMP."""
+    has_database: bool = False
+    """Its flags are those of a build's own command."""
 
 
 @dataclass(frozen=True, slots=True)

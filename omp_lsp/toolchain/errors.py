@@ -72,7 +72,9 @@ def places(output: str, directory: Path, kind: str, about: str = "") -> list[tup
     ]
 
 
-def compile_error(done: Done, source: Path, directory: Path) -> UserError:
+def compile_error(
+    done: Done, source: Path, directory: Path, has_database: bool = False
+) -> UserError:
     errors = places(done.output, directory, "error")
     if done.crashed and not errors:
         return UserError(
@@ -102,16 +104,18 @@ def compile_error(done: Done, source: Path, directory: Path) -> UserError:
         for file, line in dict.fromkeys(includes)
         if not file.startswith("<")
     )
-    error = CompileError(f"{text}{more}; {_next_step(text)}", span, related)
+    error = CompileError(f"{text}{more}; {_next_step(text, has_database)}", span, related)
     error.error_places = tuple(place for place, _ in errors)
     return error
 
 
-def _next_step(text: str) -> str:
+def _next_step(text: str, has_database: bool) -> str:
     if re.match(r"'omp\.h' file not found", text):
         return "install clang's OpenMP package, such as `libomp-19-dev`"
     if re.match(r"'(algorithm|cmath|cstdio|cstdlib|iostream|new|vector)' file not found", text):
         return "install the C++ library's headers, such as `libstdc++-12-dev`"
+    if text.endswith("file not found") and has_database:
+        return "the build may generate it, so build the project once, or else install what has it"
     if text.endswith("file not found") or "file not found with" in text:
         return "add its folder with `-- -I DIR`, or supply a `compile_commands.json`"
     if warning := re.search(r"\[-W([\w+-]+)\]$", text):

@@ -39,6 +39,7 @@ class Frontend:
     plan: Plan
     source: Path
     folder: Path
+    has_database: bool = False
     dependencies: dict[str, None] = field(default_factory=dict)
     ignored_attributes: set[Span] = field(default_factory=set)
     renamed: dict[str, str] = field(default_factory=dict)
@@ -115,7 +116,7 @@ class Frontend:
             text = text.replace(copy, real)
         if done.status:
             done = Done(self.plan.compiler.name, done.status, text)
-            error = errors.compile_error(done, self.source, self.plan.directory)
+            error = errors.compile_error(done, self.source, self.plan.directory, self.has_database)
             if isinstance(error, errors.CompileError):
                 error.dependencies = tuple(self.dependencies)
             raise error

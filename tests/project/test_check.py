@@ -1,5 +1,6 @@
 """Whole projects through the real command and the real compiler."""
 
+import json
 import subprocess
 
 import pytest
@@ -141,3 +142,16 @@ def test_a_cloned_project_runs_none_of_its_code_until_it_is_trusted(root):
     assert not canary.exists()
     omp_lsp(root, "check", "--trust-project")
     assert canary.exists()
+
+
+def test_a_header_that_a_configured_build_lacks_may_be_generated(tmp_path):
+    source = '#include "version.h"\nint main(void) {\n#pragma omp target\n  ;\n}\n'
+    [without] = check_json(write(tmp_path, {"main.c": source}), status=[2])["diagnostics"]
+    assert "supply a `compile_commands.json`" in without["message"]
+    command = "clang-19 -O2 -fopenmp --offload-arch=sm_80 -Igenerated -c main.c"
+    database = json.dumps([{"directory": str(tmp_path), "file": "main.c", "command": command}])
+    write(tmp_path, {"compile_commands.json": database})
+    [error] = check_json(tmp_path, status=[2])["diagnostics"]
+    assert "the build may generate it, so build the project once" in error["message"]
+    assert "compile_commands.json" not in error["message"]
+    assert not check_json(write(tmp_path, {"generated/version.h": ""}))["failed"]

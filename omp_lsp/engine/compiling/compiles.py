@@ -152,7 +152,7 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
     run.files.digest(str(job.unit.source))
     used, cache = shortcuts.preamble, run.tools.cache
     with run.shared.processes.scratch() as folder, ThreadPoolExecutor(1) as beside:
-        compile_ = Frontend(run.tools, job.plan, job.unit.source, folder)
+        compile_ = Frontend(run.tools, job.plan, job.unit.source, folder, job.unit.has_database)
         try:
             raw = parsing.parse(run, job, compile_, shortcuts)
         except UserError as error:
