@@ -41,7 +41,7 @@ class Shared:
         self.preambles: Memo[Any] = Memo(64)
         self.preamble_builds: dict[str, tuple[object, Future[Any], threading.Event]] = {}
         """Those under way, each with the file that asked for it and the means to cancel it."""
-        self.plain_units: Memo[str] = Memo(4096)
+        self.unfit_preambles: Memo[str] = Memo(4096)
         """By unit, the key of a preamble that did not give it the plain compile's result."""
         self.plans: Memo[Plan] = Memo(4096)
         self.compiles: Memo[tuple[Any, ...]] = Memo(1 << 15)

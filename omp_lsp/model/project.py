@@ -81,6 +81,8 @@ class Unit:
     """False only for one of `Program.host_units` that the build compiles without OpenMP."""
     has_database: bool = False
     """Its flags are those of a build's own command."""
+    system_headers: frozenset[str] = field(default=frozenset(), compare=False)
+    """What it includes from the compiler's own folders. `offloads` says nothing of those."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -140,6 +140,18 @@ def _after_preamble(side: Sequence[str], flags: Sequence[str]) -> Sequence[str]:
     return [word for word in words if not word.startswith(("-D", "-U"))]
 
 
+def headers_read(tools: Tools, plan: Plan, names: Sequence[str]) -> list[str] | None:
+    """All that the host's side reads for those of the headers that exist. None if that fails."""
+    lines = (f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in names)
+    with tools.runner.processes.scratch() as folder:
+        (folder / "all").write_bytes(os.fsencode("".join(lines)))
+        flags = ["-Eonly", *dependency_flags(folder / "rule"), "-x", plan.language.value]
+        tools.runner.run([plan.compiler.binary, *plan.host, *flags, folder / "all"], plan.directory)
+        # A header for another system may stop with `#error`, and the list is whole all the same.
+        read = read_dependencies(folder / "rule", plan.directory)
+        return [path for path in read if path != str(folder / "all")] if read else None
+
+
 def optimize(
     tools: Tools, plan: Plan, raw: Path, name: str, traced: bool = False
 ) -> tuple[Path, Path]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from omp_lsp.engine import Engine
+from omp_lsp.engine.compiling import plain_units
 from omp_lsp.model import Control
 from omp_lsp.toolchain.cache import Cache, key
 from tests.engine.programs import LOOP, NO_LTO, OPAQUE, kernel, verdicts
@@ -146,3 +147,17 @@ def test_a_file_that_a_macro_or_a_system_header_asks_for_is_noticed(
         write(request.root, {name: ""})
         assert afresh(request)[0].failed
         (request.root / name).unlink()
+
+
+@pytest.mark.parametrize("library", ["", kernel("hidden", LOOP)], ids=["plain", "offloading"])
+def test_many_files_with_no_device_code_are_not_compiled(
+    snapshot, monkeypatch, tmp_path_factory, library
+):
+    monkeypatch.setattr(plain_units, "_FEW", 2)
+    system = write(tmp_path_factory.mktemp("system"), {"vendor.h": library})
+    monkeypatch.setenv("C_INCLUDE_PATH", str(system))
+    files = {f"host{n}.c": f"int host{n};\n" for n in range(4)}
+    request = snapshot({**files, "user.c": "#include <vendor.h>\n", "main.c": kernel("step", LOOP)})
+    report, _ = afresh(request)
+    assert verdicts(report).keys() == ({"step", "hidden"} if library else {"step"})
+    assert any("5 files of" in note for note in report.notes) == (not library)

@@ -198,7 +198,7 @@ def _is_the_sources_own(run: Run, job: Job, used: Preamble, error: UserError) ->
 def _compile_without(run: Run, job: Job, used: Preamble) -> tuple[Compiled, bytes]:
     """If the plain compile succeeds, the preamble is at fault, and the unit stops using it."""
     plain = _compile(run, job, Shortcuts())
-    run.shared.plain_units.put(job, used.key)
+    run.shared.unfit_preambles.put(job, used.key)
     return plain
 
 

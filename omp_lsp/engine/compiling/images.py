@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omp_lsp.analysis.components import components
-from omp_lsp.engine.compiling import compiles
+from omp_lsp.engine.compiling import compiles, plain_units
 from omp_lsp.engine.compiling.component import Component, Member
 from omp_lsp.engine.compiling.inputs import is_system
 from omp_lsp.engine.compiling.targets import Job, Planner
@@ -123,12 +123,19 @@ def _jobs(run: Run, program: Program, arch: str, planner: Planner) -> Iterator[J
     except UserError as error:
         yield Failure(error, arch)
         return
+    jobs = []
     for unit in program.units:
         if arch in unit.archs and (unit.offloads or not run.snapshot.focus):
             try:
-                yield planner.job(compiler, unit, arch)
+                jobs.append(planner.job(compiler, unit, arch))
             except UserError as error:
                 yield Failure(error, arch, unit)
+    if spared := plain_units.spared(run, jobs):
+        note = (
+            f"{len(spared)} files of `{program.name}` have no device code, and were not compiled."
+        )
+        planner.notes[note] = None
+    yield from (job for job in jobs if job.unit.source not in spared)
 
 
 def grouped(run: Run, images: Sequence[Image]) -> list[Image]:

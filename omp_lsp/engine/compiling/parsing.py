@@ -64,7 +64,7 @@ def _preambles(
         for each in options:
             if (name := (jobs[n].plan.key, each.lines)) not in obtained:
                 obtained[name] = preambles.obtain(run, jobs[n], each, name in to_build)
-            if (ready := obtained[name]) and run.shared.plain_units.get(jobs[n]) != ready.key:
+            if (ready := obtained[name]) and run.shared.unfit_preambles.get(jobs[n]) != ready.key:
                 yield n, (ready, each.skipped)
                 break
 

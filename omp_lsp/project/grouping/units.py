@@ -89,6 +89,7 @@ class UnitMaker:
             compiler=self._compiler(job),
             compiler_required=self._settings.compiler is not None,
             offloads=reach.offloads or not reach.complete,
+            system_headers=reach.system_headers,
             has_database=job.compiler is not None,
         )
 

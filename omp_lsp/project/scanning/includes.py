@@ -28,6 +28,8 @@ class IncludedFiles:
     offloads: bool
     complete: bool
     """False when a header in quotes was not found or could not be read."""
+    system_headers: frozenset[str] = frozenset()
+    """The names in angle brackets that none of the command's folders has."""
 
 
 @lru_cache(maxsize=256)
@@ -67,7 +69,7 @@ class Includes:
         forced = [self._find(name, ("/", *search.quoted)) for name in search.forced]
         seen = {source, *(path for paths in forced for path in paths)}
         offloads, complete = search.pragmas, all(forced)
-        waiting = list(seen)
+        waiting, system = list(seen), set[str]()
         while waiting:
             path = waiting.pop()
             if path not in edges:
@@ -77,14 +79,15 @@ class Includes:
             complete &= step.complete
             waiting += step.files - seen
             seen |= step.files
-        return IncludedFiles(frozenset(seen), offloads, complete)
+            system |= step.system_headers
+        return IncludedFiles(frozenset(seen), offloads, complete, frozenset(system))
 
     def _step(self, path: str, search: IncludeSearch) -> IncludedFiles:
         facts = self._view.scan(path, scan_source)
         if facts is None:
             return IncludedFiles(frozenset(), offloads=False, complete=False)
         headers: set[str] = set()
-        complete = True
+        missing: list[tuple[str, bool]] = []
         for name, quoted in facts.includes:
             folders = (os.path.dirname(path), *search.quoted) if quoted else search.angled
             found = self._find(name, folders)
@@ -92,8 +95,10 @@ class Includes:
                 # `#include_next`: a header that wraps another of its own name.
                 found = found[1:]
             headers.update(found[:1])
-            complete &= bool(found) or not quoted
-        return IncludedFiles(frozenset(headers), facts.offloads, complete)
+            missing += [] if found else [(name, quoted)]
+        system = frozenset(name for name, quoted in missing if not quoted)
+        complete = not any(quoted for _, quoted in missing)
+        return IncludedFiles(frozenset(headers), facts.offloads, complete, system)
 
     def _look_for(self, name: str, folders: tuple[str, ...]) -> tuple[str, ...]:
         view = self._view
