@@ -6,10 +6,7 @@ import logging
 import os
 import signal
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-
-from pygls.io_ import run_async
 
 from omp_lsp.engine import Engine
 from omp_lsp.server.features import FEATURES
@@ -58,15 +55,7 @@ async def _serve(reading: int, writing: int) -> int:
         for feature in FEATURES:
             feature(server)
         server.protocol.set_writer(output)
-        messages = asyncio.create_task(
-            run_async(
-                threading.Event(),
-                InputPipe(reading),
-                server.protocol,
-                logging.getLogger("pygls"),
-                server.report_server_error,
-            )
-        )
+        messages = asyncio.create_task(_listen(server, InputPipe(reading)))
         messages.add_done_callback(lambda _: ended.set())
         with server.cleanup:
             await ended.wait()
@@ -74,6 +63,14 @@ async def _serve(reading: int, writing: int) -> int:
             await _cancel_other_tasks()
     output.close()
     return 0 if server.shut_down else 1
+
+
+async def _listen(server: Server, pipe: InputPipe) -> None:
+    async for frame in pipe.frames():
+        try:
+            server.protocol.receive(frame)
+        except Exception as error:
+            server.jobs.log_fault(error)
 
 
 async def _cancel_other_tasks() -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import ExitStack
-from json import JSONDecodeError
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -17,9 +16,17 @@ from omp_lsp.server.protocol.rpc import RpcProtocol
 from omp_lsp.server.scheduling.jobs import ServerJobs
 from omp_lsp.server.scheduling.workspace import Workspace
 
+_BAD_MESSAGES = (
+    types.ErrorCodes.ParseError,
+    types.ErrorCodes.InvalidRequest,
+    types.ErrorCodes.InvalidParams,
+)
+
 
 class Server(LanguageServer):
     """The language server. Its state belongs to the event loop; other threads get frozen values."""
+
+    protocol: RpcProtocol
 
     def __init__(self, engine: Engine, ended: asyncio.Event) -> None:
         # Full sync: pygls splits lines at form feeds, which corrupts incremental edits.
@@ -38,12 +45,10 @@ class Server(LanguageServer):
         self.scopes = Workspace(engine, self.documents, self.jobs)
 
     def report_server_error(self, error: Exception, source: object) -> None:
-        if isinstance(error, JSONDecodeError):
-            self.client.log_error(f"A message was ignored, since it is not JSON: {error}")
-        elif not isinstance(error, JsonRpcException):
+        if not isinstance(error, JsonRpcException):
             self.jobs.log_fault(error)
         elif error.code == types.ErrorCodes.InternalError:
             frames = error.data.get("traceback", ()) if isinstance(error.data, dict) else ()
             self.client.log_error("".join([f"Internal error: {error.message}\n", *frames]))
-        elif error.code == types.ErrorCodes.InvalidParams:
+        elif error.code in _BAD_MESSAGES:
             self.client.log_error(error.message)

@@ -1,16 +1,21 @@
 """pygls's protocol, mended so that every request gets an answer and every command can be
 cancelled."""
 
-from typing import Any
+import json
+from typing import Any, NoReturn
 
 from lsprotocol import types
 from pygls.exceptions import (
     JsonRpcException,
     JsonRpcInvalidParams,
     JsonRpcInvalidRequest,
+    JsonRpcMethodNotFound,
+    JsonRpcParseError,
     JsonRpcServerNotInitialized,
 )
 from pygls.protocol import LanguageServerProtocol, lsp_method
+
+from omp_lsp.server.protocol.framing import BrokenFrame
 
 # pygls would keep a second copy of each document, and its `exit` raises inside the loop.
 _OURS = (
@@ -32,31 +37,54 @@ class RpcProtocol(LanguageServerProtocol):
         for method in _OURS:
             del self.fm.builtin_features[method]
 
-    def structure_message(self, data: dict[str, Any]) -> Any:
-        if "jsonrpc" in data and "method" in data:
-            data.setdefault("params", None)
+    def receive(self, frame: bytes | BrokenFrame) -> None:
+        """Handles one message. One that cannot be handled gets an error reply, if any is due."""
         try:
-            return super().structure_message(data)
+            data = _parse(frame)
+        except JsonRpcException as error:
+            self._reject(None, error)
+            return
+        if fault := _envelope_fault(data):
+            self._reject(_id_for_reply(data), JsonRpcInvalidRequest(f"A message {fault}"))
+        elif "method" not in data:
+            self._handle(data)
+        elif refusal := self._refusal(data["method"], is_request="id" in data):
+            if "id" in data:
+                self._reject(data["id"], refusal)
+        else:
+            self._handle({"params": None} | data)
+
+    def _handle(self, data: dict[str, Any]) -> None:
+        try:
+            message = self.structure_message(data)
         except JsonRpcException:
-            error = JsonRpcInvalidParams(f"`{data.get('method')}` has malformed parameters")
+            what = f"`{data['method']}` has" if "method" in data else "a response has"
+            error = JsonRpcInvalidParams(f"{what} malformed parameters")
             if "id" in data and "method" in data:
-                self._send_response(data["id"], error=error.to_response_error())
-            raise error from None
+                self._reject(data["id"], error)
+            else:
+                self._server.report_server_error(error, JsonRpcException)
+        else:
+            self.handle_message(message)
 
-    def handle_message(self, message: Any) -> None:
-        refusal = self._refusal(getattr(message, "method", None))
-        if refusal is None:
-            super().handle_message(message)
-        elif hasattr(message, "id"):
-            self._send_response(message.id, error=refusal.to_response_error())
+    def _reject(self, request: int | str | None, error: JsonRpcException) -> None:
+        # pygls's own reply would leave out an ID that is null.
+        reason = {"code": error.code, "message": error.message}
+        self._send_data({"jsonrpc": self.VERSION, "id": request, "error": reason})
+        self._server.report_server_error(error, JsonRpcException)
 
-    def _refusal(self, method: str | None) -> JsonRpcException | None:
-        if method in (None, types.EXIT):
+    def _refusal(self, method: str, is_request: bool) -> JsonRpcException | None:
+        _, response, *_ = types.METHOD_TO_TYPES.get(method, (None, object))
+        if is_request and response is None:
+            return JsonRpcMethodNotFound(f"`{method}` is a notification, and takes no `id`")
+        if method == types.EXIT:
             return None
         if self._shutdown:
             return JsonRpcInvalidRequest("the server has shut down")
-        if self._workspace is None and method != types.INITIALIZE:
+        if method != types.INITIALIZE and self._workspace is None:
             return JsonRpcServerNotInitialized("send `initialize` first")
+        if method == types.INITIALIZE and self._workspace is not None:
+            return JsonRpcInvalidRequest("`initialize` may be sent only once")
         return None
 
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
@@ -66,3 +94,45 @@ class RpcProtocol(LanguageServerProtocol):
         if params.command not in self.fm.commands:
             raise JsonRpcInvalidParams(f"there is no command `{params.command}`")
         return await self.fm.commands[params.command](params.arguments or ())
+
+
+def _parse(frame: bytes | BrokenFrame) -> Any:
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(f"`{constant}` is no JSON value")
+
+    if isinstance(frame, BrokenFrame):
+        raise JsonRpcParseError(f"A message was ignored, since {frame.cause}")
+    try:
+        return json.loads(frame.decode("utf-8-sig", "surrogatepass"), parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        raise JsonRpcParseError(f"A message was ignored, since it is not JSON: {error}") from None
+
+
+def _envelope_fault(data: Any) -> str | None:
+    """Why a JSON value is no request, notification or response, in words that follow "A message"."""
+    if not isinstance(data, dict):
+        return "must be one JSON object: LSP has no batches"
+    if data.get("jsonrpc") != "2.0":
+        return 'must have `"jsonrpc": "2.0"`'
+    if "method" not in data:
+        return None if _is_response(data) else "must have a `method`"
+    if not isinstance(data["method"], str):
+        return "must have a string as its `method`"
+    if "id" in data and _id_for_reply(data) is None:
+        return "must have an integer or a string as its `id`"
+    if "result" in data or "error" in data:
+        return "cannot be both a request and a response"
+    # Editors send null for a method that takes no parameters.
+    if not isinstance(data.get("params"), dict | list | None):
+        return "must have an object or an array as its `params`"
+    return None
+
+
+def _is_response(data: dict[str, Any]) -> bool:
+    return "method" not in data and "id" in data and ("result" in data or "error" in data)
+
+
+def _id_for_reply(data: Any) -> int | str | None:
+    """A response's ID is one of ours, and the client would take a reply to it for its own."""
+    request = data.get("id") if isinstance(data, dict) and not _is_response(data) else None
+    return request if type(request) in (int, str) else None

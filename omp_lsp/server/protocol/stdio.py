@@ -5,8 +5,10 @@ import os
 import queue
 import select
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+
+from omp_lsp.server.protocol.framing import BrokenFrame, FrameReader
 
 _FLUSH_SECONDS = 1.0
 
@@ -14,26 +16,24 @@ _FLUSH_SECONDS = 1.0
 class InputPipe:
     def __init__(self, descriptor: int) -> None:
         self._loop = asyncio.get_running_loop()
-        self._stream = asyncio.StreamReader()
+        self._chunks: asyncio.Queue[bytes] = asyncio.Queue()
         threading.Thread(target=self._pump, args=(descriptor,), daemon=True).start()
 
-    async def readline(self) -> bytes:
-        # Lets the last message's handler start, and see the documents as they were for it.
-        await asyncio.sleep(0)
-        return await self._stream.readline()
-
-    async def readexactly(self, n: int) -> bytes:
-        try:
-            return await self._stream.readexactly(n)
-        except asyncio.IncompleteReadError:
-            return b""
+    async def frames(self) -> AsyncIterator[bytes | BrokenFrame]:
+        """Each message's body, until the input ends."""
+        reader = FrameReader()
+        while data := await self._chunks.get():
+            for frame in reader.feed(data):
+                yield frame
+                # Lets this message's handler start, and see the documents as they were for it.
+                await asyncio.sleep(0)
 
     def _pump(self, descriptor: int) -> None:
         # RuntimeError: the loop closed first.
         with suppress(RuntimeError):
             while data := _read(descriptor):
-                self._loop.call_soon_threadsafe(self._stream.feed_data, data)
-            self._loop.call_soon_threadsafe(self._stream.feed_eof)
+                self._loop.call_soon_threadsafe(self._chunks.put_nowait, data)
+            self._loop.call_soon_threadsafe(self._chunks.put_nowait, b"")
 
 
 def _read(descriptor: int) -> bytes:
