@@ -8,9 +8,13 @@ local function report(err)
   end
 end
 
---- Runs one of the server's commands on the kernel at the cursor.
-local function show(client, command, arch)
-  local kernel = { uri = vim.uri_from_bufnr(0), line = vim.fn.line('.') - 1, arch = arch }
+--- Runs one of the server's commands on the kernel at the cursor. Each word names an architecture
+--- or a program.
+local function show(client, command, words)
+  local kernel = { uri = vim.uri_from_bufnr(0), line = vim.fn.line('.') - 1 }
+  for _, word in ipairs(words) do
+    kernel[(word:find('^sm_%d') or word:find('^gfx%d')) and 'arch' or 'program'] = word
+  end
   client:request('workspace/executeCommand', { command = command, arguments = { kernel } }, report)
 end
 
@@ -28,14 +32,20 @@ local function list_kernels(client)
     if err then
       return report(err)
     end
+    local several = vim.iter(kernels):any(function(kernel)
+      return kernel.program ~= kernels[1].program
+    end)
     local items = vim.tbl_map(function(kernel)
+      local build = several and kernel.program .. ', ' .. kernel.arch or kernel.arch
       return {
         filename = vim.uri_to_fname(kernel.uri),
         lnum = kernel.range.start.line + 1,
-        text = ('%s (%s): %s'):format(kernel['function'], kernel.arch, kernel.label),
+        text = ('%s (%s): %s'):format(kernel.name, build, kernel.label),
       }
     end, kernels)
-    vim.fn.setqflist({}, ' ', { title = 'OpenMP kernels', items = items })
+    local gap = (vim.g.omp_lsp_status or {}).incomplete
+    local title = 'OpenMP kernels' .. (gap and ' (' .. gap .. ')' or '')
+    vim.fn.setqflist({}, ' ', { title = title, items = items })
     vim.cmd('botright copen')
   end)
 end
@@ -48,8 +58,8 @@ local function create_commands(client, buffer)
     OmpAssembly = { 'omp-lsp.showAssembly', "Show the kernel's PTX or assembly" },
   }) do
     vim.api.nvim_buf_create_user_command(buffer, name, function(call)
-      show(client, command[1], call.fargs[1])
-    end, { desc = command[2], nargs = '?' })
+      show(client, command[1], call.fargs)
+    end, { desc = command[2], nargs = '*' })
   end
   vim.api.nvim_buf_create_user_command(buffer, 'OmpKernels', function()
     list_kernels(client)
@@ -60,6 +70,7 @@ local function create_commands(client, buffer)
 end
 
 local last_hints = {}
+local listing -- the buffer in the preview window
 
 local function refresh_hints(client_id)
   vim.lsp.handlers['workspace/inlayHint/refresh'](nil, nil, { client_id = client_id })
@@ -86,6 +97,14 @@ return {
     })
   end,
 
+  on_exit = vim.schedule_wrap(function()
+    if (vim.g.omp_lsp_status or {}).building then
+      local message = 'omp-lsp stopped during a build, so the GPU binaries may be older than the code'
+      vim.notify(message, vim.log.levels.WARN)
+    end
+    vim.g.omp_lsp_status = nil
+  end),
+
   handlers = {
     -- Neovim never shows new hints for unchanged text if it redraws while it waits for them.
     ['textDocument/inlayHint'] = function(err, hints, context)
@@ -101,6 +120,10 @@ return {
     ['omp-lsp/status'] = function(_, status)
       vim.g.omp_lsp_status = status
       vim.cmd.redrawstatus()
+      -- The server rewrites a record or a listing when its kernel changes.
+      if listing and vim.api.nvim_buf_is_loaded(listing) then
+        vim.cmd.checktime(listing)
+      end
     end,
 
     -- Listings go in the preview window, beside the source and not in its place.
@@ -109,8 +132,9 @@ return {
       vim.cmd.pclose()
       vim.cmd('vertical pedit ' .. vim.fn.fnameescape(path))
       -- The server writes the same file next time, so no old copy may stay loaded.
-      local listing = vim.bo[vim.fn.bufadd(path)]
-      listing.bufhidden, listing.modifiable = 'wipe', false
+      listing = vim.fn.bufadd(path)
+      local options = vim.bo[listing]
+      options.bufhidden, options.modifiable, options.autoread = 'wipe', false, true
       vim.cmd.wincmd('=')
       return { success = true }
     end,

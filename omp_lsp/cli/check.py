@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omp_lsp.cli import baseline, diff, fixing, formats, request, terminal, wording
-from omp_lsp.cli.formats import CheckOutcome, concise, costs
+from omp_lsp.cli.formats import CheckOutcome, concise, costs, github
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.session import with_engine
 from omp_lsp.cli.status import Status, internal_error
@@ -152,6 +152,9 @@ def _print_report(name: str, outcome: CheckOutcome, arguments: Namespace) -> Non
     report = outcome.report
     if report.failed and not (name in ("text", "concise") and terminal.shares_output()):
         terminal.err(concise.errors(report.findings, outcome.places))
+    if name == "github":
+        places = outcome.places.in_repository(report)
+        terminal.err(concise.lines(github.choose(report.findings, places)[1], places))
     if name in ("concise", "github", "gitlab"):
         _say_notes(report)
         terminal.say(wording.finding_totals(report.findings, outcome.known, report.failed))

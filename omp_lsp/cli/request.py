@@ -31,7 +31,7 @@ def snapshot(arguments: Namespace) -> Snapshot:
 
 def _settings(arguments: Namespace, root: Path, paths: tuple[Path, ...]) -> Settings:
     names = (field.name for field in fields(Settings))
-    overrides = {name: getattr(arguments, name, None) for name in names}
+    overrides = {name: getattr(arguments, name) for name in names if hasattr(arguments, name)}
     # The settings are those of the project that is checked, wherever the command is run.
     start = Path(os.path.commonpath(paths)) if paths else root
     while not os.path.isdir(start):

@@ -35,15 +35,17 @@ def one_line(finding: Finding) -> str:
 
 
 def kernel_totals(kernels: Sequence[Kernel]) -> str:
-    modes = Counter(kernel.mode for kernel in kernels)
-    machines = Counter(kernel.state_machine for kernel in kernels)
+    """The instantiations, programs and architectures that agree at one place count as one."""
+    verdicts = {(site.line, k.mode, k.state_machine) for k in kernels for site in k.sites}
+    modes = Counter(mode for _, mode, _ in verdicts)
+    machines = Counter(machine for _, _, machine in verdicts)
     names = {Mode.SPMD: "SPMD as written", Mode.SPMDIZED: "converted to SPMD"}
     parts = [f"{modes[mode]} {name}" for mode, name in names.items() if modes[mode]]
     parts.append(f"{modes[Mode.GENERIC]} generic")
     kinds = ", ".join(f"{machines[kind]} {kind}" for kind in StateMachine if machines[kind])
-    totals = f"{count(len(kernels), 'kernel')}: {', '.join(parts)}" if kernels else "No kernels"
+    totals = f"{count(len(verdicts), 'kernel')}: {', '.join(parts)}" if kernels else "No kernels"
     totals += f" (state machine: {kinds})" if kinds else ""
-    serial = len({kernel.span for kernel in kernels if kernel.shape and kernel.shape.is_serial})
+    serial = len({s.line for k in kernels if k.shape and k.shape.is_serial for s in k.sites})
     return (
         f"{totals}; {serial} {'is' if serial == 1 else 'are'} serial." if serial else f"{totals}."
     )

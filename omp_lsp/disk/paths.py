@@ -38,3 +38,8 @@ def shared_depth(path: str, other: str) -> int:
 
 def shown_path(path: str, root: str) -> str:
     return os.path.relpath(path, root) if within(path, root) and path != root else path
+
+
+def repository_of(path: str | Path) -> str | None:
+    """The top of the innermost git checkout that holds a path. A submodule is one of its own."""
+    return next((top for top in ancestors(str(path)) if os.path.exists(f"{top}/.git")), None)

@@ -55,8 +55,13 @@ def follow(sources: Sources, chain: Chain, frames: Frames) -> Trail | None:
     return Trail(path[own[-1]], through, tuple(calls))
 
 
+def kernel_name(kernel: Kernel) -> str:
+    """The function that a message knows a kernel by: the user's, if the directive is not."""
+    return names.untemplated(names.short(kernel.sites[0].function))
+
+
 def from_kernel(kernel: Kernel, calls: Sequence[Related] = ()) -> tuple[Related, ...]:
-    start = Related(kernel.span, f"the kernel in `{names.untemplated(kernel.function)}`")
+    start = Related(kernel.span, f"the kernel in `{kernel_name(kernel)}`")
     # A combined directive opens its own region, and one mention of it is enough.
     return (start, *(call for call in calls if call.span != kernel.span))
 

@@ -62,24 +62,26 @@ HAZARDS: Fact[Mapping[str, tuple[Hazard, ...]]] = Fact("hazards", Level.COMPONEN
 
 def _functions(facts: Facts) -> Iterator[DeviceFunction]:
     world, sources = facts[CODE].world, facts[CODE].sources
-    spans = {each.source: each.kernel.span for each in facts[KERNELS]}
+    records = {each.source: each.kernel for each in facts[KERNELS]}
 
-    def reaching(nodes: Sequence[Node]) -> tuple[Span, ...]:
-        kernels = (kernel for node in nodes for kernel in world.reaching_kernels(node))
-        return tuple(dict.fromkeys(spans[kernel] for kernel in kernels if kernel in spans))
+    def reached(name: str, span: Span | None, nodes: Sequence[Node]) -> DeviceFunction:
+        reaching = (kernel for node in nodes for kernel in world.reaching_kernels(node))
+        kernels = [records[kernel] for kernel in reaching if kernel in records]
+        spans = tuple(dict.fromkeys(kernel.span for kernel in kernels))
+        return DeviceFunction(name, span, spans, tuple(kernel.id for kernel in kernels))
 
     undefined: dict[str, list[Node]] = {}
     for node in world.nodes:
         written = not names.is_generated(node.function.symbol)
         if written and (span := sources.definition(node.function)):
-            yield DeviceFunction(names.untemplated(node.function.name), span, reaching([node]))
+            yield reached(names.untemplated(node.function.name), span, [node])
         for call, target in node.edges():
             if call.callee and not target and not names.is_library(call.callee):
                 declared = world.modules[node.module].functions.get(call.callee)
                 if declared and declared.linkage is Linkage.DECLARED:
                     undefined.setdefault(names.untemplated(declared.name), []).append(node)
     for name, callers in undefined.items():
-        yield DeviceFunction(name, None, reaching(callers))
+        yield reached(name, None, callers)
 
 
 FUNCTIONS = gathered(_functions, CODE, KERNELS)

@@ -154,6 +154,7 @@ def _declare(definition: Definition, reader: BodyReader, locations: Locations) -
             for index, text in enumerate(parameters)
             if text.startswith("ptr") and not re.search(r" (sret|byval|byref)\(", text)
         ),
+        returns_value=words[-1:] != ["void"] or any(" sret(" in text for text in parameters),
     )
 
 

@@ -192,6 +192,7 @@ class Function(NamedTuple):
     exclusive_calls: frozenset[CallSite] = frozenset()
     """Those under `single`, `masked`, `critical` or `sections`."""
     bounds: LaunchBounds = LaunchBounds()
+    returns_value: bool = True
 
     @property
     def starts_generic(self) -> bool:

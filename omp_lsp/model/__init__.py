@@ -13,11 +13,12 @@ from omp_lsp.model.assumption import (
 from omp_lsp.model.build import Binary, BuildReport, Checkup, Listing
 from omp_lsp.model.control import Cancelled, Control, Progress, UserError
 from omp_lsp.model.cost import Limiter, MemoryCause, Resources
-from omp_lsp.model.finding import Edit, Finding, Fix, Related, Safety, Severity, Span
+from omp_lsp.model.finding import Edit, Finding, Fix, KernelId, Related, Safety, Severity, Span
 from omp_lsp.model.kernel import (
     Certainty,
     Dispatch,
     Kernel,
+    KernelSite,
     Mode,
     Placement,
     Query,
@@ -53,7 +54,9 @@ __all__ = [
     "FlagSet",
     "Kernel",
     "KernelChange",
+    "KernelId",
     "KernelLoop",
+    "KernelSite",
     "Language",
     "Limiter",
     "Listing",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -61,6 +62,14 @@ class Related:
     message: str
 
 
+class KernelId(NamedTuple):
+    """Tells one kernel from all others of the same analysis."""
+
+    program: str
+    arch: str
+    symbol: str
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     code: str
@@ -82,3 +91,12 @@ class Finding:
     """The directives of the kernels that pay for it."""
     predicted: bool = False
     """It rests on our analysis alone: the compiler could not confirm it, or has not yet."""
+    moved_from: Span | None = None
+    """Its own place, when that is in a library and `span` is the user's line that leads there."""
+    kernel_ids: tuple[KernelId, ...] = ()
+    """The kernels that pay for it, where `kernels` cannot tell those of one directive apart."""
+
+    @property
+    def origin(self) -> Span:
+        """Where the cause is. Baselines and fingerprints go by this."""
+        return self.moved_from or self.span

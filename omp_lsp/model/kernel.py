@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from omp_lsp.model.cost import Resources
-from omp_lsp.model.finding import Span
+from omp_lsp.model.finding import KernelId, Span
 from omp_lsp.model.shape import Shape
 
 
@@ -102,6 +102,19 @@ class Query:
     """The kernels of the other mode that reach it too, or an unknown caller."""
 
 
+@dataclass(frozen=True, order=True, slots=True)
+class KernelSite:
+    """A place at which a kernel is shown, with the function that holds that place."""
+
+    span: Span
+    function: str
+
+    @property
+    def line(self) -> Span:
+        """The start of its line. The sites of one line are shown as one."""
+        return Span.point(self.span.path, self.span.line)
+
+
 @dataclass(frozen=True, slots=True)
 class Kernel:
     """One instantiation of a `target` directive, for one architecture of one program."""
@@ -125,3 +138,14 @@ class Kernel:
     shape: Shape | None = None
     resources: Resources | None = None
     """None unless code was generated for it, or that was tried."""
+    launches: tuple[KernelSite, ...] = ()
+    """The user's calls that start it through a library's directive."""
+
+    @property
+    def id(self) -> KernelId:
+        return KernelId(self.program, self.arch, self.symbol)
+
+    @property
+    def sites(self) -> tuple[KernelSite, ...]:
+        """Where the user wrote it: at its launches, or else at its directive."""
+        return self.launches or (KernelSite(self.span, self.function),)

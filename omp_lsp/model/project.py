@@ -52,6 +52,8 @@ class Settings:
     resources: bool = False
     sort: str = "place"
     """Of the kernels. `cost` implies `resources`."""
+    compiler_origin: str = field(default="", compare=False)
+    """Where `compiler` was set, in words, for when it turns out to be wrong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,4 +128,5 @@ class Snapshot:
     """Text that stands in for files, which need not exist on disk."""
     focus: tuple[Path, ...] = ()
     """An editor's open files. When not empty, only programs that hold or include one of them
-    are analyzed, and units that hold no offload code are not compiled."""
+    are analyzed, and units that hold no offload code are not compiled. A folder stands for every
+    file under it that offloads."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from omp_lsp.model.assumption import AssumptionRecord
-from omp_lsp.model.finding import Finding, Span
+from omp_lsp.model.finding import Finding, KernelId, Span
 from omp_lsp.model.kernel import Kernel
 
 
@@ -15,6 +15,7 @@ class DeviceFunction:
     """The line of its definition; None when the program has none."""
     kernels: tuple[Span, ...]
     """The directives of the kernels that reach it."""
+    kernel_ids: tuple[KernelId, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

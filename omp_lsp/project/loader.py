@@ -17,6 +17,8 @@ class ProjectLoader:
     def __init__(self) -> None:
         self._memory = LoadCache()
         self._lock = threading.Lock()
+        # An editor's whole folder can take seconds to scan, and an edit must not wait for that.
+        self._for_folders = LoadCache(), threading.Lock()
 
     def load(self, snapshot: Snapshot) -> Project:
         """Raises `UserError` when there is nothing to analyze, or the database is broken."""
@@ -29,8 +31,10 @@ class ProjectLoader:
             frozenset(buffers),
             os.environ.get("PATH"),
         )
-        with self._lock:
-            view = FileView(self._memory, buffers)
+        is_folder = snapshot.focus == (snapshot.root,)
+        memory, lock = self._for_folders if is_folder else (self._memory, self._lock)
+        with lock:
+            view = FileView(memory, buffers)
             return view.remember(key, lambda view: select(LoadContext(snapshot, view)))
 
     def includes(self, snapshot: Snapshot, units: Sequence[Unit]) -> list[frozenset[str]]:

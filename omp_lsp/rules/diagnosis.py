@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from omp_lsp.ir import names
+from omp_lsp.facts.chains import kernel_name
 from omp_lsp.model import Finding, Kernel
 from omp_lsp.model.wording import listed
 from omp_lsp.rules.remedies.remedy import Remedy
@@ -28,8 +28,10 @@ class Diagnosis:
     def rendered(self) -> Finding:
         """The finding with its kernels named."""
         spans = tuple(sorted({kernel.span for kernel in self.owners}))
-        holders = list(dict.fromkeys(f"`{names.untemplated(k.function)}`" for k in self.owners))
-        several = len(spans) > 1
+        holders = list(dict.fromkeys(f"`{kernel_name(k)}`" for k in self.owners))
+        several = len({kernel.sites[0].span for kernel in self.owners}) > 1
         subject = f"the kernel{'s' * several} in {listed(holders, 3, 'more functions')}"
         message = self.finding.message.replace(S, "" if several else "s")
-        return replace(self.finding, message=message.replace(THE_KERNELS, subject), kernels=spans)
+        message = message.replace(THE_KERNELS, subject)
+        ids = tuple(dict.fromkeys(kernel.id for kernel in self.owners))
+        return replace(self.finding, message=message, kernels=spans, kernel_ids=ids)

@@ -64,6 +64,8 @@ class Rule:
     """The compiler reports these too, so an editor shows only the first that stops a file."""
     summarizes: bool = False
     """It only sums up other findings, so an editor lists those as a kernel's causes."""
+    follows: str = ""
+    """The code of a finding that this one can be a mere consequence of, and is then folded into."""
     about_setup: bool = False
     """If it stands on no source file, an editor shows it on each open one."""
 

@@ -87,6 +87,21 @@ def installed() -> list[str]:
     return list(unique.values())
 
 
+def _another_than(command: str) -> str:
+    """How to come by a usable compiler. Installing one is the last resort."""
+    others = []
+    for path in installed():
+        real = os.path.realpath(path)
+        release = re.search(r"(?:clang|llvm)-(\d+)", f"{os.path.basename(path)} {real}")
+        if real != os.path.realpath(command) and (not release or int(release[1]) >= OLDEST):
+            others.append(f"`{os.path.basename(path)}`")
+    if not others:
+        return (
+            f"no other clang is on PATH, so name one with `--compiler`, or install one: {INSTALL}"
+        )
+    return f"choose one that is installed ({', '.join(others)}) with `--compiler`"
+
+
 def cc1_jobs(plan: str) -> list[list[str]]:
     """The compiler's own runs, in what `clang -###` prints."""
     jobs = (split_command(line) for line in plan.splitlines() if '"-cc1"' in line)
@@ -97,10 +112,7 @@ def cc1_jobs(plan: str) -> list[list[str]]:
 def probe(tools: Tools, name: str) -> Compiler:
     command = shutil.which(name, path=search_path())
     if not command:
-        raise UserError(
-            f"the compiler `{name}` was not found; name another with `--compiler`, "
-            f"or install one: {INSTALL}"
-        )
+        raise UserError(f"the compiler `{name}` was not found; {_another_than(name)}")
     command = os.path.abspath(command)
     entry = key("compiler", command, file_identity(command))
     compiler: Compiler | None = tools.cache.get(entry)
@@ -110,7 +122,7 @@ def probe(tools: Tools, name: str) -> Compiler:
     if compiler.major < OLDEST:
         raise TooOld(
             f"`{name}` is clang {compiler.version}, and {OLDEST} is the oldest that can be "
-            f"analyzed; name another with `--compiler`, or install one: {INSTALL}"
+            f"analyzed; {_another_than(command)}"
         )
     return compiler
 
@@ -132,7 +144,7 @@ def _ask(tools: Tools, command: str) -> Compiler:
     if not jobs or "-resource-dir" not in jobs[0]:
         raise UserError(
             f"`{command}` does not answer as clang does, and only clang can be analyzed; "
-            f"name one with `--compiler`, or install one: {INSTALL}"
+            f"{_another_than(command)}"
         )
     binary = Path(jobs[0][0]).resolve()
     # A vendor's banner has the vendor's number; the macros have LLVM's.

@@ -30,7 +30,7 @@ def test_the_text_report_shows_the_call_once_then_the_kernels(opaque):
     done = omp_lsp(opaque, "check", "--verbose")
     assert done.returncode == 1
     assert done.stdout.count("double k = scale(n);\n  |                ^^^^^") == 1
-    for part in ("warning[OMP121]", "warning[OMP133]", "parallel region  main.c:7", "`--diff`"):
+    for part in ("warning[OMP121]", "note[OMP133]", "parallel region  main.c:7", "`--diff`"):
         assert part in done.stdout
     assert done.stdout.endswith("1 kernel: 1 generic (state machine: 1 fallback).\n")
     assert "\x1b" not in done.stdout

@@ -104,9 +104,9 @@ def test_concise_is_one_line_for_each_finding():
 
 def test_github_annotations_carry_the_chain():
     assert rendered("github", finding(severity=Severity.INFO), FAILURE).splitlines() == [
+        "::error title=omp-lsp toolchain::toolchain: `helper` has no device definition",
         "::notice file=main.c,line=5,endLine=5,col=5,endColumn=11,title=omp-lsp OMP121::"
         "main.c:5:5: OMP121: `helper` has no device definition%0Amain.c:3:1: the kernel in `step`",
-        "::error title=omp-lsp toolchain::toolchain: `helper` has no device definition",
     ]
 
 

@@ -18,12 +18,25 @@ from omp_lsp.model import (
     Variable,
 )
 from omp_lsp.source.text import BOM, encode
-from tests.cli.samples import CALL, MAIN, ROOT, finding, kernel, places, rendered, span_of
+from tests.cli.samples import (
+    CALL,
+    DIRECTIVE,
+    MAIN,
+    ROOT,
+    finding,
+    kernel,
+    places,
+    rendered,
+    span_of,
+)
+
+FALLBACK = finding("OMP132", DIRECTIVE, message="it needs a fallback", related=(Related(CALL, ""),))
 
 
-def test_a_call_with_two_codes_has_one_excerpt_and_totals_close_the_report():
+def test_one_cause_is_one_warning_and_totals_close_the_report():
     report = rendered(
         "text",
+        FALLBACK,
         finding(),
         finding("OMP133", message="it may open a parallel region", archs=("sm_80",)),
         kernels=[kernel(), kernel("spmdized", arch="gfx90a")],
@@ -31,12 +44,13 @@ def test_a_call_with_two_codes_has_one_excerpt_and_totals_close_the_report():
     )
     assert report == textwrap.dedent("""\
         warning[OMP121]: `helper` has no device definition
-        warning[OMP133]: it may open a parallel region (only on sm_80)
          --> main.c:5:5
           |
         5 |     helper();
           |     ^^^^^^
           = main.c:3:1  the kernel in `step`
+          = note[OMP133]: it may open a parallel region (only on sm_80)
+          = note[OMP132]: main.c:3:1: it needs a fallback
 
         Kernel    Arch    Mode              State machine  Function
         main.c:3  sm_80   generic           fallback       step
@@ -44,14 +58,31 @@ def test_a_call_with_two_codes_has_one_excerpt_and_totals_close_the_report():
 
         note: The verdict is clang's.
 
-        2 warnings.
+        1 warning.
         2 kernels: 1 converted to SPMD, 1 generic (state machine: 1 fallback).
         """)
 
 
+@pytest.mark.parametrize(
+    "cause",
+    [
+        [],
+        [finding(span=Span.point(MAIN, 6))],
+        [finding(severity=Severity.INFO)],
+        [finding(archs=("gfx90a",))],
+    ],
+    ids=["not selected", "on another call", "milder", "for another architecture"],
+)
+def test_a_warning_folds_only_into_a_cause_that_says_as_much(cause):
+    report = rendered("text", FALLBACK, *cause, finding("OMP133"))
+    assert "warning[OMP132]" in report
+    assert "warning[OMP133]" in report
+    assert report.count("5 |     helper();") == 1
+
+
 def test_the_table_names_programs_only_when_there_are_several():
     assert "Program" not in rendered("text", kernels=[kernel()])
-    assert "  viewer  " in rendered("text", kernels=[kernel(), kernel(program="viewer")])
+    assert "  solver, viewer  " in rendered("text", kernels=[kernel(), kernel(program="viewer")])
 
 
 def test_a_prediction_looks_like_one():

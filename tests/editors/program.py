@@ -45,6 +45,24 @@ SETTINGS = {
         flags = ["-fno-offload-lto"]
     """
 }
+# A second program, whose kernels all come from the one directive of a portability layer.
+LAYERED = {
+    "each.hpp": """
+        template <class Body> void each(int n, Body body) {
+        #pragma omp target teams distribute parallel for firstprivate(body)
+          for (int i = 0; i < n; i++) body(i);
+        }
+    """,
+    "waves.cpp": """
+        #include "each.hpp"
+
+        void damp(double *u, int n) {
+          each(n, [=](int i) { u[i] *= 0.5; });
+        }
+
+        int main() {}
+    """,
+}
 
 SERVER = Path(sys.executable).with_name("omp-lsp")
 PATH_WITH_SERVER = f"{SERVER.parent}{os.pathsep}{os.environ['PATH']}"

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.editors.program import PATH_WITH_SERVER, SOURCES, SPMDIZED, built_modes
+from tests.editors.program import LAYERED, PATH_WITH_SERVER, SOURCES, SPMDIZED, built_modes
 from tests.server.gate import until
 from tests.support.tools import REPOSITORY, need, write
 
@@ -50,3 +50,7 @@ def test_commands(project, tmp_path):
 def test_a_file_with_no_project_around_it(tmp_path):
     need("clang-19")
     neovim("lone_file.lua", write(tmp_path / "lone", SOURCES), tmp_path)
+
+
+def test_the_whole_project_and_its_launches(project, tmp_path):
+    neovim("project.lua", write(project, LAYERED), tmp_path)

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.editors.program import (
+    LAYERED,
     PATH_WITH_SERVER,
     SERVER,
     SOURCES,
@@ -16,7 +17,8 @@ from tests.editors.program import (
     built_modes,
 )
 from tests.editors.workbench import wait_until, workbench
-from tests.support.tools import write
+from tests.server.gate import Gate, install_gated
+from tests.support.tools import need, write
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -30,13 +32,16 @@ def test_from_warning_to_binary(project, vsix, tmp_path):
         expect(code.warnings.first).to_be_visible()
         expect(code.lenses.first).to_have_text(GENERIC)
         expect(code.status).to_contain_text("1 kernel, generic")
+        # One cause is one warning. The fallback that follows from it is only hinted at.
+        expect(code.problems).to_have_attribute("aria-label", "Warnings: 1")
+        expect(code.hints).to_have_count(2)
 
         code.go_to(4, 14)
         code.command("Show or Focus Hover")
         expect(code.hover).to_contain_text("viscosity")
         code.page.keyboard.press("Escape")
 
-        code.status.click()
+        code.show_tree()
         expect(code.tree).to_contain_text(["advance.c", "Generic", "line 4 · sm_80"])
 
         code.go_to(6, 21)
@@ -66,8 +71,21 @@ def test_from_warning_to_binary(project, vsix, tmp_path):
         code.lenses.first.click()
         expect(code.preview).to_contain_text("Kernel in advance on sm_80: SPMD (converted)")
 
+        # The record on show follows the kernel.
+        write(project, {"material.h": SOURCES["material.h"]})
+        expect(code.preview).to_contain_text("Kernel in advance on sm_80: generic")
 
-def test_trust_folders_and_settings(project, vsix, tmp_path):
+        # A program with no open file joins the tree, at the user's call and not in the layer.
+        code.command("View: Close All Editors")
+        write(project, LAYERED)
+        expect(code.tree).to_contain_text(["advance", "advance.c", "waves", "waves.cpp", "damp"])
+        expect(code.tree.filter(has_text="each.hpp")).to_have_count(0)
+        code.tree.filter(has_text="damp").click()
+        expect(code.line("void damp")).to_be_visible()
+        expect(code.lenses).to_have_text([SPMD])
+
+
+def test_trust_folders_and_settings(project, vsix, tmp_path, monkeypatch):
     """One long session, because VS Code takes longer to start than all of this."""
     starts = tmp_path / "starts"
     own_server = project / ".venv/bin/omp-lsp"
@@ -82,6 +100,9 @@ def test_trust_folders_and_settings(project, vsix, tmp_path):
         },
     )
     own_server.chmod(0o755)
+    gate = Gate(tmp_path, " -S ")
+    for name, value in gate.env.items():
+        monkeypatch.setenv(name, value)
     path = os.pathsep.join(
         folder for folder in os.get_exec_path() if not shutil.which("omp-lsp", path=folder)
     )
@@ -101,7 +122,7 @@ def test_trust_folders_and_settings(project, vsix, tmp_path):
         # No default of the extension hides either folder's own settings file.
         code.open("radeon/advance.c")
         expect(code.status).to_contain_text("2 kernels, 1 generic")
-        code.status.click()
+        code.show_tree()
         expect(code.tree).to_contain_text(["flow", "Generic", "sm_80", "radeon", "SPMD", "gfx90a"])
         code.tree.filter(has_text="sm_80").click()
         expect(code.lenses.first).to_have_text(GENERIC)
@@ -119,6 +140,30 @@ def test_trust_folders_and_settings(project, vsix, tmp_path):
         code.set_settings({})
         expect(code.tree).to_contain_text(["sm_80", "gfx90a"])
         expect(code.lenses.first).to_have_text(GENERIC)
+
+        code.set_settings({"ompLsp.compiler": "clang-99"})
+        expect(code.status).to_contain_text("failed")
+        expect(code.status).to_have_attribute("aria-label", re.compile("clang-19.*ompLsp.compiler"))
+
+        # A server that dies during a build leaves a notice.
+        (tmp_path / "llvm").mkdir()
+        compiler = install_gated(tmp_path / "llvm", need("clang-19"))
+        code.set_settings({"ompLsp.compiler": str(compiler)})
+        expect(code.status).to_contain_text("2 kernels, 1 generic")
+        gate.close()
+        code.command("OpenMP: Build GPU Binaries")
+        gate.held().parent().kill()
+        gate.open()
+        code.expect_notification("stopped during a build")
+
+        code.set_settings({"ompLsp.serverPath": need("clang-19")})
+        code.expect_notification("This is not omp-lsp")
+        code.set_settings({"ompLsp.serverPath": "/no/such/omp-lsp"})
+        code.answer_notification(re.compile("no program.*Clear ompLsp.serverPath to"), "Set Path")
+        expect(code.page.get_by_label("ompLsp.serverPath", exact=True)).to_have_value(
+            "/no/such/omp-lsp"
+        )
+        code.page.keyboard.press("Escape")
 
         broken = write(tmp_path, {"broken": "#!/bin/sh\necho no Python >&2\nexit 1\n"}) / "broken"
         broken.chmod(0o755)

@@ -57,6 +57,8 @@ class Workbench:
         self._settings_file = settings_file
         self.lenses = page.locator(".codelens-decoration a")
         self.warnings = page.locator(".squiggly-warning")
+        self.hints = page.locator(".squiggly-hint")
+        self.problems = page.locator('[id="status.problems"]')
         self.status = page.locator(".statusbar-item", has_text="OpenMP:")
         self.tree = page.get_by_role("tree", name="OpenMP Kernels").get_by_role("treeitem")
         self.hover = page.locator(".monaco-hover:visible")
@@ -80,6 +82,16 @@ class Workbench:
         bell.click()
         expect(self.page.locator(".notifications-center")).to_contain_text(text)
         bell.click()
+
+    def answer_notification(self, text, button):
+        self.page.locator('[id="status.notifications"]').click()
+        row = self.page.locator(".notifications-center .notification-list-item", has_text=text)
+        row.get_by_role("button", name=button).click()
+
+    def show_tree(self):
+        """Only the rows in sight exist on the page, so the list of files makes room."""
+        self.status.click()
+        self.page.locator(".sidebar .pane-header").first.click()
 
     def grant_trust(self):
         self.page.locator(".statusbar-item", has_text="Restricted Mode").click()

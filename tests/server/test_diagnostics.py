@@ -46,7 +46,7 @@ def test_diagnostics_follow_the_buffer(start):
     assert client.codes("main.c") == FALLBACK
 
     client.close("main.c")
-    assert client.settle()["kernels"] == 0
+    assert client.settle()["message"] == "1 kernel, none generic", "as it is on disk"
     assert client.codes("main.c") == []
 
 

@@ -50,7 +50,7 @@ def test_hover(client):
     record = client.hover("main.c", "target teams num_teams")
     assert f"Kernel in `relax` on sm_80: **{GENERIC}**" in record
     assert "Parallel regions: line 7" in record
-    assert record.index("Causes:\n- line 6: `probe`") < record.index("Parallel regions")
+    assert record.index("Causes: line 6: `probe`") < record.index("Parallel regions")
     both = client.hover("main.c", "twice(double")
     assert "`scale`, line 18: SPMD" in both
     assert "**proven**" in both

@@ -1,7 +1,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 from omp_lsp.model import Certainty, Finding, Kernel, Mode, Resources, Severity, Span, StateMachine
+from omp_lsp.project.arguments.trust import HOW_TO_TRUST
+from omp_lsp.server.presentation.advice import for_editor
 from omp_lsp.server.presentation.labels import Figures, label
 from omp_lsp.server.presentation.records import kernel_record
 from omp_lsp.server.scheduling.reports import TargetDirective
@@ -38,3 +42,23 @@ def test_text_from_a_users_file_is_not_markup():
     finding = Finding("OMP121", Severity.WARNING, "`a<b>` calls [x](y) <img>", SPAN)
     record = kernel_record(TargetDirective(SPAN, b"", (SLOW,), (finding,)), [SLOW], Figures())
     assert record.endswith(r"`a<b>` calls \[x\](y) \<img\> (OMP121)")
+
+
+def test_figures_of_two_programs_are_never_mixed():
+    other = replace(FAST, program="b")
+    assert label([FAST, other], Figures({FAST: Resources(8), other: Resources(24)}), False) == (
+        "a: SPMD · 8 registers  |  b: SPMD · 24 registers"
+    )
+
+
+@pytest.mark.parametrize(
+    ("advice", "in_vs_code"),
+    [
+        ("raise `--timeout`", "raise `ompLsp.timeout`"),
+        ("`-p` chooses", "`ompLsp.database` chooses"),
+        (HOW_TO_TRUST, "if you trust this project, turn on `ompLsp.trustProject`"),
+        ("add `--offload-arch=ARCH` or `-foffload-lto`", None),
+    ],
+)
+def test_advice_names_the_editors_settings_and_leaves_the_compilers_flags(advice, in_vs_code):
+    assert for_editor(advice, "ompLsp.") == (in_vs_code or advice)

@@ -80,7 +80,9 @@ def test_what_the_protocol_allows_is_answered(client, data):
     assert client.answer("x") == []
 
 
-_BODIES = st.text(max_size=40).map(lambda text: json.dumps([text, "Content-Length: 1\r\n"]).encode())
+_BODIES = st.text(max_size=40).map(
+    lambda text: json.dumps([text, "Content-Length: 1\r\n"]).encode()
+)
 _BROKEN = st.sampled_from([b"", b"X: y\r\n\r\n", b"Content-Length: many\r\n\r\n"])
 
 

@@ -38,8 +38,8 @@ async function build(server: Server): Promise<void> {
 /** The kernel that was clicked in the tree, else the one at the cursor. */
 function addressOf(clicked: unknown): KernelAddress | undefined {
   if (clicked instanceof KernelItem) {
-    const { uri, range, arch, symbol } = clicked.kernel;
-    return { uri, line: range.start.line, arch, symbol };
+    const { uri, range, program, arch, symbol } = clicked.kernel;
+    return { uri, line: range.start.line, program, arch, symbol };
   }
   const editor = window.activeTextEditor;
   return editor && { uri: editor.document.uri.toString(), line: editor.selection.active.line };

@@ -47,7 +47,9 @@ export async function activate(context: ExtensionContext): Promise<void> {
     server.onStatus(async (status) => {
       showStatus(statusItem, status);
       void commands.executeCommand("setContext", "ompLsp.hasKernels", status.kernels > 0);
-      const typing = status.state === "analyzing" && status.kernels === kernelCount;
+      view.message = status.incomplete?.replaceAll("`", "");
+      const typing =
+        status.state === "analyzing" && status.kernels === kernelCount && !status.incomplete;
       kernelCount = status.kernels;
       if (!typing) {
         await fillTree();

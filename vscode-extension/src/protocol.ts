@@ -8,12 +8,16 @@ export interface Kernel {
   uri: string;
   range: Range;
   function: string;
+  /** Short, and of the function that holds `range`: a directive, or a call that launches one. */
+  name?: string;
   symbol: string;
   arch: string;
   program: string;
+  folder?: string;
   mode: Mode;
   stateMachine: "none" | "custom" | "fallback" | "runtime" | null;
   certainty: "compiled" | "predicted" | "provisional";
+  outdated?: boolean;
   label: string;
 }
 
@@ -23,18 +27,24 @@ export interface Status {
   kernels: number;
   generic: number;
   message: string;
+  /** Why the list of kernels may lack some. */
+  incomplete?: string;
+  /** A build runs or waits, whichever state shows. */
+  building?: boolean;
 }
 
 /** Names the kernel whose directive is on `line`, or the nearest above it. */
 export interface KernelAddress {
   uri: string;
   line: number;
+  program?: string;
   arch?: string;
   symbol?: string;
 }
 
 export interface BuildResult {
   failed: boolean;
+  cancelled?: boolean;
   binaries: string[];
   message: string;
 }

@@ -1,12 +1,15 @@
 // The server's process: starts it, replaces it, and keeps its settings current.
 
-import { EventEmitter, window, workspace } from "vscode";
+import { commands, EventEmitter, window, workspace } from "vscode";
 import {
   CodeLensRequest,
   DidChangeConfigurationNotification,
+  ErrorCodes,
   ExecuteCommandRequest,
   InlayHintRequest,
   LanguageClient,
+  LSPErrorCodes,
+  ResponseError,
   RevealOutputChannelOn,
   State,
 } from "vscode-languageclient/node";
@@ -56,7 +59,11 @@ export class Server {
         arguments: args,
       });
     } catch (error) {
-      void window.showErrorMessage(reason(error));
+      const code = error instanceof ResponseError ? error.code : undefined;
+      // The user knows of a cancellation, and hears of a server that died when it does.
+      if (code !== LSPErrorCodes.RequestCancelled && code !== ErrorCodes.PendingResponseRejected) {
+        void window.showErrorMessage(reason(error));
+      }
       return undefined;
     }
   }
@@ -85,7 +92,7 @@ export class Server {
       command = await locateServer();
     } catch (error) {
       this.fail(reason(error));
-      offerSetUp(reason(error));
+      offerSetUp(error instanceof Error ? error : new Error(String(error)));
       return;
     }
     this.log.info(`Starting ${command} serve`);
@@ -103,8 +110,16 @@ export class Server {
       },
     );
     this.client = client;
-    client.onNotification(statusNotification, (status) => this.statuses.fire(status));
+    let building = false;
+    client.onNotification(statusNotification, (status) => {
+      building = status.building === true;
+      this.statuses.fire(status);
+    });
     client.onDidChangeState(({ newState }) => {
+      if (newState === State.Stopped && building) {
+        building = false;
+        offerNewBuild();
+      }
       if (newState === State.Starting) {
         this.statuses.fire({ state: "idle", kernels: 0, generic: 0, message: "" });
       } else if (newState === State.Stopped && this.client === client) {
@@ -118,6 +133,13 @@ export class Server {
     this.log.error(message);
     this.statuses.fire({ state: "stopped", kernels: 0, generic: 0, message });
   }
+}
+
+function offerNewBuild(): void {
+  const message = "omp-lsp stopped during a build, so the GPU binaries may be older than the code.";
+  void window
+    .showWarningMessage(message, "Build Again")
+    .then((choice) => choice && commands.executeCommand("ompLsp.build"));
 }
 
 export function reason(error: unknown): string {

@@ -1,6 +1,6 @@
 // The extension's settings, and the part of them that the server hears of.
 
-import { workspace } from "vscode";
+import { commands, env, workspace } from "vscode";
 
 export const SECTION = "ompLsp";
 
@@ -21,7 +21,8 @@ const SERVER_NAMES = {
 
 /** Only what the user has set, since a default would override the project's `.omp-lsp.toml`. */
 export function serverSettings(): Record<string, unknown> {
-  const settings: Record<string, unknown> = {};
+  // With this, the server's advice names our settings and not its command-line options.
+  const settings: Record<string, unknown> = { client: { settingPrefix: `${SECTION}.` } };
   for (const [key, name] of Object.entries(SERVER_NAMES)) {
     // Null means "not given", and takes back a value that was sent before.
     settings[name] = chosen(key) ?? null;
@@ -35,6 +36,15 @@ export function serverSettings(): Record<string, unknown> {
 export function serverPath(): string | undefined {
   const value = chosen("serverPath");
   return typeof value === "string" ? value : undefined;
+}
+
+/** Opens the settings at `serverPath`, on the tab that holds its value or would take one. */
+export function editServerPath(): Thenable<unknown> {
+  const values = workspace.getConfiguration(SECTION).inspect("serverPath");
+  const inWorkspace = workspace.isTrusted && values?.workspaceValue;
+  // In a remote window, the User tab hides the settings that belong to a machine.
+  const tab = inWorkspace ? "WorkspaceSettings" : env.remoteName ? "RemoteSettings" : "Settings";
+  return commands.executeCommand(`workbench.action.open${tab}`, { query: `${SECTION}.serverPath` });
 }
 
 export function kernelLabels(): string | undefined {

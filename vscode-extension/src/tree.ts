@@ -1,4 +1,4 @@
-// The tree of kernels: files, then modes, then kernels.
+// The tree of kernels: programs where there are several, then files, modes and kernels.
 
 import * as path from "node:path";
 import {
@@ -43,25 +43,21 @@ class Branch extends TreeItem {
 }
 
 export class KernelItem extends TreeItem {
-  constructor(
-    readonly kernel: Kernel,
-    showProgram: boolean,
-  ) {
-    super(kernel.function);
+  constructor(readonly kernel: Kernel) {
+    super(kernel.name ?? kernel.function);
     const { line, character } = kernel.range.start;
     this.description = [
       `line ${line + 1}`,
       kernel.arch,
-      showProgram && kernel.program,
-      kernel.certainty !== "compiled" && kernel.certainty,
+      kernel.outdated ? "outdated" : kernel.certainty !== "compiled" && kernel.certainty,
     ]
       .filter(Boolean)
       .join(" · ");
-    this.tooltip = `${kernel.function}\n${kernel.label}`;
-    this.iconPath = new ThemeIcon("symbol-method");
+    this.tooltip = `${kernel.name ?? kernel.function}, in ${kernel.program} for ${kernel.arch}\n${kernel.label}`;
+    this.iconPath = new ThemeIcon(kernel.outdated ? "history" : "symbol-method");
     this.contextValue = "kernel";
     this.command = {
-      title: "Go to Directive",
+      title: "Go to Kernel",
       command: "vscode.open",
       arguments: [
         Uri.parse(kernel.uri),
@@ -74,7 +70,7 @@ export class KernelItem extends TreeItem {
 export class KernelTree implements TreeDataProvider<TreeItem> {
   private readonly changes = new EventEmitter<void>();
   readonly onDidChangeTreeData = this.changes.event;
-  private files: Branch[] = [];
+  private roots: Branch[] = [];
   private shown = "";
 
   show(kernels: Kernel[]): void {
@@ -84,18 +80,17 @@ export class KernelTree implements TreeDataProvider<TreeItem> {
       return;
     }
     this.shown = content;
-    const byFile = new Map<string, Kernel[]>();
-    for (const kernel of kernels.toSorted((a, b) => a.range.start.line - b.range.start.line)) {
-      byFile.set(kernel.uri, [...(byFile.get(kernel.uri) ?? []), kernel]);
-    }
-    this.files = [...byFile]
-      .sort(([a], [b]) => a.localeCompare(b))
-      .map(([uri, inFile]) => fileBranch(uri, inFile));
+    const byLine = kernels.toSorted((a, b) => a.range.start.line - b.range.start.line);
+    const programs = grouped(byLine, (kernel) => `${kernel.folder}#${kernel.program}`);
+    this.roots =
+      programs.length > 1
+        ? programs.map(([id, inProgram]) => programBranch(id, inProgram))
+        : fileBranches("", byLine);
     this.changes.fire();
   }
 
   getChildren(item?: TreeItem): TreeItem[] {
-    return item instanceof Branch ? item.children : item ? [] : this.files;
+    return item instanceof Branch ? item.children : item ? [] : this.roots;
   }
 
   getTreeItem(item: TreeItem): TreeItem {
@@ -103,22 +98,52 @@ export class KernelTree implements TreeDataProvider<TreeItem> {
   }
 }
 
-function fileBranch(uri: string, kernels: Kernel[]): Branch {
-  const showProgram = new Set(kernels.map((kernel) => kernel.program)).size > 1;
+/** In the order of the keys. */
+function grouped(kernels: Kernel[], key: (kernel: Kernel) => string): [string, Kernel[]][] {
+  const groups = new Map<string, Kernel[]>();
+  for (const kernel of kernels) {
+    const group = groups.get(key(kernel)) ?? [];
+    group.push(kernel);
+    groups.set(key(kernel), group);
+  }
+  return [...groups].sort(([a], [b]) => a.localeCompare(b));
+}
+
+function counted(kernels: Kernel[]): string {
+  const generic = kernels.filter((kernel) => kernel.mode === "generic").length;
+  const outdated = kernels.some((kernel) => kernel.outdated) ? " · outdated" : "";
+  return summary(kernels.length, generic) + outdated;
+}
+
+function programBranch(id: string, kernels: Kernel[]): Branch {
+  const branch = new Branch(id, kernels[0]?.program ?? "", fileBranches(id, kernels));
+  branch.iconPath = new ThemeIcon("package");
+  const roots = workspace.workspaceFolders ?? [];
+  const folder = roots.length > 1 && workspace.getWorkspaceFolder(Uri.parse(kernels[0]?.uri ?? ""));
+  branch.description = (folder ? `${folder.name} · ` : "") + counted(kernels);
+  return branch;
+}
+
+function fileBranches(parent: string, kernels: Kernel[]): Branch[] {
+  return grouped(kernels, (kernel) => kernel.uri).map(([uri, inFile]) =>
+    fileBranch(`${parent}#${uri}`, uri, inFile),
+  );
+}
+
+function fileBranch(id: string, uri: string, kernels: Kernel[]): Branch {
   const modes = VERDICTS.flatMap(([verdict, label, icon]) => {
     const items = kernels
       .filter((kernel) => (kernel.stateMachine ?? kernel.mode) === verdict)
-      .map((kernel) => new KernelItem(kernel, showProgram));
-    const branch = new Branch(`${uri}#${verdict}`, label, items);
+      .map((kernel) => new KernelItem(kernel));
+    const branch = new Branch(`${id}#${verdict}`, label, items);
     branch.iconPath = icon;
     return items.length ? [branch] : [];
   });
   const file = Uri.parse(uri);
   const folder = path.dirname(workspace.asRelativePath(file));
-  const generic = kernels.filter((kernel) => kernel.mode === "generic").length;
-  const branch = new Branch(uri, path.basename(file.fsPath), modes);
+  const branch = new Branch(id, path.basename(file.fsPath), modes);
   branch.resourceUri = file;
   branch.iconPath = ThemeIcon.File;
-  branch.description = (folder === "." ? "" : `${folder} · `) + summary(kernels.length, generic);
+  branch.description = (folder === "." ? "" : `${folder} · `) + counted(kernels);
   return branch;
 }

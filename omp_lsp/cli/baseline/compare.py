@@ -8,9 +8,10 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from omp_lsp.cli import wording
-from omp_lsp.cli.baseline.entries import Baseline, FindingKey, KernelKey, Keys
+from omp_lsp.cli.baseline.entries import Baseline, FindingKey, KernelKey, Keys, by_cause, demangled
 from omp_lsp.cli.baseline.pairing import Regression, regressions
 from omp_lsp.cli.places import Places
+from omp_lsp.ir import names
 from omp_lsp.model import Certainty, Finding, Kernel, Report, Severity, Span, StateMachine
 
 REGRESSED = "kernel-regressed"
@@ -20,6 +21,7 @@ def compare(
     baseline: Baseline, report: Report, places: Places, ignore: Collection[str] = ()
 ) -> tuple[Report, int]:
     """The report without the known findings but with the worse kernels, and how many were known."""
+    baseline = demangled(baseline)
     keys = Keys(baseline.path.parent, places)
     findings = [(keys.finding(finding), finding) for finding in report.findings]
     kernels = [(keys.kernel(kernel), kernel) for kernel in report.kernels]
@@ -35,8 +37,9 @@ def compare(
             groups[key._replace(file=former[key.file])].append(finding)
     for key, group in groups.items():
         known = baseline.findings[key]
-        new += group[known:]
-        if 0 < known < len(group):
+        causes = by_cause(group, keys)
+        new += (finding for copies in causes[known:] for finding in copies)
+        if 0 < known < len(causes):
             lines = ", ".join(str(finding.span.line) for finding in group)
             notes.append(
                 f"{places.name(group[0].span.path)} has the same {key.code} on lines {lines}, and "
@@ -132,20 +135,23 @@ def _as_findings(worse: Sequence[Regression], report: Report) -> Iterator[Findin
     merged: dict[tuple[Span, str], list[Kernel]] = defaultdict(list)
     for kernel, old, setbacks in worse:
         dearer = setbacks and f"{' and '.join(setbacks)} since the baseline"
-        merged[kernel.span, dearer or _change(kernel, old)].append(kernel)
+        merged[kernel.sites[0].span, dearer or _change(kernel, old)].append(kernel)
     for (span, change), kernels in merged.items():
         function, hit = kernels[0].function, {kernel.arch for kernel in kernels}
+        name = names.short(kernels[0].sites[0].function)
         programs = ", ".join(sorted({f"`{kernel.program}`" for kernel in kernels}))
         yield Finding(
             REGRESSED,
             Severity.ERROR,
-            f"the kernel in `{function}`{f' of {programs}' if several else ''} {change}; "
+            f"the kernel in `{name}`{f' of {programs}' if several else ''} {change}; "
             "remove the cause, or accept it with `--write-baseline`",
             span,
             subject=function,
             function=function,
             archs=() if hit == archs else tuple(sorted(hit)),
-            kernels=(span,),
+            kernels=(kernels[0].span,),
+            kernel_ids=tuple(kernel.id for kernel in kernels),
+            moved_from=kernels[0].span if kernels[0].launches else None,
             predicted=all(kernel.certainty is not Certainty.COMPILED for kernel in kernels),
         )
 

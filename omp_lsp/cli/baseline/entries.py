@@ -3,13 +3,14 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from omp_lsp.cli.baseline.costs import RecordedCost
 from omp_lsp.cli.places import Places
+from omp_lsp.ir import names
 from omp_lsp.model import Finding, Kernel, Mode, Report, StateMachine
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.source.text import decode
@@ -63,6 +64,25 @@ class Baseline:
     """The codes that its writer looked for. It says nothing about the findings of any other."""
 
 
+def demangled(baseline: Baseline) -> Baseline:
+    """An earlier release left a name mangled if the system's demangler could not read it."""
+
+    def spoken(name: str, form: Callable[[str], str]) -> str:
+        if not name.startswith("_Z"):
+            return name
+        # A lambda's number was dropped from the key, and the length before it counts its digits.
+        symbol = re.sub(r"([34])\$_", lambda m: m[0] + "0" * (int(m[1]) - 2), name)
+        return _NUMBERED.sub("", form(names.demangle(symbol)))
+
+    findings: Counter[FindingKey] = Counter()
+    for key, count in baseline.findings.items():
+        function = spoken(key.function, names.unqualified)
+        subject = spoken(key.subject, names.untemplated)
+        findings[key._replace(function=function, subject=subject)] += count
+    kernels = (k._replace(function=spoken(k.function, str)) for k in baseline.kernels.elements())
+    return replace(baseline, findings=findings, kernels=Counter(kernels))
+
+
 class Keys:
     """Makes the keys of one report, for a baseline in the given folder."""
 
@@ -72,7 +92,7 @@ class Keys:
 
     def finding(self, finding: Finding) -> FindingKey:
         function, subject = _NUMBERED.sub("", finding.function), _NUMBERED.sub("", finding.subject)
-        return FindingKey(self._file(finding.span.path), function, finding.code, subject)
+        return FindingKey(self._file(finding.origin.path), function, finding.code, subject)
 
     def kernel(self, kernel: Kernel) -> KernelKey:
         generic = kernel.mode is Mode.GENERIC
@@ -101,11 +121,20 @@ class Keys:
         return re.sub(r"\)(?=\w)", ") ", words).removeprefix("#pragma omp ")[:_LONGEST_DIRECTIVE]
 
 
+def by_cause(findings: Iterable[Finding], keys: Keys) -> list[list[Finding]]:
+    """A cause in a library is reported at each launch, and counts once."""
+    groups: dict[object, list[Finding]] = {}
+    for index, finding in enumerate(findings):
+        name = (keys.finding(finding), finding.moved_from) if finding.moved_from else index
+        groups.setdefault(name, []).append(finding)
+    return list(groups.values())
+
+
 def record(path: Path, report: Report, places: Places, checked: Iterable[str] = RULES) -> Baseline:
     keys = Keys(path.parent, places)
     kernels = [keys.kernel(kernel) for kernel in report.kernels]
     # A lone program can be named after the checkout's folder.
     if len({key.program for key in kernels}) == 1:
         kernels = [key._replace(program="") for key in kernels]
-    findings = Counter(map(keys.finding, report.findings))
+    findings = Counter(keys.finding(copies[0]) for copies in by_cause(report.findings, keys))
     return Baseline(path, findings, Counter(kernels), frozenset(checked))

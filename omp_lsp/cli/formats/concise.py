@@ -15,7 +15,11 @@ def render(outcome: CheckOutcome) -> str:
 
 def errors(findings: Iterable[Finding], places: Places) -> str:
     """Why a run failed, for standard error."""
-    return "".join(_line(f, places, Style()) for f in findings if f.severity is Severity.ERROR)
+    return lines((each for each in findings if each.severity is Severity.ERROR), places)
+
+
+def lines(findings: Iterable[Finding], places: Places) -> str:
+    return "".join(_line(finding, places, Style()) for finding in findings)
 
 
 def _line(finding: Finding, places: Places, style: Style) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from omp_lsp.cli import wording
+from omp_lsp.cli.formats.rows import merged
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import Style
 from omp_lsp.model import Kernel, Resources
@@ -29,23 +30,20 @@ def cells(resources: Resources) -> dict[str, str]:
 
 def table(kernels: Sequence[Kernel], places: Places, style: Style) -> str:
     """Empty if no kernel was measured. The causes of stacks and spills follow the rows."""
-    measured = [(kernel, kernel.resources) for kernel in kernels if kernel.resources]
+    several = len({kernel.program for kernel in kernels}) > 1
+    measured = merged([k for k in kernels if k.resources], lambda kernel: kernel.resources)
     if not measured:
         return ""
-    several = len({kernel.program for kernel in kernels}) > 1
-    titles = ["Kernel", *["Program"] * several, "Arch", *cells(Resources()), "Function"]
+    titles = [*measured[0].heading(places, several), *cells(Resources()), "Function"]
     rows = [[(title, "bold") for title in titles]]
-    for kernel, used in measured:
-        place = (places.line_label(kernel.span), "cyan")
-        build = [(kernel.program, "")] * several + [(kernel.arch, "")]
+    causes: dict[str, None] = {}
+    for row in measured:
+        used = row.kernels[0].resources or Resources()
         looks = {"Spills": "yellow" if used.spills else ""}
         figures = [(text, looks.get(title, "")) for title, text in cells(used).items()]
-        rows.append([place, *build, *figures, (kernel.function, "")])
-    causes = dict.fromkeys(
-        style.plain(f"{places.line_label(kernel.span)}: {cause}")
-        for kernel, used in measured
-        for cause in spoken_causes(used, places)
-    )
+        rows.append([*row.heading(places, several).values(), *figures, (row.function, "")])
+        for cause in spoken_causes(used, places):
+            causes[style.plain(f"{places.line_label(row.span)}: {cause}")] = None
     return "\n".join([*wording.table(rows, style), *([""] if causes else []), *causes])
 
 

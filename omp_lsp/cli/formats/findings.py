@@ -2,28 +2,43 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 
 from omp_lsp.cli import wording
 from omp_lsp.cli.formats.excerpt import excerpt
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import Style
 from omp_lsp.model import Finding, Related, Severity, Span
+from omp_lsp.rules.folding import causes_of
 
 _WIDEST_PROSE = 110
 _LONGEST_CHAIN = 12
 _MOST_FILES = 5
 
 
-def blocks(findings: Iterable[Finding], places: Places, style: Style, full: bool) -> list[str]:
-    """A call with two codes is shown once, and so is one fault of many whole files."""
+def blocks(findings: Sequence[Finding], places: Places, style: Style, full: bool) -> list[str]:
+    """A call with two codes is shown once, and so is one fault of many whole files.
+
+    A finding that only follows from another is a note under that one.
+    """
+    causes = causes_of(findings)
     groups: dict[Span | str, list[Finding]] = {}
-    for finding in findings:
+    consequences: dict[Span, list[Finding]] = defaultdict(list)
+    for finding in sorted(findings, key=lambda each: list(Severity).index(each.severity)):
         whole = finding.span == Span.point(finding.span.path) and not finding.related
         key = f"{finding.code} {wording.message(finding)}" if whole else finding.span
-        groups.setdefault(key, []).append(finding)
+        if finding in causes:
+            consequences[causes[finding].span].append(finding)
+        else:
+            groups.setdefault(key, []).append(finding)
     return [
-        "\n".join((_block if isinstance(key, Span) else _files_block)(group, places, style, full))
+        "\n".join(
+            _block(group, places, style, full) + _notes(key, consequences[key], places, style)
+            if isinstance(key, Span)
+            else _files_block(group, places, style, full)
+        )
         for key, group in groups.items()
     ]
 
@@ -50,6 +65,18 @@ def paragraph(label: str, look: str, text: str, style: Style, emphasis: str = ""
 def _heading(finding: Finding, style: Style) -> list[str]:
     label = f"{finding.severity}[{style.plain(finding.code)}]"
     return paragraph(label, finding.severity, wording.message(finding), style, "bold")
+
+
+def _notes(cause: Span, consequences: list[Finding], places: Places, style: Style) -> list[str]:
+    margin = f"{' ' * len(str(cause.line))} {style.paint('=', 'blue')} "
+    narrower = replace(style, columns=style.columns and style.columns - len(str(cause.line)) - 3)
+    lines = []
+    for finding in sorted(consequences, key=lambda each: each.span != cause):
+        where = "" if finding.span == cause else f"{places.label(finding.span)}: "
+        text = where + wording.message(finding)
+        first, *rest = paragraph(f"note[{finding.code}]", "info", text, narrower)
+        lines += [margin + first, *(" " * (len(str(cause.line)) + 3) + line for line in rest)]
+    return lines
 
 
 def _files_block(group: Sequence[Finding], places: Places, style: Style, full: bool) -> list[str]:

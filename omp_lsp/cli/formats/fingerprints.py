@@ -12,6 +12,6 @@ from omp_lsp.model import Finding
 def fingerprinted(findings: Iterable[Finding], places: Places) -> Iterator[tuple[Finding, str]]:
     seen: Counter[tuple[str, ...]] = Counter()
     for finding in findings:
-        key = finding.code, places.name(finding.span.path), finding.function, finding.subject
+        key = finding.code, places.name(finding.origin.path), finding.function, finding.subject
         seen[key] += 1
         yield finding, hashlib.sha256(json.dumps([*key, seen[key]]).encode()).hexdigest()[:32]

@@ -15,7 +15,8 @@ _SEVERITIES = {
 
 
 def render(outcome: CheckOutcome) -> str:
-    report, places = outcome.report, outcome.places
+    report = outcome.report
+    places = outcome.places.in_repository(report)
     severities = _SEVERITIES | ({Severity.ERROR: "blocker"} if report.failed else {})
     issues = [
         {

@@ -54,6 +54,9 @@ def _kernel(kernel: Kernel, places: Places) -> _Object:
     return {
         **_point(kernel.span, places),
         "function": kernel.function,
+        "launches": [
+            {**_point(site.span, places), "function": site.function} for site in kernel.launches
+        ],
         "signature": kernel.signature,
         "symbol": kernel.symbol,
         "program": kernel.program,

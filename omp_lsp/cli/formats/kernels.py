@@ -1,6 +1,6 @@
-"""Kernels as text: the table, and the record of each."""
+"""One kernel as text: its cells in the table, and its record."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from omp_lsp.cli import wording
 from omp_lsp.cli.formats import costs
@@ -9,32 +9,19 @@ from omp_lsp.cli.terminal import Style
 from omp_lsp.model import Certainty, Kernel, Mode, Sharing, Span
 
 
-def table(kernels: Sequence[Kernel], places: Places, style: Style) -> str:
-    """The function comes last, since the name of a template instantiation can be very long."""
-    has_shapes = any(kernel.shape for kernel in kernels)
-    rows = [[(title, "bold") for title in ("Kernel", "Program", "Arch", "Mode")]]
-    rows[0] += [("State machine", "bold"), *[("Loops", "bold")] * has_shapes, ("Function", "bold")]
-    for kernel in kernels:
-        mode, machine = wording.MODES[kernel.mode], str(kernel.state_machine or "-")
-        if kernel.certainty is not Certainty.COMPILED:
-            if kernel.state_machine:
-                machine += f" ({kernel.certainty})"
-            else:
-                mode = f"{mode.replace(' (converted)', '')} ({kernel.certainty})"
-        rows.append(
-            [
-                (places.line_label(kernel.span), "cyan"),
-                (kernel.program, ""),
-                (kernel.arch, ""),
-                (mode, _look(kernel)),
-                (machine, _look(kernel) if kernel.state_machine else "dim"),
-                *[_shape_cell(kernel)] * has_shapes,
-                (kernel.function, ""),
-            ]
-        )
-    if len({kernel.program for kernel in kernels}) == 1:
-        rows = [[row[0], *row[2:]] for row in rows]
-    return "\n".join(wording.table(rows, style))
+def columns(kernel: Kernel) -> dict[str, wording.Cell]:
+    """What the table says of a kernel, by the title of each column."""
+    mode, machine = wording.MODES[kernel.mode], str(kernel.state_machine or "-")
+    if kernel.certainty is not Certainty.COMPILED:
+        if kernel.state_machine:
+            machine += f" ({kernel.certainty})"
+        else:
+            mode = f"{mode.replace(' (converted)', '')} ({kernel.certainty})"
+    return {
+        "Mode": (mode, _look(kernel)),
+        "State machine": (machine, _look(kernel) if kernel.state_machine else "dim"),
+        **({"Loops": _shape_cell(kernel)} if kernel.shape else {}),
+    }
 
 
 def record(kernel: Kernel, places: Places, style: Style) -> str:
@@ -61,6 +48,8 @@ def record(kernel: Kernel, places: Places, style: Style) -> str:
 
 
 def _details(kernel: Kernel) -> Iterator[tuple[str, Span, str]]:
+    for site in kernel.launches:
+        yield "launched at", site.span, f"in `{site.function}`"
     for loop in kernel.shape.loops if kernel.shape else ():
         yield "inner loop" if loop.depth else "loop", loop.span, loop.sharing.spoken
     for region in kernel.regions:

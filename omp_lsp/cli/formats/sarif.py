@@ -19,10 +19,15 @@ _Object = dict[str, object]
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _ROOT = "SRCROOT"
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
+_CODE_OR_LINK = re.compile(
+    r"```.*?```|`[^`]*`|\[(?P<label>[^\[\]]+)\]\((?!https?:)(?P<target>[^()\s]+)\)", re.DOTALL
+)
+"""Code, in which nothing is a link, or a relative link."""
 
 
 def render(outcome: CheckOutcome) -> str:
-    report, places = outcome.report, outcome.places
+    report = outcome.report
+    places = outcome.places.in_repository(report)
     codes = sorted({finding.code for finding in report.findings})
     notifications = [{"level": "note", "message": _message(note)} for note in report.notes]
     notifications += [
@@ -37,7 +42,7 @@ def render(outcome: CheckOutcome) -> str:
         "invocations": [
             {"executionSuccessful": not report.failed, "toolExecutionNotifications": notifications}
         ],
-        "originalUriBaseIds": {_ROOT: {"uri": places.root.as_uri().removesuffix("/") + "/"}},
+        "originalUriBaseIds": {_ROOT: {"uri": places.base.as_uri().removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
         "newlineSequences": ["\r\n", "\n", "\r"],
         "results": [
@@ -61,10 +66,21 @@ def _rule(code: str) -> _Object:
         "id": code,
         "shortDescription": _message(rule.title),
         "fullDescription": _message(rule.title),
-        "help": {"text": rule.page, "markdown": rule.page},
+        "help": {
+            "text": _CODE_OR_LINK.sub(lambda found: found["label"] or found[0], rule.page),
+            "markdown": _CODE_OR_LINK.sub(_absolute_link, rule.page),
+        },
         "defaultConfiguration": {"level": _LEVELS.get(rule.severity, "note")},
         **({"helpUri": rule.url} if rule.url else {}),
     }
+
+
+def _absolute_link(found: re.Match[str]) -> str:
+    """The manual's other pages do not travel with the log. LLVM has one for each of its codes."""
+    if not found["label"]:
+        return found[0]
+    rule = RULES.get(found["target"].partition("#")[0].removesuffix(".md"))
+    return f"[{found['label']}]({rule.url})" if rule and rule.url else found["label"]
 
 
 def _result(finding: Finding, rule: int, fingerprint: str, places: Places) -> _Object:
@@ -103,9 +119,10 @@ def _location(span: Span, places: Places, message: str = "") -> _Object:
 
 def _artifact(path: Path, places: Places) -> _Object:
     """A relative reference may not leave its base, so a file outside has a full URI."""
-    if not path.is_relative_to(places.root):
+    path = places.base if path == places.root else path
+    if not path.is_relative_to(places.base):
         return {"uri": path.as_uri()}
-    return {"uri": quote(os.fsencode(path.relative_to(places.root))), "uriBaseId": _ROOT}
+    return {"uri": quote(os.fsencode(path.relative_to(places.base))), "uriBaseId": _ROOT}
 
 
 def _region(span: Span, places: Places) -> _Object:

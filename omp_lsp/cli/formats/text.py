@@ -1,7 +1,8 @@
 """The report for people: findings, kernels, notes, then totals."""
 
 from omp_lsp.cli import wording
-from omp_lsp.cli.formats import CheckOutcome, costs, findings, kernels
+from omp_lsp.cli.formats import CheckOutcome, costs, findings, kernels, table
+from omp_lsp.rules.folding import causes_of
 
 
 def render(outcome: CheckOutcome) -> str:
@@ -10,14 +11,16 @@ def render(outcome: CheckOutcome) -> str:
     if outcome.verbose:
         sections += [kernels.record(kernel, places, style) for kernel in report.kernels]
     if report.kernels:
-        sections.append(kernels.table(report.kernels, places, style))
+        sections.append(table.render(report, places, style, outcome.verbose))
     sections += filter(None, [costs.table(report.kernels, places, style)])
     remarks = [line for n in report.notes for line in findings.paragraph("note", "info", n, style)]
     if outcome.hint:
         remarks += findings.paragraph("help", "hint", outcome.hint, style)
     if remarks:
         sections.append("\n".join(remarks))
-    found = wording.finding_totals(report.findings, outcome.known, report.failed)
+    consequences = causes_of(report.findings)
+    counted = [finding for finding in report.findings if finding not in consequences]
+    found = wording.finding_totals(counted, outcome.known, report.failed)
     totals = [style.paint(found, "error" if report.failed else "bold")]
     if report.kernels or not report.failed:
         totals.append(style.paint(wording.kernel_totals(report.kernels), "bold"))

@@ -39,7 +39,7 @@ class Planner:
                     self._note_other_releases(program, found)
                     return found
                 if unit.compiler_required:
-                    raise found
+                    raise _with_origin(found, self._run.snapshot.settings.compiler_origin)
                 stand_in = self.best(arch)
                 self.notes[
                     f"The build's compiler, `{unit.compiler}`, cannot be used ({_cause(found)}), "
@@ -118,6 +118,13 @@ class Planner:
             except UserError as error:
                 self._probed[name] = error
         return self._probed[name]
+
+
+def _with_origin(error: UserError, origin: str) -> UserError:
+    """A compiler can be named in three places, and the user has to know which one to mend."""
+    cause, mark, advice = error.message.partition(";")
+    where = f" (that name comes from {origin})" if origin else ""
+    return UserError(f"{cause}{where}{mark}{advice}", error.span, error.code)
 
 
 def _cause(error: UserError) -> str:

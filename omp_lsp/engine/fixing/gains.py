@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from omp_lsp.engine.fixing.trial import Trial
 from omp_lsp.engine.reporting.analysis import Analysis
-from omp_lsp.ir import names
+from omp_lsp.facts.chains import kernel_name
 from omp_lsp.model import Finding, Kernel, Mode, Placement, StateMachine
 from omp_lsp.model.wording import listed
 from omp_lsp.rules.catalog import RULES
@@ -41,8 +41,8 @@ def describe(before: Analysis, trial: Trial, finding: Finding) -> str:
 
 
 def _subject(kernels: Sequence[Kernel], verb: str) -> str:
-    count = len({kernel.span for kernel in kernels})
-    holders = list(dict.fromkeys(f"`{names.untemplated(k.function)}`" for k in kernels))
+    count = len({kernel.sites[0].span for kernel in kernels})
+    holders = list(dict.fromkeys(f"`{kernel_name(k)}`" for k in kernels))
     word, _, rest = verb.partition(" ")
     if count == 1:
         return f"the kernel in {holders[0]} {word}s {rest}"

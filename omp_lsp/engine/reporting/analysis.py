@@ -10,7 +10,7 @@ from omp_lsp.engine.reporting.merge import FindingKey, key_of
 from omp_lsp.engine.run import Texts
 from omp_lsp.engine.supply.components import ComponentStore
 from omp_lsp.engine.supply.programs import ProjectStore
-from omp_lsp.model import Finding, Report, Snapshot
+from omp_lsp.model import Finding, Program, Report, Snapshot
 from omp_lsp.rules.diagnosis import Diagnosis
 
 
@@ -38,6 +38,18 @@ class Analysis:
             found.update(unit.source for unit in (*image.program.units, *image.program.host_units))
             found.update(path for member in image.members for path in member.compiled.files)
         return frozenset(found - {self.snapshot.root})
+
+    @cached_property
+    def programs(self) -> tuple[tuple[Program, frozenset[Path]], ...]:
+        """Each program, with those of `files` that its GPU code depends on."""
+        found: dict[str, tuple[Program, set[Path]]] = {}
+        for image in self.images:
+            _, files = found.setdefault(image.program.name, (image.program, set()))
+            files.update(unit.source for unit in image.program.units if unit.offloads)
+            files.update(path for member in image.members for path in member.compiled.files)
+            # A compile that failed has not said which headers it needs.
+            files.update(self.files if image.failures else ())
+        return tuple((program, frozenset(files)) for program, files in found.values())
 
     def may_have_fix(self, finding: Finding) -> bool:
         """Whether its rule suggests a change that `--fix` would try."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from omp_lsp.facts.chains import kernel_name
 from omp_lsp.model import AssumptionRecord, DeviceFunction, Finding, Proof, Related, Severity, Span
 from omp_lsp.model.wording import listed
 from omp_lsp.rules.catalog import RULES
@@ -37,8 +38,9 @@ def _merge_one(group: list[tuple[str, Diagnosis]], archs: set[str]) -> Diagnosis
     first = every[0].finding
     owners = tuple(kernel for diagnosis in every for kernel in diagnosis.owners)
     named = {first.span, *(related.span for related in first.related)}
-    others = {k.span: k for k in owners if k.span not in named}
-    more = [Related(s, f"the kernel in `{k.function}` reaches it too") for s, k in others.items()]
+    named.update(site.span for kernel in every[0].owners for site in kernel.launches)
+    others = {k.sites[0].span: kernel_name(k) for k in owners if k.sites[0].span not in named}
+    more = [Related(s, f"the kernel in `{name}` reaches it too") for s, name in others.items()]
     own = {arch for arch, _ in group}
     callees = dict.fromkeys(d.finding.subject for d in every if d.remedies)
     also = [f"`{name}`" for name in callees if name != first.subject]
@@ -61,7 +63,11 @@ def merge_functions(functions: Iterable[DeviceFunction]) -> tuple[DeviceFunction
     for function in functions:
         groups.setdefault((function.name, function.span), []).append(function)
     return tuple(
-        replace(same[0], kernels=tuple(dict.fromkeys(k for each in same for k in each.kernels)))
+        replace(
+            same[0],
+            kernels=tuple(dict.fromkeys(k for each in same for k in each.kernels)),
+            kernel_ids=tuple(k for each in same for k in each.kernel_ids),
+        )
         if len(same) > 1
         else same[0]
         for _, same in sorted(groups.items(), key=lambda each: (each[0][0], str(each[0][1])))

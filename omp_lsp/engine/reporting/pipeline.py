@@ -71,7 +71,9 @@ def _examine(
         found = faults.get(component, Faults())
         fresh = partial(ComponentStore, component, image.program.name, outcome, broken, found)
         state = (link.key if link and isinstance(outcome, Outcome) else outcome, broken, found)
-        store = component.remember(("facts", image.program.name), state, fresh)
+        # The folders that the user names decide which headers are a library's.
+        name = ("facts", image.program.name, run.snapshot.root, run.snapshot.paths)
+        store = component.remember(name, state, fresh)
         try:
             for fact in facts:
                 store.get(run, fact)

@@ -10,8 +10,10 @@ from typing import TypeVar
 from omp_lsp.engine.compiling.images import Failure, Image
 from omp_lsp.engine.reporting.analysis import Analysis
 from omp_lsp.engine.reporting.merge import merge_assumptions, merge_diagnoses, merge_functions
+from omp_lsp.engine.reporting.relocation import in_users_code
 from omp_lsp.engine.reporting.selection import Agenda, is_selected
 from omp_lsp.engine.run import Run
+from omp_lsp.engine.supply.launches import LibraryFiles
 from omp_lsp.engine.supply.programs import ProgramStore, ProjectStore
 from omp_lsp.facts.assumptions import RECORDS
 from omp_lsp.facts.causes import SETTLED_KERNELS
@@ -78,21 +80,21 @@ def assemble(
     store = ProjectStore(tuple(programs), (*failure_findings(run, images), *project.findings))
     failures = [finding for finding in store.problems if finding.severity is Severity.ERROR]
     found = [("", Diagnosis(f)) for f in store.problems if f.severity is not Severity.ERROR]
+    libraries = LibraryFiles(run, [member for image in images for member in image.members])
     for arch, diagnosis in _diagnoses(run, agenda, store):
         if RULES[diagnosis.finding.code].fails_run and diagnosis.finding.severity is Severity.ERROR:
             failures.append(diagnosis.finding)
         else:
-            found.append((arch, diagnosis))
+            found += ((arch, each) for each in in_users_code(diagnosis, libraries.holds))
     diagnoses, is_shown = merge_diagnoses(found, {i.arch for i in images}), _shown(project, images)
     findings = _listed(run, diagnoses.values(), is_shown)
 
     def every(fact: Fact[tuple[T, ...]]) -> Iterator[T]:
         return chain.from_iterable(store.get(run, each(fact, Level.PROJECT)))
 
+    kernels = (k for k in every(SETTLED_KERNELS) if any(is_shown(s.span.path) for s in k.sites))
     report = Report(
-        tuple(
-            sorted((k for k in every(SETTLED_KERNELS) if is_shown(k.span.path)), key=_kernel_order)
-        ),
+        tuple(sorted(kernels, key=_kernel_order)),
         tuple(sorted(dict.fromkeys((*failures, *findings)), key=_finding_order)),
         (*project.notes, *notes, *filter(None, (store.get(run, note) for note in agenda.notes))),
         bool(failures),
@@ -125,8 +127,14 @@ def _listed(
         for diagnosis in diagnoses
         for finding in [diagnosis.rendered]
         if is_selected(run.snapshot.settings, finding.code)
-        and finding.code not in suppressed(run.texts.text(finding.span.path), finding.span.line)
-        and any(is_shown(span.path) for span in (finding.span, *finding.kernels))
+        and not any(
+            finding.code in suppressed(run.texts.text(span.path), span.line)
+            for span in {finding.span, finding.origin}
+        )
+        and (
+            is_shown(finding.span.path)
+            or any(is_shown(site.span.path) for k in diagnosis.owners for site in k.sites)
+        )
     ]
     yielding = {d.finding.code for d in kept if d.gives_way}
     taken = {d.finding.span for d in kept if d.finding.code not in yielding}

@@ -14,6 +14,7 @@ from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.hazards import hazards_of
 from omp_lsp.engine.supply.independence import Examined, examine_kernels
 from omp_lsp.engine.supply.inlining import device_inliner
+from omp_lsp.engine.supply.launches import find_launches
 from omp_lsp.engine.supply.store import FactStore, supplies
 from omp_lsp.engine.supply.verdicts import analyze_kernels
 from omp_lsp.facts.code import ALL_REMARKS, BROKEN_NAMES, CODE, PROOF, REMARKS_IF_STATIC, DeviceCode
@@ -43,7 +44,9 @@ class ComponentStore(FactStore):
     @supplies(KERNELS)
     def _kernels(self, run: Run) -> tuple[AnalyzedKernel, ...]:
         passes, code = file_passes(run, self.component), self.get(run, CODE)
-        return tuple(analyze_kernels(passes, code, self.get(run, LOOPS), self.program, self.link))
+        launches = find_launches(run, self.component.members, code.sources)
+        loops = self.get(run, LOOPS)
+        return tuple(analyze_kernels(passes, code, loops, self.program, self.link, launches))
 
     @supplies(INDEPENDENCE)
     def _independence(self, run: Run) -> Mapping[Node, Examined]:

@@ -15,7 +15,7 @@ from omp_lsp.facts.kernels import AnalyzedKernel
 from omp_lsp.facts.loops import shape_of
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Entry, Remark
-from omp_lsp.model import Certainty, Kernel, Mode, StateMachine
+from omp_lsp.model import Certainty, Kernel, KernelSite, Mode, StateMachine
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,7 @@ def analyze_kernels(
     loops: Mapping[Node, KernelLoops],
     program: str,
     link: Outcome | Certainty,
+    launches: Mapping[str, tuple[KernelSite, ...]],
 ) -> Iterator[AnalyzedKernel]:
     """`link` is the link's outcome, or else says why there is none."""
     component = passes.component
@@ -65,6 +66,7 @@ def analyze_kernels(
                 certainty,
                 signature=source.function.name,
                 shape=shape_of(code.sources, directive, loops[source]),
+                launches=launches.get(source.function.symbol, ()),
             )
             analyzed = AnalyzedKernel(
                 kernel, source, node, solution, seen.modules, remarks, seen.lto, plan.disabled_by

@@ -40,7 +40,9 @@ def load_settings(
         boundary = TrustBoundary.around([str(path.parent), str(folder)], str(base))
         _vet(file, in_force, boundary, trusted)
     flags = stored.get("flags", ()) + given.get("flags", ())
-    return Settings(**{**stored, **given, "flags": flags, "trust_project": trusted})
+    named_in = origin if "compiler" in given else f"`{path}`" if "compiler" in stored else ""
+    derived = {"flags": flags, "trust_project": trusted, "compiler_origin": named_in}
+    return Settings(**{**stored, **given, **derived})
 
 
 def find_settings(folder: str | Path) -> Path | None:

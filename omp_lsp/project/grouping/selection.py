@@ -13,13 +13,15 @@ from omp_lsp.project.grouping.context import LoadContext
 from omp_lsp.project.grouping.programs import Group, matches, unique_names
 from omp_lsp.project.grouping.with_database import DatabasePrograms, catalog_of, without_gpu
 from omp_lsp.project.grouping.without_database import flags_file_groups, plain_groups
-from omp_lsp.project.scanning.sources import language_of
+from omp_lsp.project.scanning.sources import language_of, walk
 
 Origin = tuple[str, str]
 """A database, and the folder that it was found from. Both are empty when there is none."""
 
 
 def select(context: LoadContext) -> Project:
+    if context.focus and context.view.is_folder(context.focus[0]):
+        return _all_that_offload(context, context.focus[0])
     if context.focus:
         return _for_editor(context)
     for path in context.paths:
@@ -52,6 +54,27 @@ def _for_editor(context: LoadContext) -> Project:
     if any(_offloads_near(context, group, wanted) for group in groups):
         return _project(context, groups)
     return Project(Path(context.root), (), inputs=tuple(map(Path, context.inputs)))
+
+
+def _all_that_offload(context: LoadContext, folder: str) -> Project:
+    """An editor's whole folder. Most C and C++ has no kernel, and must cost no compile."""
+    wanted = [folder]
+    if not _origin(context, folder)[0]:
+        # Each source may have a database of its own further down, as it would if it were open.
+        sources = map(context.view.resolve, walk([folder], context.view).sources)
+        wanted = [each for each in sources if context.units.reach(context.alone(each)).offloads]
+    groups, _whole = _gather(context, wanted)
+    offloading = [
+        group
+        for group in groups
+        if any(context.units.reach(job).offloads for job in group.members)
+        or any(
+            job.recipe.offloads and not context.units.reach(job).complete for job in group.members
+        )
+    ]
+    if not offloading:
+        return Project(Path(context.root), (), inputs=tuple(map(Path, context.inputs)))
+    return _project(context, offloading)
 
 
 def _offloads_near(context: LoadContext, group: Group, wanted: list[str]) -> bool:

@@ -138,11 +138,23 @@ class DatabasePrograms:
                 f"`{context.notes.path(donor.source)}`.",
                 source,
             )
+            if context.focus:
+                self._say_unlisted(source, donor)
         if not jobs:
             return []
         donor = self._nearest(jobs[0].source)
         others = next((group.members for group in self._groups if donor in group.members), ())
         return [context.grouper.beside(group, others) for group in group_loose(context, jobs)]
+
+    def _say_unlisted(self, source: str, donor: Compile) -> None:
+        """An editor's user reads no notes, and would blame the code for what wrong flags cause."""
+        notes = self._context.notes
+        message = (
+            f"`{notes.path(source)}` is not in `{notes.path(self._path)}`, so it gets the flags of "
+            f"`{notes.path(donor.source)}`, which may be wrong; add it to the build, and have the "
+            "build write the database again"
+        )
+        notes.report(UserError(message, Span.point(Path(source))), Severity.INFO)
 
     def _nearest(self, source: str) -> Compile:
         def closeness(job: Compile) -> tuple[int, ...]:

@@ -85,6 +85,7 @@ KERNEL = Rule(
     check=check_kernels,
     kernel_remedy=spmd_blocker.RULE.kernel_remedy,
     summarizes=True,
+    follows=spmd_blocker.RULE.code,
 )
 CALL = Rule(
     "OMP133",
@@ -94,5 +95,6 @@ CALL = Rule(
     fix_order=70,
     describe_fix=lambda effect: [remaining(effect.left, "such call")] * (not effect.has_gain),
     one_per_place=True,
+    follows=spmd_blocker.RULE.code,
 )
 RULES = (KERNEL, CALL)

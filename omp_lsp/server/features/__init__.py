@@ -1,4 +1,4 @@
-"""One file for each feature. Each has a `register` that hooks it into the server."""
+"""One file for each feature. A feature's `register` hooks it into the server."""
 
 from omp_lsp.server.features import (
     actions,
@@ -13,16 +13,16 @@ from omp_lsp.server.features import (
     watching,
 )
 
-# Listeners run in this order, so a status of "idle" follows the diagnostics that it is about.
+# Listeners run in this order, so a status of "idle" follows all that it is about.
 FEATURES = (
     lifecycle.register,
     sync.register,
     diagnostics.register,
     lenses.register,
+    commands.register,
     status.register,
     watching.register,
     actions.register,
     hover.register,
     kernels.register,
-    commands.register,
 )

@@ -124,7 +124,9 @@ class _Actions:
         except Cancelled:
             return ()
         except UserError as error:
-            jobs.display.log_error(printable(f"No fix could be verified: {error.message}"))
+            jobs.display.log_error(
+                self._server.convert.message(f"No fix could be verified: {error.message}")
+            )
             return ()
         finally:
             expiry.cancel()
@@ -135,7 +137,7 @@ class _Actions:
             title=printable(item.fix.title),
             kind=_QUICK_FIX if item.findings else _FIX_ALL,
             diagnostics=[
-                server.convert.diagnostic(finding, where, view.text)
+                server.convert.diagnostic(view.as_shown(finding), where, view.text)
                 for finding in item.findings
                 if (where := self._range(view, finding))
             ]

@@ -101,8 +101,8 @@ class _ScopeDiagnostics:
         documents = [buffers[path][-1] for path in self._scope.focus if path in buffers]
         more = list(place_copies(view, documents))
         builder = self._server.scopes.builder(self._scope)
-        if builder.last:
-            more += place_build(builder.last, builder.current, view, documents)
+        if build := builder.in_force:
+            more += place_build(build, builder.current, view, documents)
         parts = [converted.by_uri for converted in self._converted.values()]
         self.by_uri = _merged([*parts, self._convert(more, buffers)])
 

@@ -46,7 +46,8 @@ def register(server: Server) -> None:
 
 def _directive(server: Server, scope: EditorScope, document: Document, point: _Point) -> _Answer:
     for span, directive in scope.directives_in(document):
-        if span.line <= point[0] <= span.end_line:
+        on_callee = (span.line, span.column) <= point <= (span.end_line, span.end_column)
+        if on_callee if directive.is_launch else span.line <= point[0] <= span.end_line:
             figures = figures_for(directive, document, server.scopes.builder(scope))
             return span, records.kernel_record(directive, directive.kernels, figures)
     return None

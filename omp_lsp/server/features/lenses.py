@@ -1,6 +1,7 @@
-"""The code lens and the inlay hint of each `target` directive."""
+"""The code lens and the inlay hint of each `target` directive, and of each launch of one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from lsprotocol import types
 
@@ -78,4 +79,6 @@ def _titles(server: Server, uri: str) -> Iterator[tuple[Span, str]]:
     if document and (scope := server.scopes.owner(document.path)):
         for span, directive in scope.directives_in(document):
             figures = figures_for(directive, document, server.scopes.builder(scope))
+            # A hint stands at the end of the span, and must not split a call.
+            span = replace(span, end_column=len(document.text.line(span.end_line)) + 1)
             yield span, printable(label(directive.kernels, figures, directive.outdated))

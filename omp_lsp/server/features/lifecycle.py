@@ -28,6 +28,9 @@ def register(server: Server) -> None:
     @server.feature(types.INITIALIZE)
     def initialize(params: types.InitializeParams) -> None:
         server.convert.encoding = Encoding(server.workspace.position_encoding or "utf-16")
+        match params.initialization_options:
+            case {"client": {"settingPrefix": str(prefix)}}:
+                server.convert.setting_prefix = prefix
         initial.update(_options(params.initialization_options))
         server.scopes.configure(initial)
         add_folders(_folders(params))

@@ -24,19 +24,31 @@ class _StatusSender:
     def update(self) -> None:
         scopes = list(self._server.scopes)
         self._log(scopes)
-        kernels = [
-            kernel
-            for scope in scopes
-            for directives in scope.directives.values()
-            for directive in directives
-            for kernel in directive.kernels
-        ]
-        generic = sum(kernel.mode is Mode.GENERIC for kernel in kernels)
-        state, message = self._state(scopes) or ("idle", _summary(len(kernels), generic))
-        params = _params(state, len(kernels), generic, message)
+        listed = self._server.scopes.directives()
+        modes = {(each.scope, k.id): k.mode for each in listed for k in each.directive.kernels}
+        generic = sum(mode is Mode.GENERIC for mode in modes.values())
+        state, message = self._state(scopes) or ("idle", _summary(len(modes), generic))
+        params = _params(state, len(modes), generic, message) | self._gaps(scopes)
+        if any(self._server.scopes.builder(scope).busy for scope in scopes):
+            params["building"] = True
         if params != self._sent:
             self._sent = params
-            self._server.client.notify("omp-lsp/status", params)
+            said = {key: self._words(value) for key, value in params.items()}
+            self._server.client.notify("omp-lsp/status", said)
+
+    def _words(self, value: object) -> object:
+        return self._server.convert.message(value) if isinstance(value, str) else value
+
+    def _gaps(self, scopes: list[EditorScope]) -> dict[str, object]:
+        """Why the list of kernels may lack some."""
+        surveys = [self._server.scopes.survey(scope) for scope in scopes]
+        if any(survey.busy for survey in surveys):
+            return {"incomplete": "Still analyzing the project"}
+        for failure in (failure for survey in surveys for failure in survey.failures):
+            span = failure.span
+            where = "" if span.path.is_dir() else f"`{span.path.name}`, line {span.line}: "
+            return {"incomplete": f"Part of the project is not analyzed. {where}{failure.message}"}
+        return {}
 
     def _state(self, scopes: list[EditorScope]) -> tuple[str, str] | None:
         builders = [self._server.scopes.builder(scope) for scope in scopes]
@@ -51,6 +63,8 @@ class _StatusSender:
         for scope, builder in zip(scopes, builders, strict=True):
             if scope.focus and builder.last and builder.last.report.failed and builder.current:
                 return "failed", build_failure(builder.last.report)
+        if any(self._server.scopes.survey(scope).busy for scope in scopes):
+            return "analyzing", "Analyzing the rest of the project"
         return None
 
     def _log(self, scopes: list[EditorScope]) -> None:
@@ -69,7 +83,7 @@ class _StatusSender:
             if binary.fresh and (path := binary.path or binary.assembly):
                 client.log(printable(f"Built {path}"))
         if report.failed:
-            client.log_error(printable(build_failure(report)))
+            client.log_error(self._server.convert.message(build_failure(report)))
 
     def _log_once(self, notes: tuple[str, ...]) -> None:
         if len(self._notes) > _MOST_NOTES_REMEMBERED:
@@ -77,11 +91,11 @@ class _StatusSender:
         for note in notes:
             if note not in self._notes:
                 self._notes.add(note)
-                self._server.client.log(printable(note))
+                self._server.client.log(self._server.convert.message(note))
 
 
 def _params(state: str, kernels: int, generic: int, message: str) -> dict[str, object]:
-    return {"state": state, "kernels": kernels, "generic": generic, "message": printable(message)}
+    return {"state": state, "kernels": kernels, "generic": generic, "message": message}
 
 
 def _summary(kernels: int, generic: int) -> str:

@@ -22,6 +22,7 @@ def register(server: Server) -> None:
 
     @server.feature(types.INITIALIZED)
     def initialized(_params: types.InitializedParams) -> None:
+        server.scopes.start()
         if server.client.capability("workspace.did_change_watched_files.dynamic_registration"):
             server.jobs.spawn(watcher.ask_the_client())
 
@@ -51,7 +52,8 @@ class _Watcher:
     def reported(self, paths: set[Path]) -> None:
         paths = {path for path in paths if not self._server.documents.at(path)}
         for scope, poller in list(self._pollers.items()):
-            concerning = {path for path in paths if _concerns(scope, path)}
+            files = self._files(scope)
+            concerning = {path for path in paths if _concerns(scope, path, files)}
             poller.accept(concerning)
             self._server.scopes.changed_on_disk(scope, concerning)
 
@@ -59,11 +61,15 @@ class _Watcher:
         self._pollers = {
             scope: self._pollers.get(scope) or self._start(scope)
             for scope in self._server.scopes
-            if scope.focus
+            if scope.focus or scope.is_folder
         }
 
+    def _files(self, scope: EditorScope) -> frozenset[Path]:
+        surveyed = self._server.scopes.survey(scope).view
+        return scope.files.union((surveyed and surveyed.files) or ())
+
     def _start(self, scope: EditorScope) -> Poller:
-        poller = Poller(scope.root, depth=None if scope.target == scope.root else 0)
+        poller = Poller(scope.root, depth=None if scope.is_folder else 0)
         self._server.jobs.spawn(self._poll(scope, poller))
         return poller
 
@@ -71,11 +77,11 @@ class _Watcher:
         since, pause = time.time_ns(), 0.0
         while self._pollers.get(scope) is poller:
             # The client watches only its folders, and may leave out those that git ignores.
-            walk = not self._client_watches or scope.target != scope.root
+            walk = not self._client_watches or not scope.is_folder
             began = time.monotonic()
-            changed = await asyncio.to_thread(
-                poller.changes, scope.files, max(since, scope.started), walk
-            )
+            runs = (scope.started, self._server.scopes.survey(scope).started)
+            read_at = max(since, min(filter(None, runs), default=0))
+            changed = await asyncio.to_thread(poller.changes, self._files(scope), read_at, walk)
             cost = time.monotonic() - began
             self._server.scopes.changed_on_disk(scope, changed)
             await asyncio.sleep(pause)
@@ -84,8 +90,8 @@ class _Watcher:
             pause = max(_POLL_SECONDS, cost / _POLL_SHARE)
 
 
-def _concerns(scope: EditorScope, path: Path) -> bool:
-    if path in scope.files or (path.name in SETUP_NAMES and path.parent in scope.root.parents):
+def _concerns(scope: EditorScope, path: Path, files: frozenset[Path]) -> bool:
+    if path in files or (path.name in SETUP_NAMES and path.parent in scope.root.parents):
         return True
     if not (shapes_a_project(path) and path.is_relative_to(scope.root)):
         return False

@@ -1,9 +1,10 @@
 """The one line that sums up a kernel, for lenses, hints, symbols and the tree."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from omp_lsp.ir import names
 from omp_lsp.model import Certainty, Kernel, Mode, Resources, Sharing, StateMachine
 from omp_lsp.server.files.documents import Document
 from omp_lsp.server.scheduling.builder import Builder
@@ -31,24 +32,27 @@ class Figures:
 
 
 def figures_for(directive: TargetDirective, document: Document | None, builder: Builder) -> Figures:
-    def line(kernel: Kernel, text: bytes) -> int | None:
+    def line(of: TargetDirective) -> int | None:
         if document is None:
-            return kernel.span.line if text == directive.text else None
-        moved = document.moved(kernel.span, text)
+            return of.span.line if of.text == directive.text else None
+        moved = document.moved(of.span, of.text)
         return moved.line if moved else None
 
-    here = line(directive.kernels[0], directive.text)
-    if builder.last is None or here is None:
-        return Figures()
-    measures = {
-        _identity(measure.kernel): measure
-        for function in {kernel.function for kernel in directive.kernels}
-        for measure in builder.last.by_function.get((directive.span.path, function), ())
-        if line(measure.kernel, measure.text) == here
-    }
-    found = {k: measures[_identity(k)] for k in directive.kernels if _identity(k) in measures}
-    older = any(measure.older for measure in found.values()) or not builder.current
-    return Figures({kernel: measure.resources for kernel, measure in found.items()}, older)
+    found: dict[Kernel, Resources] = {}
+    older, here = directive.outdated, line(directive)
+    for binary in {(kernel.program, kernel.arch) for kernel in directive.kernels if here}:
+        if usage := builder.usage.get(binary):
+            built = {
+                _identity(kernel): usage.resources[kernel]
+                for then in usage.directives.get(directive.span.path, ())
+                if line(then) == here
+                for kernel in then.kernels
+                if kernel in usage.resources
+            }
+            own = {k: built[_identity(k)] for k in directive.kernels if _identity(k) in built}
+            older |= bool(own) and not builder.holds(usage.basis)
+            found |= own
+    return Figures(found, older)
 
 
 def _identity(kernel: Kernel) -> tuple[str, ...]:
@@ -73,9 +77,15 @@ def dearest_first(kernels: Iterable[Kernel]) -> list[Kernel]:
 
 def label(kernels: Sequence[Kernel], figures: Figures, outdated: bool) -> str:
     """Kernels that read the same share one part. The other parts say whom they are for."""
-    parts: dict[tuple[str, str], list[Kernel]] = defaultdict(list)
+    used: dict[tuple[str, str, str], list[Resources]] = defaultdict(list)
+    for kernel in kernels:
+        if kernel in figures.resources:
+            used[verdict(kernel), kernel.program, kernel.arch].append(figures.resources[kernel])
+    parts: dict[tuple[str, ...], list[Kernel]] = defaultdict(list)
     for kernel in dearest_first(kernels):
-        parts[verdict(kernel), kernel.arch if kernel in figures.resources else ""].append(kernel)
+        # A figure belongs to one binary. Only the instantiations in it share their largest.
+        own = usage(used[verdict(kernel), kernel.program, kernel.arch], kernel.arch)
+        parts[verdict(kernel), *((kernel.arch, own) if own else ())].append(kernel)
     return "  |  ".join(
         (f"{_whose(group, kernels)}: " if len(parts) > 1 else "") + _part(group, figures, outdated)
         for group in parts.values()
@@ -113,10 +123,16 @@ def usage(used: Sequence[Resources], arch: str) -> str:
 
 
 def _whose(some: Sequence[Kernel], kernels: Sequence[Kernel]) -> str:
-    names = []
-    for attribute in ("program", "function", "arch"):
-        values = sorted({getattr(kernel, attribute) for kernel in some})
-        if len(values) < len({getattr(kernel, attribute) for kernel in kernels}):
+    short = names.told_apart({kernel.sites[0].function for kernel in kernels})
+    aspects: list[Callable[[Kernel], str]] = [
+        lambda kernel: kernel.program,
+        lambda kernel: short[kernel.sites[0].function],
+        lambda kernel: kernel.arch,
+    ]
+    words = []
+    for aspect in aspects:
+        values = sorted(set(map(aspect, some)))
+        if len(values) < len(set(map(aspect, kernels))):
             more = f" and {len(values) - 2} more" if len(values) > 2 else ""
-            names.append(", ".join(values[:2]) + more)
-    return " ".join(names) or f"{len(some)} of {len(kernels)}"
+            words.append(", ".join(values[:2]) + more)
+    return " ".join(words) or f"{len(some)} of {len(kernels)}"

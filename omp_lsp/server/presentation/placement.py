@@ -24,7 +24,15 @@ class ShownFinding:
 
 
 def place_findings(of_file: FileFindings) -> Iterator[ShownFinding]:
+    # A note on the whole file, such as that its flags are a guess, may explain the file's errors.
+    notes = tuple(
+        Related(each.span, each.message)
+        for each in of_file.findings
+        if each.severity is Severity.INFO and each.span == Span.point(each.span.path)
+    )
     for finding in _one_error_a_file(of_file.findings):
+        if notes and finding.severity is Severity.ERROR:
+            finding = replace(finding, related=(*finding.related, *notes))
         if not _on_a_folder(finding):
             text, provisional = of_file.texts[finding.span.path], of_file.provisional
             yield ShownFinding(

@@ -1,15 +1,18 @@
 """The Markdown of hovers and of a kernel's record."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from omp_lsp.ir import names
 from omp_lsp.model import AssumptionRecord, Certainty, DeviceFunction, Kernel, Proof, Span
 from omp_lsp.rules.catalog import RULES
+from omp_lsp.rules.folding import causes_of
 from omp_lsp.server.presentation.labels import Figures, dearest_first, label, usage, verdict
 from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
 
 _MOST_ITEMS = 20
+_MOST_NAMES = 4
 _DOUBT = {
     Certainty.PROVISIONAL: "This verdict is provisional: the link has yet to confirm it.",
     Certainty.PREDICTED: "This verdict is predicted: the compiler cannot confirm it.",
@@ -26,36 +29,38 @@ def kernel_record(directive: TargetDirective, kernels: Sequence[Kernel], figures
     here = directive.span.path
     alike: dict[tuple[str, ...], list[Kernel]] = {}
     for kernel in dearest_first(kernels):
-        body = (verdict(kernel), *_details(kernel, figures, here))
+        body = (verdict(kernel), *_causes(directive, kernel), *_details(kernel, figures, here))
         alike.setdefault(body, []).append(kernel)
-    causes = _causes(directive)
+    short = names.told_apart({directive.function_of(kernel) for kernel in kernels})
     sections = []
     for (words, *details), group in list(alike.items())[:_MOST_ITEMS]:
-        functions = ", ".join(dict.fromkeys(_code(kernel.function) for kernel in group))
-        archs = ", ".join(dict.fromkeys(kernel.arch for kernel in group))
-        sections += [f"Kernel in {functions} on {archs}: **{words}**", *causes, *details]
-        # They lead, since an editor shows only the top of a long hover, and once is enough.
-        causes = []
+        functions = _some(_code(short[directive.function_of(kernel)]) for kernel in group)
+        archs = _some(kernel.arch for kernel in group)
+        programs = _some(_code(kernel.program) for kernel in group)
+        sections += [
+            f"Kernel in {functions} on {archs}: **{words}** · program {programs}",
+            *details,
+        ]
     if directive.outdated:
-        sections.insert(1, "*This record is outdated: the last analysis failed.*")
+        sections.insert(1, "*This record is outdated: the last analysis failed, or has not ended.*")
     return "\n\n".join(sections)
 
 
 def function_record(functions: Sequence[DeviceFunction], view: ReportView, here: Path) -> str:
     """For a function, or for all the overloads and instantiations that a name may mean."""
-    places = sorted({(span.path, span.line) for f in functions for span in f.kernels})
+    ids = {kernel_id for function in functions for kernel_id in function.kernel_ids}
     reaching = [
-        f"{_code(directive.kernels[0].function)}, {_place(directive.span, here)}: "
-        + label(directive.kernels, Figures(), outdated=False)
-        for path, line in places
-        for directive in view.directives.get(path, ())
-        if directive.span.line == line
+        f"{_code(names.short(directive.function_of(kernels[0])))}, {_place(directive.span, here)}: "
+        + label(kernels, Figures(), outdated=False)
+        for directives in view.directives.values()
+        for directive in directives
+        if (kernels := [kernel for kernel in directive.own_kernels if kernel.id in ids])
     ]
     title = "Device function " + ", ".join(dict.fromkeys(_code(f.name) for f in functions))
     if not any(function.span for function in functions):
         title += ", with no definition in this program"
-    kernels = list(_listed("Kernels that reach it", reaching)) or ["No kernel reaches it."]
-    return "\n\n".join([title, *kernels])
+    listed = list(_listed("Kernels that reach it", reaching)) or ["No kernel reaches it."]
+    return "\n\n".join([title, *listed])
 
 
 def assumption_record(assumption: AssumptionRecord) -> str:
@@ -64,14 +69,19 @@ def assumption_record(assumption: AssumptionRecord) -> str:
     return f"{title}\n\n{reason[:1].upper()}{reason[1:]}".strip()
 
 
-def _causes(directive: TargetDirective) -> list[str]:
-    findings = [f for f in directive.findings if not RULES[f.code].summarizes] or directive.findings
+def _causes(directive: TargetDirective, kernel: Kernel) -> list[str]:
+    """They lead, since an editor shows only the top of a long hover."""
+    own = [f for f in directive.findings if kernel.id in f.kernel_ids or not f.kernel_ids]
+    consequences = causes_of(own)
+    findings = [f for f in own if not (f in consequences or RULES[f.code].summarizes)] or own
     here = directive.span.path
     causes = [f"{_place(f.span, here)}: {_text(f.message)} ({f.code})" for f in findings]
     return list(_listed("Causes", causes))
 
 
 def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
+    if kernel.launches and kernel.span.path != here:
+        yield f"Directive: {_place(kernel.span, here)}"
     if kernel.certainty in _DOUBT:
         yield f"*{_DOUBT[kernel.certainty]}*"
     if kernel in figures.resources and (used := usage([figures.resources[kernel]], kernel.arch)):
@@ -110,6 +120,12 @@ def _listed(title: str, items: Sequence[str]) -> Iterator[str]:
     elif items:
         more = [f"and {len(items) - _MOST_ITEMS} more"] if len(items) > _MOST_ITEMS else []
         yield "\n".join([f"{title}:", *(f"- {item}" for item in [*items[:_MOST_ITEMS], *more])])
+
+
+def _some(items: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(items))
+    more = f" and {len(unique) - _MOST_NAMES} more" if len(unique) > _MOST_NAMES else ""
+    return ", ".join(unique[:_MOST_NAMES]) + more
 
 
 def _place(span: Span, here: Path) -> str:

@@ -10,6 +10,7 @@ from lsprotocol import types
 
 from omp_lsp.model import Edit, Finding, Severity, Span
 from omp_lsp.server.files.documents import Document, Documents, text_of
+from omp_lsp.server.presentation.advice import for_editor
 from omp_lsp.source.text import BOM, Encoding, Text, decode
 
 Texts = Callable[[Path], bytes]
@@ -33,8 +34,13 @@ def printable(text: str) -> str:
 class Converter:
     def __init__(self, documents: Documents, page: Callable[[str], Path | None]) -> None:
         self.encoding = Encoding.UTF16
+        self.setting_prefix = ""
+        """What the editor's own names of our settings start with."""
         self._documents = documents
         self._page = cache(page)
+
+    def message(self, text: str) -> str:
+        return printable(for_editor(text, self.setting_prefix))
 
     def point(self, document: Document, position: types.Position) -> tuple[int, int]:
         """The line and the byte column."""
@@ -61,14 +67,14 @@ class Converter:
         self, finding: Finding, where: types.Range, texts: Texts, provisional: bool = False
     ) -> types.Diagnostic:
         related = [
-            types.DiagnosticRelatedInformation(location, printable(step.message))
+            types.DiagnosticRelatedInformation(location, self.message(step.message))
             for step in finding.related
             if (location := self.location(step.span, texts(step.span.path)))
         ]
         page = self._page(finding.code)
         return types.Diagnostic(
             range=where,
-            message=printable(finding.message),
+            message=self.message(finding.message),
             severity=_SEVERITIES[finding.severity],
             code=finding.code,
             code_description=types.CodeDescription(page.as_uri()) if page else None,

@@ -109,7 +109,7 @@ def _parse(frame: bytes | BrokenFrame) -> Any:
 
 
 def _envelope_fault(data: Any) -> str | None:
-    """Why a JSON value is no request, notification or response, in words that follow "A message"."""
+    """Why a JSON value is no JSON-RPC message, in words that follow "A message"."""
     if not isinstance(data, dict):
         return "must be one JSON object: LSP has no batches"
     if data.get("jsonrpc") != "2.0":

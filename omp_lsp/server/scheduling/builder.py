@@ -4,60 +4,56 @@ import asyncio
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from omp_lsp.disk.reading import read_disk
-from omp_lsp.model import BuildReport, Cancelled, Control, Kernel, Resources, UserError
-from omp_lsp.server.files.documents import C_SUFFIXES, Document
+from omp_lsp.model import BuildReport, Cancelled, Control, Kernel, Resources, Settings, UserError
+from omp_lsp.server.files.documents import Document
+from omp_lsp.server.scheduling.basis import Basis
 from omp_lsp.server.scheduling.jobs import ServerJob
-from omp_lsp.server.scheduling.reports import ReportView
+from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
 from omp_lsp.server.scheduling.scope import EditorScope, EditorState, Services
+from omp_lsp.server.scheduling.survey import Survey
 
 # Saving by rename gives a file a new inode, and so its kernels new names.
 _FILE_ID = re.compile(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_")
 
 
 @dataclass(frozen=True, slots=True)
-class KernelUsage:
-    """What a kernel used when its file had this text."""
+class BinaryUsage:
+    """What the kernels of one binary use, with what it was built from."""
 
-    kernel: Kernel
-    text: bytes
-    resources: Resources
-    older: bool = False
+    basis: Basis
+    directives: Mapping[Path, tuple[TargetDirective, ...]]
+    resources: Mapping[Kernel, Resources]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class FinishedBuild:
     report: BuildReport
     texts: Mapping[Path, bytes]
     """The buffers that were built, and the files that the findings stand in."""
-    files: Mapping[Path, bytes | None]
-    """Every file that the build depends on, with the text of the C and C++ ones."""
-    measures: tuple[KernelUsage, ...] = ()
-    outdated: bool = False
-    """A file on disk that it depends on has changed."""
-
-    @cached_property
-    def by_function(self) -> dict[tuple[Path, str], list[KernelUsage]]:
-        found: dict[tuple[Path, str], list[KernelUsage]] = {}
-        for measure in self.measures:
-            kernel = measure.kernel
-            found.setdefault((kernel.span.path, kernel.function), []).append(measure)
-        return found
+    settings: Settings | None = None
+    bases: Mapping[str, Basis] = field(default_factory=dict)
+    usage: Mapping[tuple[str, str], BinaryUsage] = field(default_factory=dict)
 
 
 class Builder:
     """Runs a scope's builds, one at a time. The newest request wins."""
 
-    def __init__(self, context: Services, scope: EditorScope) -> None:
+    def __init__(self, context: Services, scope: EditorScope, survey: Survey) -> None:
         self.last: FinishedBuild | None = None
+        self.usage: dict[tuple[str, str], BinaryUsage] = {}
+        """Of each binary on disk, by program and architecture. A failed build leaves both alone."""
         self._context = context
         self._scope = scope
+        self._survey = survey
         self._pending: EditorState | None = None
-        self._changed_meanwhile: set[Path] = set()
+        self._whole = False
+        """The user has asked for every program, and a save must not narrow that."""
+        self._expired = scope.expired
+        """Set by the first change since the last build began."""
         self._job: ServerJob | None = None
         self._task: asyncio.Task[None] | None = None
 
@@ -66,49 +62,54 @@ class Builder:
         return self._pending is not None or self._job is not None
 
     @property
+    def in_force(self) -> FinishedBuild | None:
+        """The last build, unless settings, flags or the programs' lists of files have changed."""
+        if (last := self.last) is None:
+            return None
+        if not last.bases:
+            return None if self._expired.is_set() else last
+        alike = all(
+            (present := self._present(name)) and present.program == basis.program
+            for name, basis in last.bases.items()
+        )
+        return last if alike and last.settings == self._scope.settings else None
+
+    @property
     def current(self) -> bool:
         """The last build was of the text as it is now."""
-        last = self.last
-        if last is None or last.outdated:
-            return False
-        return not any(
-            last.texts[document.path] != document.data
-            if document.path in last.texts
-            else document.edited
-            for document in self._context.documents
-            if document.path in last.files
-        )
+        return (build := self.in_force) is not None and all(map(self.holds, build.bases.values()))
+
+    def holds(self, basis: Basis) -> bool:
+        """Whether what was computed from a basis is still true of its program."""
+        same = self._present(basis.program.name) == basis
+        return same and not basis.edited_files(self._context.documents)
 
     def saved(self, document: Document) -> None:
-        self._context.jobs.spawn(self._after_diagnostics(document, self._scope.inputs()))
+        self._context.jobs.spawn(self._after_diagnostics(document, self._inputs()))
 
     async def build_now(self) -> FinishedBuild | None:
-        """None when the user cancels it."""
-        before = self.last
-        await asyncio.shield(self._request(self._scope.inputs()))
+        """Builds every program. None when the user cancels it."""
+        before, self._whole = self.last, True
+        await asyncio.shield(self._request(self._inputs()))
         return None if self.last is before else self.last
 
-    def outdate(self, paths: set[Path]) -> None:
-        """Word of a change can come after the build that has it, so the texts decide."""
-        if self._job:
-            self._changed_meanwhile |= paths
-        if (last := self.last) and any(
-            last.files[path] != read_disk(path) for path in paths & last.files.keys()
-        ):
-            self.last = replace(last, outdated=True)
-
-    def forget(self) -> None:
-        """With other settings, the last build says nothing about the next."""
-        self.last = self._pending = None
+    def cancel(self) -> None:
+        self._pending = None
         if self._job:
             self._job.cancel.set()
+
+    def _present(self, program: str) -> Basis | None:
+        return self._scope.bases.get(program) or self._survey.basis(program)
+
+    def _inputs(self) -> EditorState:
+        return self._survey.inputs() if self._whole else self._scope.inputs()
 
     async def _after_diagnostics(self, document: Document, inputs: EditorState) -> None:
         await self._scope.settled()
         # Bad settings already have their diagnostic.
         with suppress(UserError):
             if self._offloads(document) and inputs.snapshot().settings.build_on_save:
-                self._request(inputs)
+                self._request(self._inputs() if self._whole else inputs)
 
     def _offloads(self, document: Document) -> bool:
         scope, path = self._scope, document.path
@@ -122,9 +123,8 @@ class Builder:
         return any(f.span and f.span.path == path for f in scope.view.report.functions)
 
     def _request(self, inputs: EditorState) -> asyncio.Task[None]:
+        self.cancel()
         self._pending = inputs
-        if self._job:
-            self._job.cancel.set()
         if self._task is None or self._task.done():
             self._task = self._context.jobs.spawn(self._keep_up())
         self._context.changed()
@@ -132,15 +132,18 @@ class Builder:
 
     async def _keep_up(self) -> None:
         while inputs := self._pending:
-            job = ServerJob("Building GPU binaries", background=True)
+            job, expired = ServerJob("Building GPU binaries", background=True), self._scope.expired
             self._pending, self._job = None, job
             with suppress(Cancelled):
                 build = await self._run(job, inputs)
                 if not job.cancel.is_set():
-                    self._keep(build)
+                    self.last, self._expired = build, expired
+                    self.usage |= build.usage
             self._job = None
-            self.outdate(self._changed_meanwhile)
-            self._changed_meanwhile.clear()
+            if self._pending is None:
+                self._whole = False
+                if job.cancel.is_set():
+                    self._context.jobs.display.log("Build cancelled")
             self._context.changed()
 
     async def _run(self, job: ServerJob, inputs: EditorState) -> FinishedBuild:
@@ -148,7 +151,7 @@ class Builder:
             return await self._context.jobs.run_or_fail(job, partial(self._build, inputs))
         except UserError as error:
             report = BuildReport(findings=(error.finding(self._scope.root),), failed=True)
-            return FinishedBuild(report, inputs.bare.buffers, dict.fromkeys(self._scope.files))
+            return FinishedBuild(report, inputs.bare.buffers)
 
     def _build(self, inputs: EditorState, control: Control) -> FinishedBuild:
         engine, snapshot = self._context.engine, inputs.snapshot()
@@ -158,32 +161,20 @@ class Builder:
         report = engine.build(snapshot, control)
         spans = [s for f in report.findings for s in (f.span, *(r.span for r in f.related))]
         texts = {**snapshot.buffers, **{span.path: view.text(span.path) for span in spans}}
-        files = {p: view.text(p) if p.suffix in C_SUFFIXES else None for p in analysis.files}
-        return FinishedBuild(report, texts, files, tuple(_measures(view, report)))
-
-    def _keep(self, build: FinishedBuild) -> None:
-        if build.report.failed and self.last:
-            # The last good binaries stay on disk, and so do their figures.
-            rebuilt = {(m.kernel.program, m.kernel.arch) for m in build.measures}
-            kept = (
-                replace(measure, older=True)
-                for measure in self.last.measures
-                if (measure.kernel.program, measure.kernel.arch) not in rebuilt
-            )
-            build = replace(build, measures=(*build.measures, *kept))
-        self.last = build
+        usage = dict(_usage(view, report))
+        return FinishedBuild(report, texts, snapshot.settings, view.bases, usage)
 
 
-def _measures(view: ReportView, report: BuildReport) -> Iterator[KernelUsage]:
-    resources = {
-        (binary.program, binary.arch, name): used
-        for binary in report.binaries
-        if binary.fresh
-        for symbol, used in binary.resources.items()
-        for name in (symbol, _FILE_ID.sub("", symbol))
-    }
-    for kernel in view.report.kernels:
-        for name in (kernel.symbol, _FILE_ID.sub("", kernel.symbol)):
-            if used := resources.get((kernel.program, kernel.arch, name)):
-                yield KernelUsage(kernel, view.text(kernel.span.path), used)
-                break
+def _usage(view: ReportView, report: BuildReport) -> Iterator[tuple[tuple[str, str], BinaryUsage]]:
+    for binary in report.binaries:
+        if binary.fresh and binary.program in view.bases:
+            by_name = {_FILE_ID.sub("", name): used for name, used in binary.resources.items()}
+            resources = {
+                kernel: used
+                for kernel in view.report.kernels
+                if (kernel.program, kernel.arch) == (binary.program, binary.arch)
+                for short in [_FILE_ID.sub("", kernel.symbol)]
+                if (used := binary.resources.get(kernel.symbol) or by_name.get(short))
+            }
+            usage = BinaryUsage(view.bases[binary.program], view.directives, resources)
+            yield (binary.program, binary.arch), usage

@@ -12,15 +12,20 @@ from omp_lsp.model import (
     DeviceFunction,
     Finding,
     Kernel,
+    KernelId,
     Report,
+    Severity,
     Snapshot,
     Span,
 )
+from omp_lsp.rules.folding import causes_of
+from omp_lsp.server.scheduling.basis import bases_of
 
 
 @dataclass(frozen=True, slots=True)
 class TargetDirective:
-    """A `target` directive, with its kernel for each instantiation and architecture."""
+    """A `target` directive, or a call that launches a library's, with its kernel for each
+    instantiation, program and architecture."""
 
     span: Span
     text: bytes
@@ -28,7 +33,18 @@ class TargetDirective:
     kernels: tuple[Kernel, ...]
     findings: tuple[Finding, ...]
     outdated: bool = False
-    """It comes from before the file stopped compiling."""
+    """It comes from before the file stopped compiling, or its program changed."""
+    is_launch: bool = False
+
+    @property
+    def own_kernels(self) -> tuple[Kernel, ...]:
+        """Those that a list shows here. A library's are listed at their launches."""
+        return tuple(kernel for kernel in self.kernels if self.is_launch or not kernel.launches)
+
+    def function_of(self, kernel: Kernel) -> str:
+        """The function that holds this place, in the instantiation that makes the kernel."""
+        here = Span.point(self.span.path, self.span.line)
+        return next((s.function for s in kernel.launches if s.line == here), kernel.function)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +69,8 @@ class ReportView:
         """None for a provisional report, and when the engine never ran."""
         self._texts: dict[Path, bytes] = {}
         self.files = analysis.files if analysis else None
+        self.bases = bases_of(analysis) if analysis else {}
+        self._causes = causes_of(report.findings)
         self.directives = self._directives()
         self.by_file = self._by_file()
         self.functions: dict[str, list[DeviceFunction]] = {}
@@ -69,6 +87,10 @@ class ReportView:
                 self._texts[path] = buffers[path] if path in buffers else read_disk(path)
         return self._texts[path]
 
+    def as_shown(self, finding: Finding) -> Finding:
+        """One cause is one warning, so what only follows from another finding is a hint."""
+        return replace(finding, severity=Severity.HINT) if finding in self._causes else finding
+
     def directives_after(
         self, older: Mapping[Path, tuple[TargetDirective, ...]]
     ) -> dict[Path, tuple[TargetDirective, ...]]:
@@ -78,13 +100,19 @@ class ReportView:
         kept = {
             path: tuple(replace(directive, outdated=True) for directive in directives)
             for path, directives in older.items()
+            if self._still_has(path)
         }
         return kept | self.directives
+
+    def _still_has(self, path: Path) -> bool:
+        if self.bases and self.files is not None and path not in self.files:
+            return False
+        return path in self.snapshot.buffers or path.exists()
 
     def _by_file(self) -> dict[Path, FileFindings]:
         by_path = defaultdict(list)
         for finding in self.report.findings:
-            by_path[finding.span.path].append(finding)
+            by_path[finding.span.path].append(self.as_shown(finding))
         by_file = {}
         for path, findings in by_path.items():
             paths = {path, *(step.span.path for finding in findings for step in finding.related)}
@@ -96,15 +124,22 @@ class ReportView:
         return by_file
 
     def _directives(self) -> dict[Path, tuple[TargetDirective, ...]]:
-        kernels, findings, by_path = defaultdict(list), defaultdict(list), defaultdict(list)
+        at_line: dict[Span, list[tuple[Span, Kernel]]] = defaultdict(list)
         for kernel in self.report.kernels:
-            kernels[kernel.span.path, kernel.span.line].append(kernel)
-        for finding in self.report.findings:
-            for place in {(span.path, span.line) for span in finding.kernels}:
-                findings[place].append(finding)
-        for place, group in sorted(kernels.items()):
-            span = group[0].span
+            for span in (kernel.span, *(site.span for site in kernel.launches)):
+                at_line[Span.point(span.path, span.line)].append((span, kernel))
+        paid_by: dict[KernelId, list[int]] = defaultdict(list)
+        for index, finding in enumerate(self.report.findings):
+            for kernel_id in finding.kernel_ids:
+                paid_by[kernel_id].append(index)
+        by_path = defaultdict(list)
+        for _, group in sorted(at_line.items()):
+            span, first = group[0]
+            kernels = tuple({kernel.id: kernel for _, kernel in group}.values())
+            indexes = sorted({index for kernel in kernels for index in paid_by[kernel.id]})
+            findings = tuple(self.report.findings[index] for index in indexes)
+            text, is_launch = self.text(span.path), span != first.span
             by_path[span.path].append(
-                TargetDirective(span, self.text(span.path), tuple(group), tuple(findings[place]))
+                TargetDirective(span, text, kernels, findings, is_launch=is_launch)
             )
         return {path: tuple(directives) for path, directives in by_path.items()}

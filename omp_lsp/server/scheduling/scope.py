@@ -5,13 +5,23 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from omp_lsp.engine import Engine
-from omp_lsp.model import Cancelled, Control, Finding, Report, Severity, Snapshot, Span, UserError
+from omp_lsp.model import (
+    Cancelled,
+    Control,
+    Finding,
+    Report,
+    Settings,
+    Severity,
+    Snapshot,
+    Span,
+    UserError,
+)
 from omp_lsp.project import load_settings
 from omp_lsp.server.files.documents import Document, Documents
+from omp_lsp.server.scheduling.basis import Basis
 from omp_lsp.server.scheduling.jobs import ServerJob, ServerJobs
 from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
 
@@ -45,6 +55,25 @@ class EditorState:
         return replace(self.bare, settings=settings)
 
 
+async def run_analysis(context: Services, inputs: EditorState, job: ServerJob) -> ReportView:
+    """Whatever stops the analysis becomes a failed report."""
+
+    def analyze(control: Control) -> ReportView:
+        snapshot = inputs.snapshot()
+        analysis = context.engine.analyze(snapshot, control=control)
+        return ReportView(snapshot, analysis.report, analysis)
+
+    root = inputs.bare.root
+    try:
+        return await context.jobs.run_or_fail(job, analyze)
+    except Cancelled:
+        message = "The analysis was cancelled. Edit or save a file to run it again"
+        finding = Finding("toolchain", Severity.INFO, message, Span.point(root))
+    except UserError as error:
+        finding = error.finding(root)
+    return ReportView(inputs.bare, Report(findings=(finding,), failed=True))
+
+
 class EditorScope:
     """Analyzes a folder or a lone file, and shows a result only if nothing changed meanwhile."""
 
@@ -57,6 +86,10 @@ class EditorScope:
         self.current = False
         """`view` describes the buffers as they are."""
         self.directives: Mapping[Path, tuple[TargetDirective, ...]] = {}
+        self.bases: Mapping[str, Basis] = {}
+        """Of the programs in the newest final result."""
+        self.settings: Settings | None = None
+        """Those of the newest final result."""
         self.files: frozenset[Path] = frozenset()
         """What the last analysis depended on."""
         self.started = 0
@@ -75,15 +108,38 @@ class EditorScope:
     def busy(self) -> bool:
         return not self._settled.is_set()
 
+    @property
+    def is_folder(self) -> bool:
+        return self.target == self.root
+
+    @property
+    def programs(self) -> set[str]:
+        """Those that it analyzes, or has outdated kernels of."""
+        groups = self.directives.values()
+        return {*self.bases, *(k.program for group in groups for d in group for k in d.kernels)}
+
+    def covers(self, other: Basis) -> bool:
+        """Whether it analyzes that program. A name alone may mean one of another database."""
+        namesake = self.bases.get(other.program.name)
+        if namesake and not namesake.sources.isdisjoint(other.sources):
+            return True
+        return any(basis.sources == other.sources for basis in self.bases.values())
+
     def inputs(self) -> EditorState:
         buffers = self._context.documents.buffers()
         bare = Snapshot((self.target,), self.root, buffers=buffers, focus=self.focus)
         return EditorState(bare, self._context.options)
 
     def directives_in(self, document: Document) -> Iterator[tuple[Span, TargetDirective]]:
-        """Where each unedited `target` directive of a buffer is now, to its last line's end."""
+        """Where each unedited `target` directive of a buffer is now, to its last line's end.
+
+        A launch keeps the span of its callee, since the rest of its line may be the kernel's body.
+        """
         for directive in self.directives.get(document.path, ()):
-            if span := document.moved(directive.span, directive.text):
+            span = document.moved(directive.span, directive.text)
+            if span and directive.is_launch:
+                yield span, directive
+            elif span:
                 last = span.end_line
                 while document.text.line(last).endswith(b"\\"):
                     last += 1
@@ -99,7 +155,7 @@ class EditorScope:
         self._due = time.monotonic() + (self._debounce() if debounce else 0)
         if not self.focus:
             # To the engine, no focus means everything.
-            self.view, self.directives, self.files = None, {}, frozenset()
+            self.view, self.directives, self.bases, self.files = None, {}, {}, frozenset()
             self._settled.set()
             return
         self._settled.clear()
@@ -135,16 +191,7 @@ class EditorScope:
         self._job = ServerJob("Analyzing kernels", on_provisional=on_provisional)
         self.started = time.time_ns()
         began = time.monotonic()
-        try:
-            view = await self._context.jobs.run_or_fail(self._job, partial(self._analyze, inputs))
-        except Cancelled:
-            message = "The analysis was cancelled. Edit or save the file to run it again"
-            finding = Finding("toolchain", Severity.INFO, message, Span.point(self.root))
-            view = ReportView(inputs.bare, Report(findings=(finding,), failed=True))
-        except UserError as error:
-            view = ReportView(
-                inputs.bare, Report(findings=(error.finding(self.root),), failed=True)
-            )
+        view = await run_analysis(self._context, inputs, self._job)
         self._job = None
         if expired.is_set():
             return
@@ -153,15 +200,11 @@ class EditorScope:
             self.files = view.files
         # A buffer can change before any run has shown that this scope depends on it.
         if self.files.isdisjoint(self._changed_since(view)):
+            self.bases, self.settings = view.bases, view.snapshot.settings
             self._settled.set()
             self._show(view)
         else:
             self.invalidate()
-
-    def _analyze(self, inputs: EditorState, control: Control) -> ReportView:
-        snapshot = inputs.snapshot()
-        analysis = self._context.engine.analyze(snapshot, control=control)
-        return ReportView(snapshot, analysis.report, analysis)
 
     def _show_provisional(self, view: ReportView, expired: asyncio.Event) -> None:
         if self.busy and not expired.is_set() and not self._changed_since(view):

@@ -1,14 +1,28 @@
 """Sorts the open documents into scopes, and tells each scope what concerns it."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
+from omp_lsp.disk.reading import read_disk
 from omp_lsp.engine import Engine
 from omp_lsp.server.files.documents import Document, Documents, spelled_path
 from omp_lsp.server.scheduling.builder import Builder
 from omp_lsp.server.scheduling.jobs import ServerJobs
+from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
 from omp_lsp.server.scheduling.scope import EditorScope, Services
+from omp_lsp.server.scheduling.survey import Survey
+from omp_lsp.source.text import BOM
+
+
+@dataclass(frozen=True, slots=True)
+class ListedDirective:
+    """A directive or a launch anywhere in the workspace, with the analysis that found it."""
+
+    scope: EditorScope
+    view: ReportView
+    directive: TargetDirective
 
 
 class Workspace:
@@ -18,6 +32,8 @@ class Workspace:
         self._documents = documents
         self._context = Services(engine, documents, jobs, self._scope_changed, {})
         self._builders: dict[EditorScope, Builder] = {}
+        self._surveys: dict[EditorScope, Survey] = {}
+        self._surveying = False
         self._homes: dict[Path, Path] = {}
         """The workspace folder of each open document that has one."""
 
@@ -27,6 +43,23 @@ class Workspace:
     def builder(self, scope: EditorScope) -> Builder:
         return self._builders[scope]
 
+    def survey(self, scope: EditorScope) -> Survey:
+        return self._surveys[scope]
+
+    def directives(self, path: Path | None = None) -> Iterator[ListedDirective]:
+        """Those of every program, open or not: in one file, or else in all."""
+        for scope, survey in self._surveys.items():
+            for view, by_path in ((scope.view, scope.directives), (survey.view, survey.directives)):
+                for group in [by_path.get(path, ())] if path else by_path.values():
+                    yield from (ListedDirective(scope, view, each) for each in group if view)
+
+    def start(self) -> None:
+        """Begins the work that no open file asks for. LSP allows none before `initialized`."""
+        self._surveying = True
+        for scope in self:
+            self._survey_again(scope)
+        self._notify()
+
     def owner(self, path: Path) -> EditorScope | None:
         return next((scope for scope in self if path in scope.focus), None)
 
@@ -34,8 +67,9 @@ class Workspace:
         if options != self._context.options:
             self._context.options = options
             for scope, builder in self._builders.items():
-                builder.forget()
+                builder.cancel()
                 scope.invalidate()
+                self._survey_again(scope)
             self._notify()
 
     def folders_changed(self) -> None:
@@ -61,28 +95,36 @@ class Workspace:
             if replaced or not scope.busy:
                 scope.invalidate()
             self.builder(scope).saved(document)
+            self.survey(scope).saved()
         self._notify()
 
     def closed(self, document: Document) -> None:
-        if document.edited:
-            for builder in self._builders.values():
-                builder.outdate({document.path})
+        on_disk = read_disk(document.path).removeprefix(BOM)
+        if document.edited or document.data.removeprefix(BOM) != on_disk:
+            for scope in self._dependents(document.path):
+                self._survey_again(scope, [document.path])
         self.opened(document)
 
     def changed_on_disk(self, scope: EditorScope, paths: set[Path]) -> None:
         # A buffer hides its file.
         paths = {path for path in paths if not self._documents.at(path)}
         if paths and scope in self._builders:
-            self.builder(scope).outdate(paths)
             scope.invalidate(debounce=True)
+            self._survey_again(scope, paths)
             self._notify()
 
     def stop(self) -> None:
         self.listeners.clear()
+        self._surveying = False
         for scope, builder in self._builders.items():
-            builder.forget()
+            builder.cancel()
+            self.survey(scope).stop()
             scope.focus = ()
             scope.invalidate()
+
+    def _survey_again(self, scope: EditorScope, paths: Iterable[Path] = ()) -> None:
+        if self._surveying:
+            self.survey(scope).invalidate(paths)
 
     def _dependents(self, path: Path) -> list[EditorScope]:
         return [scope for scope in self if path in scope.focus or path in scope.files]
@@ -97,6 +139,8 @@ class Workspace:
         self._notify()
 
     def _notify(self) -> None:
+        for survey in self._surveys.values() if self._surveying else ():
+            survey.follow_scope()
         for listener in self.listeners:
             listener()
 
@@ -105,7 +149,9 @@ class Workspace:
         for target in groups.keys() - {scope.target for scope in self}:
             root = target if target in self._documents.folders else target.parent
             scope = EditorScope(self._context, target, root)
-            self._builders[scope] = Builder(self._context, scope)
+            survey = self._surveys[scope] = Survey(self._context, scope)
+            self._builders[scope] = Builder(self._context, scope, survey)
+            self._survey_again(scope)
         for scope in list(self):
             focus = tuple(sorted(groups.get(scope.target, ())))
             if focus != scope.focus:
@@ -113,6 +159,7 @@ class Workspace:
                 scope.invalidate()
             if scope.target not in groups:
                 del self._builders[scope]
+                self._surveys.pop(scope).stop()
 
     def _groups(self) -> dict[Path, set[Path]]:
         """The open files of each workspace folder and of each lone file."""

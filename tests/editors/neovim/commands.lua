@@ -5,15 +5,6 @@ user.wait('the status', function()
   return (vim.g.omp_lsp_status or {}).generic == 1
 end)
 
-local function previewed()
-  for _, window in ipairs(vim.api.nvim_list_wins()) do
-    if vim.wo[window].previewwindow then
-      return table.concat(vim.fn.getbufline(vim.fn.winbufnr(window), 1, '$'), '\n')
-    end
-  end
-  return ''
-end
-
 vim.api.nvim_win_set_cursor(0, { 9, 0 })
 for command, pattern in pairs({
   OmpKernel = 'viscosity',
@@ -24,7 +15,7 @@ for command, pattern in pairs({
   vim.cmd.pclose()
   vim.cmd(command)
   user.wait(command, function()
-    return previewed():find(pattern) ~= nil
+    return user.previewed():find(pattern) ~= nil
   end)
   assert(vim.api.nvim_get_current_buf() == buffer, 'the cursor stays in the source')
 end

@@ -32,6 +32,15 @@ function M.see(buffer, feature, pattern)
   end)
 end
 
+function M.previewed()
+  for _, window in ipairs(vim.api.nvim_list_wins()) do
+    if vim.wo[window].previewwindow then
+      return table.concat(vim.fn.getbufline(vim.fn.winbufnr(window), 1, '$'), '\n')
+    end
+  end
+  return ''
+end
+
 function M.open(name)
   vim.cmd.edit(name)
   return vim.api.nvim_get_current_buf()

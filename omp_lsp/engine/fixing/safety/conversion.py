@@ -9,9 +9,9 @@ from omp_lsp.engine.fixing.marks import promised_claims
 from omp_lsp.engine.fixing.safety.assessment import Assessment, combined
 from omp_lsp.engine.fixing.trial import Trial
 from omp_lsp.facts import chains
+from omp_lsp.facts.chains import kernel_name
 from omp_lsp.facts.code import CODE, DeviceCode
 from omp_lsp.facts.kernels import HAZARDS, KERNELS, AnalyzedKernel
-from omp_lsp.ir import names
 from omp_lsp.model import AMENABLE, Kernel
 from omp_lsp.rules.remedies.remedy import Promise
 
@@ -74,7 +74,7 @@ def _likeness(kernel: Kernel, hazard: Hazard) -> tuple[object, HazardKind, Evide
 
 
 def _assess(code: DeviceCode, kernel: Kernel, hazard: Hazard) -> Assessment:
-    named = f"the kernel in `{names.untemplated(kernel.function)}`"
+    named = f"the kernel in `{kernel_name(kernel)}`"
     if hazard.cause is HazardKind.UNSEEN:
         return Assessment(doubts=(f"{named} has no race once converted, which was not seen",))
     trail = chains.follow(code.sources, (), hazard.write)
