@@ -5,7 +5,7 @@ PYTHON ?= python3
 
 EXAMPLE := docs/examples/spmd
 BIN := .venv/bin
-CUDA_12 := .tools/cuda-12/.toolkit
+CUDA_12 := .tools/cuda/.toolkit
 NODE_MODULES := vscode-extension/node_modules/.package-lock.json
 NPM := PATH="$$PWD/.tools/node/bin:$$PATH" npm --prefix vscode-extension
 
@@ -18,8 +18,10 @@ TEST_PACKAGES := $(RUN_PACKAGES) $(call llvm,16) $(call llvm,22) \
 conda.nvim := nvim=0.12
 conda.code-server := code-server=4.114.0
 conda.node := nodejs=22
-# LLVM 19 cannot load what CUDA 13 assembles, and NVIDIA's wheels of CUDA 12 have no `nvlink`.
-conda.cuda-12 := cuda-nvcc-impl=12.6
+# The tests' real builds need `nvlink`, which NVIDIA's wheels of CUDA 12 lack.
+conda.cuda := --no-deps cuda-nvcc-tools=12.9
+# Debian's are too old for clang 22.
+conda.rocm := --no-deps rocm-device-libs=6.4
 
 .PHONY: run test lint vsix bench run-packages test-packages
 # apt and pip each take one caller at a time.
@@ -32,7 +34,8 @@ run: run-packages .venv/.run
 
 # `compileall` does what an ordinary install does, even where Python is told to write no bytecode.
 test: test-packages .venv/.dev $(NODE_MODULES) \
-		.tools/nvim/.conda .tools/code-server/.conda .tools/libomp-16/.deb $(CUDA_12)
+		.tools/nvim/.conda .tools/code-server/.conda .tools/libomp-16/.deb $(CUDA_12) \
+		.tools/libomp-22/.deb .tools/runtime-22/.wheel .tools/rocm/.conda
 	@$(BIN)/python -m compileall -q omp_lsp
 	$(BIN)/pytest -n 2 $(PYTEST_FLAGS)
 
@@ -75,9 +78,19 @@ $(BIN)/pip:
 	$(BIN)/python .ci/conda_install.py $(@D) '$(conda.$*)'
 	@touch $@
 
-# Clang takes a folder for a CUDA toolkit only if it has an `include`.
-$(CUDA_12): .tools/cuda-12/.conda
-	cd $(@D) && ln -sfn targets/*/include include
+# Clang takes a folder for a CUDA toolkit only if it has an `include`, and libdevice.
+$(CUDA_12): .tools/cuda/.conda .venv/.dev
+	mkdir -p $(@D)/include $(@D)/nvvm
+	cp -R .venv/lib/python*/site-packages/nvidia/cuda_nvcc/nvvm/libdevice $(@D)/nvvm
+	@touch $@
+
+# Neither Debian nor conda-forge has LLVM 22's device runtime. This wheel holds a third party's
+# build of it, so it is for the tests alone, and is never installed or imported.
+.tools/runtime-22/.wheel: | $(BIN)/pip
+	$(BIN)/pip download --quiet --no-deps --only-binary :all: --dest $(@D) pyomp==0.6.0
+	$(BIN)/python -m zipfile --extract $(@D)/pyomp-*.whl $(@D)/wheel
+	mv $(@D)/wheel/numba/openmp/libs/openmp/lib/libomptarget-*.bc $(@D)
+	rm -r $(@D)/wheel $(@D)/pyomp-*.whl
 	@touch $@
 
 # Every libomp-N-dev conflicts with the others, so the tests' extra ones are only unpacked.

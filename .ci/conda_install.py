@@ -1,4 +1,4 @@
-"""Usage: conda_install.py FOLDER SPEC...
+"""Usage: conda_install.py FOLDER [--no-deps] SPEC...
 
 Installs conda-forge packages into FOLDER, so that nobody needs conda to run the tests.
 """
@@ -11,10 +11,14 @@ from pathlib import Path
 import rattler
 
 
-async def install(folder: Path, specs: list[str]) -> None:
+async def install(folder: Path, words: list[str]) -> None:
+    specs = [word for word in words if word != "--no-deps"]
     records = await rattler.solve(
         ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
     )
+    if specs != words:
+        names = {spec.partition("=")[0] for spec in specs}
+        records = [record for record in records if record.name.normalized in names]
     await rattler.install(records, folder, execute_link_scripts=False, show_progress=False)
 
 

@@ -20,7 +20,7 @@ ALLOWED |= {"server": {*CORE, "server"}, "cli": {*CORE, "server", "cli"}}
 ALLOWED |= {"analysis": {"model", "ir", "analysis"}}
 ALLOWED |= {part: ALLOWED[part] - {"disk", "toolchain", "project"} for part in ("facts", "rules")}
 FOLDERS = {
-    "engine": ["compiling", "linking", "supply", "reporting", "fixing", "building"],
+    "engine": ["compiling", "linking", "supply", "reporting", "fixing", "building", "doctor"],
     "source": ["lexing", "parsing", "annotations", "editing", "directives"],
     "project": ["arguments", "scanning", "builds", "config", "grouping"],
     "server": ["files", "scheduling", "presentation", "protocol", "features"],

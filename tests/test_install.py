@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.real_build import run
 from tests.support.tools import REPOSITORY, need
+from tests.toolchains.test_cuda import llvm_19_loads
 
 
 @pytest.fixture(scope="module")
@@ -38,4 +39,4 @@ def test_a_wheel_and_a_git_url_both_give_a_working_command(repository, tmp_path)
         checked = subprocess.run([command, "check"], cwd=example, capture_output=True, check=False)
         assert (checked.returncode, b"OMP121" in checked.stdout) == (1, True), checked.stderr
         run([command, "build"], example)
-        assert (example / ".omp-lsp/bin/relax.sm_80.cubin").read_bytes().startswith(b"\x7fELF")
+        assert llvm_19_loads((example / ".omp-lsp/bin/relax.sm_80.cubin").read_bytes(), 80)

@@ -106,8 +106,10 @@ class Classifier:
         role = runtime.role_of(call.callee) if call.callee and not target else Role.OTHER
         if role is Role.PARALLEL:
             effects.regions.append(call)
-        elif role is Role.LOCK or (self.world.amd and call.callee == "malloc"):
+        elif role is Role.LOCK:
             effects.runtime_writes.append(call)
+        elif call.callee and not target and call.callee in self.world.library:
+            effects.runtime_writes += [call] if self.world.library[call.callee] else []
         elif role is Role.TASK:
             effects.blockers.append(Blocker(call, Reason.TASK, call.callee == runtime.RUNS_TASK))
         elif role is Role.DYNAMIC_LOOP or (
@@ -128,8 +130,6 @@ class Classifier:
             return call.callee in self.world.modules[step.node.module].needed
         if call.assembly:
             return "ompx_no_call_asm" not in assumed
-        if self.world.amd and call.callee == "free":
-            return False  # AMD's runtime defines it to do nothing.
         return role in (Role.OTHER, Role.ALLOCATION, Role.INPUT_OUTPUT, Role.ABORT)
 
     def _inherits(self, node: Node, name: str) -> bool:

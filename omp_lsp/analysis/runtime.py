@@ -46,7 +46,7 @@ _ROLES = (
         r"__kmpc_(target_init|target_deinit|is_spmd_exec_mode|global_thread_num|get_warp_size"
         r"|get_hardware_\w+|(for|distribute)_static_fini|(end_)?(single|master)|barrier|flush"
         r"|error|nvptx_(parallel|teams)_reduce_nowait_v2|nvptx_end_reduce(_nowait)?"
-        r"|(gpu_)?xteam_reduce\w*"
+        r"|(gpu_)?xteam_reduce\w*|specialized_kernel_init|xteam[rs]_\w+|rfun_\w+"
         # The runtime defines the rest of these to write nothing, which LLVM then sees.
         r"|reduction_get_fixed_buffer|cancel|cancellationpoint|push_num_teams|push_proc_bind"
         r"|(end_)?ordered|end_masked|omp_wait_deps|(end_)?taskgroup|omp_taskyield|omp_taskwait"
@@ -119,6 +119,11 @@ def is_static(call: Call) -> bool:
 def follows_another(symbol: str) -> bool:
     """Whether the call only ever comes with another, which stands for the same construct."""
     return _FOLLOWER.fullmatch(symbol) is not None
+
+
+def is_opaque_unless_defined(symbol: str) -> bool:
+    """Whether it is no function of OpenMP's or of mathematics, whose effects LLVM knows."""
+    return role_of(symbol) in (Role.OTHER, Role.ALLOCATION, Role.INPUT_OUTPUT, Role.ABORT)
 
 
 def is_openmp(symbol: str) -> bool:

@@ -1,7 +1,8 @@
 """The functions that one run of `openmp-opt` sees, with their calls resolved."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
@@ -76,13 +77,19 @@ def calls_and_regions(node: Node) -> Iterator[tuple[Call, Node]]:
     yield from node.regions
 
 
+_NO_LIBRARY: Mapping[str, bool] = MappingProxyType({})
+
+
 class World:
     """`linked` modules have been through LTO, which leaves only public symbols visible."""
 
-    def __init__(self, modules: Sequence[Module], linked: bool, amd: bool = False) -> None:
+    def __init__(
+        self, modules: Sequence[Module], linked: bool, library: Mapping[str, bool] = _NO_LIBRARY
+    ) -> None:
         self.modules = modules
         self.linked = linked
-        self.amd = amd
+        self.library = library
+        """The link's own functions that LLVM sees through, each with whether it writes."""
         self.definitions: dict[str, list[Node]] = {}
         """Every definition of each symbol that is not local; the one that prevails is first."""
         self._locals: list[dict[str, Node]] = []

@@ -106,11 +106,10 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     )
     serve = command("serve", "[--stdio]", "run the language server on standard input and output")
     explain = command("explain", "[CODE]", "print a code's meaning, cost and fixes")
-    doctor = command("doctor", "[OPTION...]", "say what is installed, and how to add what is not")
+    doctor = command("doctor", _PATH_USAGE, "try the project's tools, and say how to add the rest")
 
-    for parser in (check, build, tune):
-        parser.add_argument("paths", nargs="*", metavar="PATH", help="a file or folder (default .)")
     for parser in (check, build, tune, doctor):
+        parser.add_argument("paths", nargs="*", metavar="PATH", help="a file or folder (default .)")
         _add_compiling(parser)
     _add_checking(check)
     build.add_argument("--out", metavar="DIR", help="where to write (default .omp-lsp/bin)")

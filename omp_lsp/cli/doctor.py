@@ -16,13 +16,15 @@ from omp_lsp.model import Checkup, Settings, UserError
 def run(arguments: Namespace) -> Status:
     problems = []
     try:
-        settings = request.snapshot(arguments).settings
+        snapshot = request.snapshot(arguments)
+        settings, paths = snapshot.settings, snapshot.paths
     except UserError as error:
         # Someone whose settings are broken still wants to know about the tools.
         where = f"{Places(request.working_folder()).label(error.span)}: " if error.span else ""
         problems.append(Checkup("Settings", False, where + error.message, essential=True))
-        settings = Settings()
-    checkups = [*problems, *with_engine(lambda engine, _: engine.doctor(settings), arguments.color)]
+        settings, paths = Settings(), ()
+    found = with_engine(lambda engine, _: engine.doctor(settings, paths), arguments.color)
+    checkups = [*problems, *found]
     terminal.out(render(checkups, Style.of(sys.stdout, arguments.color)))
     return Status.FAILED if _blocked(checkups) else Status.CLEAN
 
@@ -46,7 +48,7 @@ def render(checkups: Sequence[Checkup], style: Style) -> str:
 def _lines(checkup: Checkup, style: Style) -> list[str]:
     mark, look = ("error", "error") if checkup.essential else ("missing", "yellow")
     if checkup.ok:
-        mark, look = "ok", "green"
+        mark, look = ("note", "dim") if checkup.note else ("ok", "green")
     first, *rest = map(style.plain, checkup.detail.split("\n"))
     if checkup.remedy:
         rest += [style.paint(f"$ {style.plain(s)}", "cyan") for s in checkup.remedy.split("\n")]

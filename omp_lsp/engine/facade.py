@@ -123,10 +123,11 @@ class Engine:
 
         return listings.listing(self._run(analysis.snapshot, control), analysis, kernel, form)
 
-    def doctor(self, settings: Settings) -> tuple[Checkup, ...]:
+    def doctor(self, settings: Settings, paths: tuple[Path, ...] = ()) -> tuple[Checkup, ...]:
+        """Tries the compilers and flags of the project at `paths`, or else those of a new file."""
         from omp_lsp.engine import doctor
 
-        return tuple(doctor.checkups(self._run(Snapshot((), Path.cwd(), settings), None)))
+        return tuple(doctor.checkups(self._run(Snapshot(paths, Path.cwd(), settings), None)))
 
     def page(self, code: str) -> Path | None:
         """A file that explains a code, for an editor to link to."""

@@ -96,6 +96,14 @@ def read_public(path: Path) -> frozenset[str]:
     return public_symbols(_text(path))
 
 
+def read_transparent(modules: Sequence[bytes]) -> dict[str, bool]:
+    from omp_lsp.ir.library import transparent_functions
+    from omp_lsp.ir.preload import as_text
+
+    with _readable():
+        return transparent_functions([as_text(each, simplify=False) for each in modules])
+
+
 def read_declared(path: Path) -> frozenset[str]:
     from omp_lsp.ir.module import declared_functions
 

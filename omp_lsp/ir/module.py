@@ -9,7 +9,7 @@ from omp_lsp.ir.body import BodyReader, not_captured
 from omp_lsp.ir.loops import LoopReader
 from omp_lsp.ir.summary import Entry, Function, Linkage, Module
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, attribute_groups, split_list, unquote
-from omp_lsp.model import Mode
+from omp_lsp.model import Mode, Specialization
 
 _HEADER = re.compile(rf"^(define|declare) ([^@\n]*)@({NAME})\(([^\n]*)", re.M)
 _GLOBAL = re.compile(
@@ -19,6 +19,11 @@ _ENVIRONMENT = re.compile(r"\{ i8 (\d+), i8 \d+, i8 (\d+),")
 _OLD_INIT = re.compile(r"@__kmpc_target_init\(.*, i8 (?:\w+ )*\d+, i1 (?:\w+ )*(true|false)")
 _ANNOTATION = re.compile(rf'^!\d+ = !\{{ptr @({NAME}),.*!"kernel", i32 1', re.M)
 _MODES = {1: Mode.GENERIC, 2: Mode.SPMD, 3: Mode.SPMDIZED}
+_SPECIALIZATIONS = {
+    6: Specialization.NO_LOOP,
+    7: Specialization.BIG_JUMP_LOOP,
+    8: Specialization.CROSS_TEAM_REDUCTION,
+}
 _LINKAGES = {
     "private": Linkage.LOCAL,
     "internal": Linkage.LOCAL,
@@ -63,18 +68,36 @@ def _linkage(words: list[str], defined: bool = True) -> Linkage:
 
 def entries(text: str) -> dict[str, Entry]:
     """Each kernel's mode, from the globals that the runtime reads it from."""
-    found = {}
+    found: dict[str, Entry] = {}
     for name, _, _, value in _GLOBAL.findall(text):
         symbol = unquote(name)
-        if symbol.endswith("_kernel_environment"):
-            fields = _ENVIRONMENT.search(value)
-            if fields and int(fields[2]) in _MODES:
-                entry = Entry(_MODES[int(fields[2])], fields[1] == "1")
-                found[_kernel_of(symbol, "_kernel_environment")] = entry
-        elif symbol.endswith("_exec_mode") and (mode := re.match(r"i8 ([123])\b", value)):
+        if symbol.endswith("_kernel_environment") and (fields := _ENVIRONMENT.search(value)):
+            kernel = _kernel_of(symbol, "_kernel_environment")
+            entry = _entry(int(fields[2]), runtime_machine=fields[1] == "1")
+            if entry and not (kernel in found and found[kernel].specialization):
+                found[kernel] = entry
+        elif symbol.endswith("_exec_mode") and (mode := re.match(r"i8 (\d+)", value)):
+            kernel = _kernel_of(symbol, "_exec_mode")
             # Clang 16 passes the choice of machine to a call that is later inlined.
-            found[_kernel_of(symbol, "_exec_mode")] = Entry(_MODES[int(mode[1])], mode[1] == "1")
+            entry = _entry(int(mode[1]), runtime_machine=mode[1] == "1")
+            # ROCm's clang writes both globals, and only the environment knows the machine.
+            if entry and (kernel not in found or entry.specialization):
+                found[kernel] = entry
     return found
+
+
+def _entry(mode: int, runtime_machine: bool) -> Entry | None:
+    if mode in _SPECIALIZATIONS:
+        return Entry(Mode.SPMD, runtime_machine=False, specialization=_SPECIALIZATIONS[mode])
+    return Entry(_MODES[mode], runtime_machine) if mode in _MODES else None
+
+
+def _specialized(entry: Entry | None, code: str) -> Entry:
+    """For a kernel that starts with `__kmpc_specialized_kernel_init`, whatever its mode's value."""
+    kind = (entry and entry.specialization) or Specialization.OTHER
+    if "@__kmpc_xteamr_" in code:
+        kind = Specialization.CROSS_TEAM_REDUCTION
+    return Entry(Mode.SPMD, runtime_machine=False, specialization=kind)
 
 
 def _kernel_of(symbol: str, suffix: str) -> str:
@@ -173,6 +196,8 @@ def _mark_kernels(
         entry = modes.get(symbol)
         if entry and (old := _OLD_INIT.search(code)):
             entry = entry._replace(runtime_machine=old[1] == "true")
+        if "@__kmpc_specialized_kernel_init(" in code:
+            entry = _specialized(entry, code)
         parent = names.kernel_parent(symbol)
         if parent and not entry and not re.search(r"@__kmpc_\w*(target|kernel)_init", code):
             # `ompx_bare` starts no runtime, and all its threads run from the start.

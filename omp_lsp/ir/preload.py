@@ -25,6 +25,8 @@ llvm.initialize_all_targets()
 
 @functools.cache
 def _machine(triple: str) -> Any:
+    # llvmlite's LLVM is older than the triples that start with `amdgpu`.
+    triple = re.sub(r"^amdgpu[^-]*", "amdgcn", triple)
     return llvm.Target.from_triple(triple).create_target_machine()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-from omp_lsp.model import Mode
+from omp_lsp.model import Mode, Specialization
 
 _COPY_SUFFIX = re.compile(r"(\.internalized|\.\d+)+$")
 
@@ -129,6 +129,8 @@ class Entry(NamedTuple):
     """It asks for the runtime's own state machine."""
     may_ask_mode: bool = True
     """False where its finished code is known to hold no query of the execution mode."""
+    specialization: Specialization | None = None
+    """Such a kernel shares its loop among all threads itself, and starts no parallel region."""
 
 
 CallSite = tuple[str | None, Frames]

@@ -23,6 +23,7 @@ from omp_lsp.model.kernel import (
     Placement,
     Query,
     Region,
+    Specialization,
     StateMachine,
     Variable,
 )
@@ -79,6 +80,7 @@ __all__ = [
     "Sharing",
     "Snapshot",
     "Span",
+    "Specialization",
     "Spelling",
     "StateMachine",
     "Tuning",

@@ -50,6 +50,8 @@ class Checkup:
     ok: bool
     detail: str
     remedy: str = ""
-    """The command that adds what is missing."""
+    """Commands that each add what is missing, one on a line."""
     essential: bool = False
     """`check` cannot work until this is ok."""
+    note: bool = False
+    """It informs, and approves of nothing."""

@@ -18,6 +18,11 @@ class UserError(Exception):
         self.span = span
         self.code = code
 
+    @property
+    def is_lack_of_code(self) -> bool:
+        """Nothing is broken, and there is just nothing to analyze."""
+        return self.code == "no-kernels"
+
     def finding(self, root: Path) -> Finding:
         """The error as a finding. With no place of its own, it stands on the project's folder."""
         return Finding(self.code, Severity.ERROR, self.message, self.span or Span.point(root))

@@ -14,6 +14,18 @@ class Mode(StrEnum):
     GENERIC = "generic"
 
 
+class Specialization(StrEnum):
+    """The kinds of SPMD kernel that ROCm's clang makes of a combined loop construct."""
+
+    NO_LOOP = "no-loop"
+    """Each thread runs one iteration."""
+    BIG_JUMP_LOOP = "big-jump-loop"
+    """Each thread strides over the loop by the size of the whole grid."""
+    CROSS_TEAM_REDUCTION = "cross-team-reduction"
+    OTHER = "specialized"
+    """It starts as these do, and its mode has a value that is not known."""
+
+
 class StateMachine(StrEnum):
     """From the cheapest to the dearest."""
 
@@ -140,6 +152,7 @@ class Kernel:
     """None unless code was generated for it, or that was tried."""
     launches: tuple[KernelSite, ...] = ()
     """The user's calls that start it through a library's directive."""
+    specialization: Specialization | None = None
 
     @property
     def id(self) -> KernelId:

@@ -1,9 +1,7 @@
-"""Asks the back end and the device's libraries what they can do."""
+"""Asks the back end what it can compile."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from omp_lsp.model import UserError
 from omp_lsp.toolchain import gpu
@@ -13,41 +11,9 @@ from omp_lsp.toolchain.plan import LINK_BUILTIN, Plan, without
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
 
-_FROM_THE_DRIVER = frozenset({"malloc", "free", "vprintf", "__assertfail", "__nvvm_reflect"})
-"""What NVIDIA's tools resolve by themselves."""
 _UNALIGNED_ALLOCA = re.compile(rb"^\s*alloca\.u\d+\s[^;]*, 0;", re.M)
 """What clang 19 makes of a dynamic `alloca`. `ptxas` rejects it, and need not be installed."""
 _GAVE_UP = ("error:", "LLVM ERROR", "Stack dump:")
-
-
-class RuntimeSymbols(NamedTuple):
-    """The symbols of the OpenMP device runtime."""
-
-    defined: frozenset[str]
-    undefined: frozenset[str]
-
-
-def runtime_symbols(tools: Tools, plan: Plan) -> RuntimeSymbols | None:
-    """With what the vendor's tools add. None where there is no runtime, or no tool to read it."""
-    path, reader = plan.runtime, plan.compiler.tool("llvm-nm")
-    if path is None or reader is None:
-        return None
-
-    def read() -> RuntimeSymbols:
-        listing = tools.runner.must([reader, "-g", "-P", path], "reading the device runtime").output
-        symbols = re.findall(r"^(\S+) (\w) ", listing, re.M)
-        defined = frozenset(name for name, kind in symbols if kind not in "Uwv")
-        defined |= _FROM_THE_DRIVER if plan.vendor is gpu.Vendor.NVIDIA else frozenset()
-        return RuntimeSymbols(defined, frozenset(n for n, kind in symbols if kind == "U") - defined)
-
-    return tools.cache.remember(key("runtime symbols", file_identity(path), plan.arch), read)
-
-
-def has_c_library(plan: Plan) -> bool:
-    """Whether a C library for the GPU is installed, which the driver then adds to the link."""
-    folder = plan.compiler.prefix / "lib"
-    names = (f"{plan.vendor.triple}/libc.a", f"libcgpu-{plan.vendor.word}.a")
-    return any((folder / name).is_file() for name in names)
 
 
 def generate(tools: Tools, plan: Plan, ir: Path, action: str, output: Path, *more: str) -> Done:
@@ -66,10 +32,10 @@ def failing_function(tools: Tools, plan: Plan, ir: Path, action: str, output: Pa
     return next((symbol for kind, symbol in started[-1:] if kind == "Function"), "")
 
 
-def rejects(tools: Tools, plan: Plan, code: bytes, flags: Sequence[str], assemble: bool) -> bool:
+def rejects(tools: Tools, plan: Plan, code: bytes, assemble: bool) -> bool:
     """Whether IR, as bitcode or as text, makes no machine code. `assemble` asks `ptxas` too."""
     nvidia = plan.vendor is gpu.Vendor.NVIDIA
-    ptxas = gpu.cuda_tool("ptxas", flags, plan.directory) if nvidia and assemble else None
+    ptxas = plan.cuda.ptxas if assemble else None
 
     def ask() -> bool:
         with tools.runner.processes.scratch() as folder:

@@ -1,13 +1,14 @@
 """Finished IR to a linked cubin or hsaco, and what each kernel in it uses."""
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from omp_lsp.model import Resources, UserError
-from omp_lsp.toolchain import backend, errors, gpu
-from omp_lsp.toolchain.link import llvm_tool
+from omp_lsp.toolchain import backend, cuda, errors, gpu, jit_link
+from omp_lsp.toolchain.link import join, llvm_tool
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
@@ -48,16 +49,26 @@ def machine_code(tools: Tools, plan: Plan, ir: Path, action: str, output: Path) 
     return output
 
 
-def vendor_tools(plan: Plan, flags: Sequence[str]) -> dict[str, Path | None]:
+def vendor_tools(plan: Plan) -> dict[str, Path | None]:
     """The programs that a link takes besides LLVM's own, by name. None for one that is missing."""
-    needed = ("ptxas", "nvlink") if plan.vendor is gpu.Vendor.NVIDIA else ()
-    return {name: gpu.cuda_tool(name, flags, plan.directory) for name in needed}
+    if plan.vendor is not gpu.Vendor.NVIDIA:
+        return {}
+    return {"ptxas": plan.cuda.ptxas, "nvlink": plan.cuda.linker}
 
 
-def link_binary(tools: Tools, parts: Sequence[Part], flags: Sequence[str]) -> Linked:
+def whole_assembly(tools: Tools, parts: Sequence[Part]) -> bytes:
+    """One module for the whole program. The parts' own, end to end, would not assemble."""
+    if len(parts) == 1:
+        return parts[0].assembly.read_bytes()
+    plan, whole = parts[0].plan, parts[0].ir.with_name("whole.bc")
+    join(tools, plan.compiler, [part.ir for part in parts], [], whole)
+    return machine_code(tools, plan, whole, "-S", whole.with_suffix(".s")).read_bytes()
+
+
+def link_binary(tools: Tools, parts: Sequence[Part]) -> Linked:
     output = parts[0].ir.with_name("linked")
     if parts[0].plan.vendor is gpu.Vendor.NVIDIA:
-        done, resources = _nvidia(tools, parts, flags, output)
+        done, resources = _nvidia(tools, parts, output)
     else:
         done, resources = _amd(tools, parts, output)
     if done.status == 0:
@@ -68,15 +79,13 @@ def link_binary(tools: Tools, parts: Sequence[Part], flags: Sequence[str]) -> Li
     return Linked(None, undefined)
 
 
-def _nvidia(
-    tools: Tools, parts: Sequence[Part], flags: Sequence[str], output: Path
-) -> tuple[Done, dict[str, Resources]]:
+def _nvidia(tools: Tools, parts: Sequence[Part], output: Path) -> tuple[Done, dict[str, Resources]]:
     plan = parts[0].plan
-    ptxas, nvlink = vendor_tools(plan, flags).values()
+    ptxas, nvlink = vendor_tools(plan).values()
     if not (ptxas and nvlink):
         raise NoAssembler(
             f"`{'nvlink' if ptxas else 'ptxas'}` was not found, so only the PTX was written; "
-            f"install the `nvidia` extra: {gpu.INSTALL_NVIDIA}"
+            f"install the `nvidia` extra: {cuda.INSTALL}"
         )
     spills: dict[str, int] = {}
     objects = [part.assembly.with_suffix(".cubin") for part in parts]
@@ -92,7 +101,7 @@ def _nvidia(
             raise errors.assembler_error(done)
         for name, text in _by_function(done.output):
             spills[name] = _number(r"(\d+) bytes spill stores", text) or 0
-    done = tools.runner.run([nvlink, "-v", "-arch", plan.arch, "-o", output, *objects])
+    done = _nvlink(tools, nvlink, plan.arch, objects, output)
     return done, {
         name: Resources(
             _number(r"used (\d+) registers", text),
@@ -103,6 +112,13 @@ def _nvidia(
         )
         for name, text in _by_function(done.output)
     }
+
+
+def _nvlink(tools: Tools, linker: Path, arch: str, objects: Sequence[Path], output: Path) -> Done:
+    if linker.name == "nvlink":
+        return tools.runner.run([linker, "-v", "-arch", arch, "-o", output, *objects])
+    script = [sys.executable, "-I", "-S", jit_link.__file__]
+    return replace(tools.runner.run([*script, linker, arch, output, *objects]), tool="nvJitLink")
 
 
 def _amd(tools: Tools, parts: Sequence[Part], output: Path) -> tuple[Done, dict[str, Resources]]:

@@ -76,6 +76,18 @@ class Cache:
         if random.random() * self._limit < max(len(data), 4096) * _CHECKS_PER_LIMIT:
             self.prune()
 
+    def problem(self) -> str | None:
+        """Why an entry cannot be stored and read back, which `put` keeps quiet about."""
+        name = key("trial", os.getpid())
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(self._path(name), bytes(4096), 0o600)
+            os.utime(self._path(name))
+            self._path(name).unlink()
+        except OSError as error:
+            return error.strerror or str(error)
+        return None
+
     def remember(self, name: str, compute: Callable[[], T]) -> T:
         value = self.get(name)
         if value is None:

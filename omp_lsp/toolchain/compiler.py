@@ -9,11 +9,11 @@ from pathlib import Path
 
 from omp_lsp.disk.stamps import stamp
 from omp_lsp.model import AMENABLE, Language, Spelling, UserError
+from omp_lsp.toolchain import advice
 from omp_lsp.toolchain.cache import key
 from omp_lsp.toolchain.shell import split_command
 from omp_lsp.toolchain.tools import Tools
 
-INSTALL = "sudo apt-get install clang-19 clang-tools-19 lld-19 llvm-19 libomp-19-dev"
 OLDEST = 16
 _NAME = re.compile(r"(?:amd)?clang(?:-(\d+))?")
 _SPELLINGS = {
@@ -97,14 +97,14 @@ def _another_than(command: str) -> str:
             others.append(f"`{os.path.basename(path)}`")
     if not others:
         return (
-            f"no other clang is on PATH, so name one with `--compiler`, or install one: {INSTALL}"
+            f"no other clang is on PATH, so name one with `--compiler`, or {advice.install_clang()}"
         )
     return f"choose one that is installed ({', '.join(others)}) with `--compiler`"
 
 
-def cc1_jobs(plan: str) -> list[list[str]]:
-    """The compiler's own runs, in what `clang -###` prints."""
-    jobs = (split_command(line) for line in plan.splitlines() if '"-cc1"' in line)
+def printed_jobs(plan: str) -> list[list[str]]:
+    """The commands in what `clang -###` prints."""
+    jobs = (split_command(line) for line in plan.splitlines() if line.startswith(' "'))
     # The driver quotes for a shell, where `\$` is `$`; a compile database has no such escape.
     return [[word.replace("\\$", "$") for word in job] for job in jobs]
 
@@ -140,7 +140,7 @@ def _ask(tools: Tools, command: str) -> Compiler:
             f"the compiler `{command}` {done.describe()}; reinstall it, "
             "or name another with `--compiler`"
         )
-    jobs = cc1_jobs(done.output)
+    jobs = [job for job in printed_jobs(done.output) if "-cc1" in job]
     if not jobs or "-resource-dir" not in jobs[0]:
         raise UserError(
             f"`{command}` does not answer as clang does, and only clang can be analyzed; "

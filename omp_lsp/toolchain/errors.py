@@ -39,6 +39,8 @@ class BackEndError(UserError):
 
 def back_end_error(done: Done, arch: str, function: str) -> BackEndError:
     """For a failed run of LLVM's back end."""
+    if done.out_of_stack:
+        return BackEndError(f"`{done.tool}` ran out of stack; {done.next_step()}", function)
     said = _BACK_END.search(done.output)
     cause = f"({said[1].strip()[:_LONGEST_CAUSE]})" if said else f"and {done.describe()}"
     return BackEndError(
@@ -78,8 +80,7 @@ def compile_error(
     errors = places(done.output, directory, "error")
     if done.crashed and not errors:
         return UserError(
-            f"`{done.tool}` {done.describe()} while compiling `{source.name}`; "
-            "try another `-O` level, or another clang with `--compiler`",
+            f"`{done.tool}` {done.describe()} while compiling `{source.name}`; {done.next_step()}",
             Span.point(source),
         )
     if not errors and (flag := _IN_FLAGS.search(done.output)):

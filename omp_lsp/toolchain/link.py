@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from omp_lsp.model import UserError
-from omp_lsp.toolchain import gpu, trace
+from omp_lsp.toolchain import advice, gpu, trace
 from omp_lsp.toolchain.compiler import Compiler, file_identity
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.tools import Tools
@@ -24,8 +24,14 @@ def llvm_tool(compiler: Compiler, name: str, package: str = "llvm") -> Path:
         return tool
     raise UserError(
         f"`{compiler.name}` has no `{name}` beside it; "
-        f"install it: sudo apt-get install {package}-{compiler.major}"
+        + advice.add_part(package, compiler.prefix, compiler.major)
     )
+
+
+def response_file(path: Path, words: Iterable[str]) -> str:
+    """Writes the words to a file, and gives the one word that stands for them."""
+    path.write_text("\n".join(re.sub(r"([\\\s\"'])", r"\\\1", word) for word in words))
+    return f"@{path}"
 
 
 def join(
@@ -33,10 +39,9 @@ def join(
 ) -> Path:
     """`repeats` define a symbol that another input defines too. The first of them wins."""
     words = [*map(str, inputs), *(f"--override={path}" for path in reversed(repeats))]
-    response = output.with_suffix(".rsp")
-    response.write_text("\n".join(re.sub(r"([\\\s\"'])", r"\\\1", word) for word in words))
+    response = response_file(output.with_suffix(".rsp"), words)
     linker = llvm_tool(compiler, "llvm-link")
-    tools.runner.must([linker, f"@{response}", "-o", output], "linking the device code")
+    tools.runner.must([linker, response, "-o", output], "linking the device code")
     return output
 
 

@@ -4,18 +4,29 @@ import glob
 import os
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from omp_lsp.disk.writing import write_atomically
-from omp_lsp.model import Language, Span, Unit, UserError
-from omp_lsp.toolchain import gpu
+from omp_lsp.model import Language, Unit
+from omp_lsp.toolchain import cuda, device_libraries, driver, gpu
 from omp_lsp.toolchain.cache import digest, key
-from omp_lsp.toolchain.compiler import Compiler, cc1_jobs, file_identity
+from omp_lsp.toolchain.compiler import Compiler, file_identity
+from omp_lsp.toolchain.device_libraries import LINK_BUILTIN
+from omp_lsp.toolchain.driver import values
 from omp_lsp.toolchain.gpu import Vendor
-from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
+
+__all__ = [
+    "LINK_BUILTIN",
+    "RELATIVE_MARK",
+    "Plan",
+    "make_plan",
+    "surroundings",
+    "values",
+    "without",
+]
 
 _OUR_FLAGS = (
     # Variables keep their names, and locations their columns.
@@ -34,7 +45,7 @@ _OUR_FLAGS = (
 )
 _ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "ROCM_PATH", "HIP_DEVICE_LIB_PATH")
 _ACTIONS = ("-S", "-emit-llvm", "-emit-llvm-bc", "-emit-obj", "-emit-llvm-uselists")
-_PER_FILE = ("-o", "-x", "-main-file-name", "-fopenmp-host-ir-file-path")
+_PER_FILE = ("-o", "-x", "-dumpdir", "-main-file-name", "-fopenmp-host-ir-file-path")
 _PREFIX_MAPS = ("-fdebug-prefix-map=", "-fdebug-compilation-dir=", "-ffile-compilation-dir=")
 _SYSTEM_FOLDER_FLAGS = (
     "-isystem",
@@ -44,15 +55,13 @@ _SYSTEM_FOLDER_FLAGS = (
     "-c-isystem",
     "-cxx-isystem",
 )
-_DRIVER_ERROR = re.compile(r"^\S+: error: (.*)", re.M)
-LINK_BUILTIN = "-mlink-builtin-bitcode"
 RELATIVE_MARK = "/."
 """Put before the compile's folder, it starts the IR's path of each file with a relative name.
 
 Clang cuts from a file's path what it shares with that folder, and a remark has only the rest.
 No path shares more than the root with a folder spelled this way, so remarks keep whole paths.
 """
-_NO_GPU_LIBRARIES = ("-nogpulib", "-nocudalib", "--no-offloadlib")
+_NO_TOOLKIT = f"--cuda-path={os.devnull}"
 _PTX_VERSIONS = ((120, 87), (100, 86), (90, 80), (0, 78))
 """The PTX that each architecture needs, for when no CUDA is there to tell clang."""
 
@@ -68,13 +77,20 @@ class Plan:
     """Arguments of `clang -cc1`, with no action, input or output."""
     lto: bool
     runtime: Path | None
+    archives: tuple[Path, ...]
+    """The other libraries of the device link, such as a GPU C library."""
+    refused: device_libraries.Refused | None
+    cuda: cuda.Toolkit
+    """Empty for AMD."""
     has_math_library: bool
+    math_objection: str
+    """Why the driver would not take a math library that is installed."""
     borrowed_header: Path | None
     user_folders: tuple[str, ...]
     system_folders: tuple[str, ...]
     """Each ends in a slash, and has its links resolved."""
     libraries: tuple[tuple[str, object], ...]
-    """The bitcode that it links, each with its `file_identity`."""
+    """The libraries that it links or refuses, each with its `file_identity`."""
     key: str
 
     @cached_property
@@ -110,10 +126,6 @@ class Plan:
         return tuple(values(self.device, "-target-feature"))
 
 
-def values(words: Sequence[str], *options: str) -> list[str]:
-    return [words[n + 1] for n in range(len(words) - 1) if words[n] in options]
-
-
 def without(
     words: Sequence[str], pairs: Collection[str], singles: Collection[str] = ()
 ) -> list[str]:
@@ -126,46 +138,55 @@ def without(
     return kept
 
 
+@dataclass(frozen=True, slots=True)
+class _Reply:
+    """What the driver said of a unit's flags."""
+
+    host: tuple[str, ...]
+    device: tuple[str, ...]
+    found: device_libraries.Found
+    math_objection: str
+    libraries: tuple[tuple[str, object], ...]
+
+    @property
+    def is_current(self) -> bool:
+        return all(file_identity(path) == was for path, was in self.libraries)
+
+
+def surroundings(compiler: Compiler, arch: str, flags: Sequence[str] = ()) -> object:
+    """All that a plan depends on besides its unit. It is read without running anything."""
+    if gpu.vendor_of(arch) is Vendor.NVIDIA:
+        vendor: object = [(t, t.ptxas and file_identity(t.ptxas)) for t in cuda.toolkits(flags)]
+    else:
+        vendor = gpu.rocm_libraries(compiler), sorted(glob.glob("/opt/rocm*"))
+    return key(
+        device_libraries.installation(compiler, flags),
+        vendor,
+        gpu.omp_header(compiler),
+        [os.environ.get(variable) for variable in _ENVIRONMENT],
+        sorted(glob.glob("/usr/lib/gcc/*/*")),
+    )
+
+
 def make_plan(tools: Tools, compiler: Compiler, unit: Unit, arch: str) -> Plan:
     """The same for all units that differ only in their source."""
-    runtime = gpu.device_runtime(compiler, arch, unit.flags, unit.directory)
+    toolkit = cuda.Toolkit()
+    if gpu.vendor_of(arch) is Vendor.NVIDIA:
+        toolkit = cuda.choose(tools, compiler, arch, unit.flags, unit.directory)
     flags = ["-fopenmp", f"--offload-arch={arch}", *unit.flags, *_OUR_FLAGS]
     borrowed = None if gpu.omp_header(compiler) else gpu.borrowed_omp_header()
     if borrowed:
         flags += ["-idirafter", str(_folder_with_only(tools, borrowed))]
     if unit.lto is not None:
         flags.append("-foffload-lto" if unit.lto else "-fno-offload-lto")
-    choices = _library_choices(compiler, unit, arch, runtime)
-    name = key(
-        "plan",
-        compiler.identity,
-        (unit.language.value, str(unit.directory), flags, choices),
-        [os.environ.get(variable) for variable in _ENVIRONMENT],
-        sorted(glob.glob("/usr/lib/gcc/*/*") + glob.glob("/opt/rocm*")),
-    )
-
-    def ask() -> tuple[list[str], list[str]]:
-        for choice in choices[:-1]:
-            # Only a refusal leads on to fewer libraries. A crash must not, as the plan is cached.
-            done = _ask_driver(tools, compiler, unit, [*flags, *choice])
-            try:
-                return _read_jobs(done, compiler, unit, arch, [*flags, *choice])
-            except UserError:
-                continue
-        last = [*flags, *choices[-1]]
-        return _read_jobs(_ask_driver(tools, compiler, unit, last), compiler, unit, arch, last)
-
-    host, device = tools.cache.remember(name, ask)
-    if not all(map(os.path.exists, values(device, LINK_BUILTIN))):
-        host, device = ask()
-        tools.cache.put(name, (host, device))
-    lto = "-S" not in device
-    device = _reusable(device)
-    if runtime is None or runtime.suffix != ".bc":
-        device = _without_pair(device, LINK_BUILTIN, str(compiler.binary))
-        runtime = runtime if lto else None
-    libraries = values(device, LINK_BUILTIN)
-    identities = tuple((str(p), file_identity(p)) for p in (*libraries, runtime) if p)
+    question = (compiler.identity, unit.language.value, str(unit.directory), flags)
+    name = key("plan", question, toolkit, surroundings(compiler, arch, unit.flags))
+    answer: _Reply | None = tools.cache.get(name)
+    if answer is None or not answer.is_current:
+        answer = _ask(tools, compiler, unit, arch, flags, toolkit)
+        tools.cache.put(name, answer)
+    host, device = _reusable(answer.host), _reusable(answer.device)
+    builtin = values(device, LINK_BUILTIN)
     system = (os.path.realpath(unit.directory / f) for f in values(device, *_SYSTEM_FOLDER_FLAGS))
     user = values(device, "-I", "-iquote", "-isystem")
     user += [word[2:] for word in device if word.startswith("-I") and len(word) > 2]
@@ -175,80 +196,75 @@ def make_plan(tools: Tools, compiler: Compiler, unit: Unit, arch: str) -> Plan:
         arch,
         unit.language,
         unit.directory,
-        host=(*_reusable(host), whole_paths),
+        host=(*host, whole_paths),
         device=(*device, whole_paths),
-        lto=lto,
-        runtime=runtime,
-        has_math_library=any("libdevice" in path or "ocml" in path for path in libraries),
+        lto="-S" not in answer.device,
+        runtime=answer.found.runtime,
+        archives=answer.found.others,
+        refused=answer.found.refused,
+        cuda=toolkit,
+        has_math_library=any("libdevice" in path or "ocml" in path for path in builtin),
+        math_objection=answer.math_objection,
         borrowed_header=borrowed,
         user_folders=tuple(dict.fromkeys(os.path.join(unit.directory, f) for f in user)),
         system_folders=tuple(dict.fromkeys(folder + "/" for folder in system)),
-        libraries=identities,
-        key=key(name, identities),
+        libraries=answer.libraries,
+        key=key("plan", question, host, device, answer.libraries),
     )
 
 
-def _library_choices(
-    compiler: Compiler, unit: Unit, arch: str, runtime: Path | None
-) -> list[list[str]]:
-    """Ways to satisfy the driver's wish for device libraries, from the fullest."""
-    vendor = gpu.vendor_of(arch)
-    # With no runtime any file will do for the driver; the plan drops it again.
-    stand_in = runtime if runtime and runtime.suffix == ".bc" else compiler.binary
-    if vendor is Vendor.AMD:
-        debian = gpu.rocm_libraries(compiler)
-        return [[], *([[f"--rocm-device-lib-path={debian}"]] if debian else []), ["-nogpulib"]]
-    path_flag = f"--libomptarget-nvptx-bc-path={stand_in}"
-    cuda = gpu.cuda_folder(unit.flags, unit.directory)
-    number = int(re.sub(r"\D", "", arch))
-    ptx = next(version for least, version in _PTX_VERSIONS if number >= least)
-    bare = ["-nogpulib", f"--cuda-feature=+ptx{ptx}"]
-    if any(flag in _NO_GPU_LIBRARIES for flag in unit.flags):
-        return [[f"--cuda-path={cuda}"] if cuda else bare]
-    # `-nogpulib` drops the runtime along with libdevice, and a build without LTO needs it.
-    bare += ["--libomptarget-nvptx-bc-path=" + str(stand_in)]
-    return [*([[f"--cuda-path={cuda}", path_flag]] if cuda else []), bare]
+def _ask(
+    tools: Tools, compiler: Compiler, unit: Unit, arch: str, flags: list[str], toolkit: cuda.Toolkit
+) -> _Reply:
+    # Only a refusal leads on to fewer libraries. A crash must not, as the plan is cached.
+    tried: list[driver.Jobs] = []
+    for choice in _library_choices(compiler, arch, toolkit):
+        tried.append(driver.ask_jobs(tools, compiler, unit, [*flags, *choice]))
+        if not (refusal := driver.refusal(tried[-1], compiler, unit, arch)):
+            break
+    if refusal:
+        raise refusal
+    # Our `-nogpulib` drops the runtime and the C library too, which the user's link would have.
+    jobs = replace(tried[-1], link=next((each.link for each in tried if each.link), ()))
+    found = device_libraries.find(tools, compiler, unit, arch, jobs)
+    device = list(jobs.device)
+    if taken := device_libraries.runtime_in(device, arch, unit):
+        device = _without_pair(device, LINK_BUILTIN, taken)
+    in_each_file = taken or ("-S" in device and not set(unit.flags) & set(gpu.NO_LIBRARIES))
+    if in_each_file and found.runtime and found.runtime.suffix != ".a":
+        device[-1:-1] = [LINK_BUILTIN, str(found.runtime)]
+    if limit := cuda.ptx_limit(tools, toolkit, arch):
+        device = [_at_most(limit, word) for word in device]
+    refused = found.refused.path if found.refused else None
+    libraries = (*values(device, LINK_BUILTIN), found.runtime, *found.others, refused)
+    too_old = (each.objection for each in tried if "ABI version" in (each.objection or ""))
+    return _Reply(
+        jobs.host,
+        tuple(device),
+        found,
+        (next(too_old, None) or "").partition(";")[0],
+        tuple({str(path): file_identity(path) for path in libraries if path}.items()),
+    )
 
 
-def _ask_driver(tools: Tools, compiler: Compiler, unit: Unit, flags: list[str]) -> Done:
-    """The driver's jobs, or its objection to the flags."""
-    mode = "--driver-mode=g++" if unit.language is Language.CXX else "--driver-mode=gcc"
-    command = [compiler.command, mode, "-###", *flags, "-c", "-x", unit.language.value, os.devnull]
-    done = tools.runner.run(command, unit.directory)
-    if done.crashed or (done.status and not _DRIVER_ERROR.search(done.output)):
-        raise UserError(f"`{compiler.name}` {done.describe()}; name another with `--compiler`")
-    return done
+def _library_choices(compiler: Compiler, arch: str, toolkit: cuda.Toolkit) -> list[list[str]]:
+    """Ways to satisfy the driver's wish for the vendor's math library, from the fullest."""
+    if gpu.vendor_of(arch) is Vendor.AMD:
+        named = ([f"--rocm-device-lib-path={folder}"] for folder in gpu.rocm_libraries(compiler))
+        return [[], *named, ["-nogpulib"]]
+    ptx = next(version for least, version in _PTX_VERSIONS if gpu.sm_number(arch) >= least)
+    feature = f"--cuda-feature=+ptx{ptx}"
+    # With no toolkit the driver refuses the first choice, but still shows the link's libraries.
+    fullest = [f"--cuda-path={toolkit.folder}"] if toolkit.folder else [_NO_TOOLKIT, feature]
+    return [fullest, ["-nogpulib", feature]]
 
 
-def _read_jobs(
-    done: Done, compiler: Compiler, unit: Unit, arch: str, flags: list[str]
-) -> tuple[list[str], list[str]]:
-    """The host's run and the device's, from the driver's answer."""
-    if error := _DRIVER_ERROR.search(done.output):
-        if re.search(r"deduce triple|gpu architecture|invalid target ID|offload arch", error[1]):
-            raise gpu.unknown_architecture(arch, f"`{compiler.name}`")
-        raise UserError(
-            f"`{compiler.name}` rejects the flags: {error[1]}; correct them where they are set",
-            Span.point(unit.source),
-            "compile-error",
-        )
-    jobs = cc1_jobs(done.output)
-    device = [job for job in jobs if "-fopenmp-host-ir-file-path" in job]
-    if not device:
-        raise UserError(
-            f"with these flags `{compiler.name}` compiles nothing for the device; "
-            "remove the one that turns OpenMP or offloading off",
-            Span.point(unit.source),
-            "no-kernels",
-        )
-    job = device[0]
-    runtime = gpu.flag_value(flags, "--libomptarget-nvptx-bc-path")
-    if "-S" in job and runtime and flags[-3] == "-nogpulib":
-        job = [*job[:-3], LINK_BUILTIN, runtime, *job[-3:]]
-    return jobs[0], job
+def _at_most(ptx: int, word: str) -> str:
+    named = re.fullmatch(r"\+ptx(\d+)", word)
+    return f"+ptx{min(int(named[1]), ptx)}" if named else word
 
 
-def _reusable(job: list[str]) -> list[str]:
+def _reusable(job: Sequence[str]) -> list[str]:
     words = without(job[1:-1], _PER_FILE, _ACTIONS)
     return [word for word in words if not word.startswith(_PREFIX_MAPS)]
 

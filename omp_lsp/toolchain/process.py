@@ -3,6 +3,8 @@
 import contextlib
 import logging
 import os
+import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -18,8 +20,10 @@ from omp_lsp.model import Cancelled, Control, UserError
 from omp_lsp.toolchain.slots import POLL_SECONDS, Slots
 
 _log = logging.getLogger(__name__)
+USUAL_STACK = 8 << 20
 _BACKGROUND_NICENESS = 15
 _CRASH_MARKS = ("PLEASE submit a bug report", "Stack dump:", "LLVM ERROR", "error in backend")
+_LAST_FRAME = re.compile(r"^ ?#?255 .*0x[0-9a-f]{8}", re.M)
 
 
 class TimedOut(UserError):
@@ -38,8 +42,34 @@ class Done:
         killed = self.status < 0 or self.status > 128
         return killed or (self.status != 0 and any(mark in self.output for mark in _CRASH_MARKS))
 
+    @property
+    def out_of_stack(self) -> bool:
+        """LLVM prints 256 frames of a crash at most, and only runaway recursion fills them all."""
+        faulted = self.status in (-signal.SIGSEGV, 128 + signal.SIGSEGV)
+        return faulted and _LAST_FRAME.search(self.output) is not None
+
+    @property
+    def was_killed(self) -> bool:
+        return self.status in (-signal.SIGKILL, -signal.SIGXCPU)
+
+    def next_step(self) -> str:
+        """What to try after a compiler's crash."""
+        if self.was_killed:
+            return "if this machine limits memory or processor time, lower `--jobs` or run in a job"
+        if not self.out_of_stack:
+            return "try another `-O` level, or another clang with `--compiler`"
+        soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+        cause = "shorten the longest chain of calls or the most deeply nested code"
+        # Clang raises its own limit as far as the usual one.
+        if soft == hard or 0 <= hard <= USUAL_STACK:
+            return f"{cause}, since `ulimit -s` is already as high as it may go"
+        most = "unlimited" if hard == resource.RLIM_INFINITY else hard // 1024
+        return f"run `ulimit -s {most}` first, here and for your own build, or {cause}"
+
     def describe(self) -> str:
         """What went wrong, in a few words that follow the tool's name."""
+        if self.out_of_stack or self.was_killed:
+            return "was killed" if self.was_killed else "ran out of stack"
         lines = [line.strip() for line in self.output.splitlines() if line.strip()]
         telling = [line for line in lines if "error" in line.lower() or "fatal" in line]
         if self.status < 0:
@@ -88,9 +118,13 @@ class Processes:
                 child = subprocess.Popen(command, env=environment, process_group=0, **options)
             except (OSError, ValueError) as error:
                 reason = getattr(error, "strerror", None) or error
-                raise UserError(
-                    f"cannot run `{command[0]}`: {reason}; `omp-lsp doctor` shows what is installed"
-                ) from None
+                step = "`omp-lsp doctor` shows what is installed"
+                if isinstance(error, BlockingIOError):
+                    reason, step = (
+                        "the limit on processes (`ulimit -u`) is reached",
+                        "lower `--jobs`",
+                    )
+                raise UserError(f"cannot run `{command[0]}`: {reason}; {step}") from None
             self._children.add(child)
         return child
 
@@ -162,10 +196,7 @@ class Runner:
 
     def require(self, done: Done, doing: str) -> Done:
         if done.status:
-            raise UserError(
-                f"`{done.tool}` {done.describe()} while {doing}; "
-                "try another `-O` level, or another clang with `--compiler`"
-            )
+            raise UserError(f"`{done.tool}` {done.describe()} while {doing}; {done.next_step()}")
         return done
 
     def _attempt(self, words: list[str], directory: Path | None) -> Done | None:

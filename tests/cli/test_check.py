@@ -164,8 +164,6 @@ def test_build_names_its_binaries_and_keeps_the_last_good_one(tmp_path):
     assert binary.read_bytes() == good
 
 
-def test_doctor_lists_compilers_and_fails_without_one(tmp_path):
-    done = omp_lsp(tmp_path, "doctor")
-    assert (done.returncode, "clang-19" in done.stdout) == (0, True)
+def test_doctor_fails_without_a_compiler(tmp_path):
     done = omp_lsp(tmp_path, "doctor", "--compiler", "no-such-clang")
     assert (done.returncode, "cannot work" in done.stdout) == (2, True)

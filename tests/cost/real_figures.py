@@ -9,11 +9,11 @@ from tests.support.real_build import link_flags, llvm_folder, offload_command, r
 NAMES = ("registers", "shared_bytes", "stack_bytes", "spills")
 
 
-def real_figures(folder, arch, *flags):
+def real_figures(folder, arch, *flags, clang="clang-19"):
     """The values of `NAMES`, by the function that holds each kernel."""
-    command = [*offload_command(arch=arch), *flags, *sorted(Path(folder).glob("*.c"))]
+    command = [*offload_command(clang, arch), *flags, *sorted(Path(folder).glob("*.c"))]
     with tempfile.TemporaryDirectory() as work:
-        log = run([*command, *link_flags(), "-v", "-Wl,--save-temps"], work).stderr
+        log = run([*command, *link_flags(clang), "-v", "-Wl,--save-temps"], work).stderr
         return _amd(work) if arch.startswith("gfx") else _nvidia(log)
 
 

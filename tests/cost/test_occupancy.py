@@ -8,9 +8,8 @@ import pytest
 from omp_lsp.analysis.cost.hardware import MULTIPROCESSORS
 from omp_lsp.analysis.cost.occupancy import with_occupancy
 from omp_lsp.model import Limiter, Resources
-from omp_lsp.toolchain.gpu import cuda_folder
 from tests.support.real_build import llvm_folder, run
-from tests.support.tools import missing, need
+from tests.support.tools import kept_wheel, need
 
 
 def occupancy(arch, threads, registers, shared=0, **more):
@@ -82,7 +81,7 @@ int main() {
 
 def test_nvidias_calculator_agrees_on_every_architecture(tmp_path):
     """It knows the steps and the limit on blocks itself, and is told the warps and the memory."""
-    headers = (cuda_folder() or missing("the `nvidia` extra")) / "include"
+    headers = kept_wheel("cu13") / "include"
     units = {arch: unit for arch, unit in MULTIPROCESSORS.items() if arch.startswith("sm_")}
     sizes, registers = (1, 32, 96, 128, 320, 1024), (14, 32, 33, 37, 64, 72, 129, 255)
     cases = list(itertools.product(units, sizes, registers, (0, 1160, 8200, 45_000)))

@@ -19,11 +19,11 @@ def main(statements, head=""):
     )
 
 
-def really_builds(folder, arch, *flags):
+def really_builds(folder, arch, *flags, clang="clang-19"):
     sources = sorted(p for p in Path(folder).iterdir() if p.suffix in (".c", ".cpp"))
-    command = [*offload_command(arch=arch), *flags, "-fno-crash-diagnostics", *sources]
+    command = [*offload_command(clang, arch), *flags, "-fno-crash-diagnostics", *sources]
     with tempfile.TemporaryDirectory() as work:
-        return run([*command, *link_flags(), "-lstdc++"], work, check=False).returncode == 0
+        return run([*command, *link_flags(clang), "-lstdc++"], work, check=False).returncode == 0
 
 
 def errors(report):

@@ -2,6 +2,8 @@
 
 import re
 
+from tests.support.tools import write
+
 NO_LTO = "-fno-offload-lto"
 LOOP = "#pragma omp parallel for\nfor (int i = 0; i < n; i++)\n  a[i] += 1;"
 OPAQUE = "void opaque(void);\n"
@@ -15,6 +17,13 @@ def kernel(name, *statements, construct="target teams num_teams(1)"):
 
 def on_device(text):
     return f"#pragma omp declare target\n{text}\n#pragma omp end declare target\n"
+
+
+def program(path, text):
+    """A shell script."""
+    write(path.parent, {path.name: f"#!/bin/sh\n{text}\n"})
+    path.chmod(0o755)
+    return path
 
 
 def verdicts(report):

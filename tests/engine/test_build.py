@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from omp_lsp.toolchain import gpu
+from omp_lsp.toolchain import cuda
 from tests.engine.programs import LOOP, NO_LTO, covered, kernel, on_device, verdicts
-from tests.support.tools import cuda_12, write
+from tests.support.tools import write
 
 FILES = {
     "main.c": "double gain(int);\n" + kernel("step", "a[0] = gain(n);", LOOP),
@@ -26,9 +26,9 @@ def without_toolkit(monkeypatch):
     """Leaves NVIDIA's wheels, or with `wheels=False` nothing at all."""
 
     def hide(wheels):
-        folders = [f for f in gpu._cuda_folders() if wheels and "site-packages" in str(f)]
-        monkeypatch.setattr(gpu, "_cuda_folders", lambda: iter(folders))
-        monkeypatch.setattr(gpu, "search_path", lambda: "/nonexistent")
+        folders = [f for f in cuda._folders() if wheels and "site-packages" in str(f)]
+        monkeypatch.setattr(cuda, "_folders", lambda: iter(folders))
+        monkeypatch.setattr(cuda, "search_path", lambda: "/nonexistent")
 
     return hide
 
@@ -78,21 +78,6 @@ def test_nvidias_wheels_are_enough(engine, snapshot, without_toolkit):
     built = engine.build(snapshot(MATH))
     assert not built.failed, built.findings
     assert any("wave" in name for name in functions(built.binaries[0].path))
-
-
-@pytest.mark.parametrize("release", [12, 13])
-def test_build_and_doctor_say_when_the_runtime_cannot_load_the_cubin(
-    engine, snapshot, without_toolkit, release
-):
-    without_toolkit(wheels=True)
-    request = snapshot(FILES, *([f"--cuda-path={cuda_12()}"] if release == 12 else []))
-    built = engine.build(request)
-    assert not built.failed, built.findings
-    with built.binaries[0].path.open("rb") as file:
-        loads = ELFFile(file)["e_flags"] & 0xFF == 80  # Where LLVM 19 looks for `sm_80`.
-    assert loads == (release == 12)
-    for said in (built.notes, [each.detail for each in engine.doctor(request.settings)]):
-        assert any("cannot load a cubin from CUDA 13" in text for text in said) != loads
 
 
 @pytest.mark.parametrize("flags", [(), (NO_LTO,)], ids=["lto", "apart"])

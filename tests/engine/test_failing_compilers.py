@@ -8,7 +8,7 @@ import pytest
 
 from omp_lsp.engine import Engine
 from omp_lsp.model import Settings, Snapshot
-from tests.engine.programs import LOOP, OPAQUE, kernel, verdicts
+from tests.engine.programs import LOOP, OPAQUE, kernel, program, verdicts
 from tests.project.helpers import OFFLOAD, database
 from tests.support.tools import need, omp_lsp, write
 
@@ -18,12 +18,6 @@ FAULTS = {
     "error": "echo 'error: cannot allocate memory' >&2; exit 1",
     "silence": "exit 1",
 }
-
-
-def program(path, text):
-    write(path.parent, {path.name: f"#!/bin/sh\n{text}\n"})
-    path.chmod(0o755)
-    return path
 
 
 @pytest.fixture

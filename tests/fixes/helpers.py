@@ -7,9 +7,8 @@ from pathlib import Path
 
 from omp_lsp.model import Settings, Snapshot
 from omp_lsp.source.editing.rewrite import apply_edits
-from omp_lsp.toolchain.gpu import cuda_folder
 from tests.support.real_build import llvm_folder, run
-from tests.support.tools import REPOSITORY, missing, need, write
+from tests.support.tools import REPOSITORY, cuda_12, missing, need, write
 
 COMPILERS = ("clang-16", "clang-19", "clang-22")
 _MODES = {"1": "generic", "2": "spmd", "3": "spmdized"}
@@ -166,4 +165,4 @@ class Workspace:
 
 
 def _cuda():
-    return [f"--cuda-path={cuda_folder() or missing('the `nvidia` extra')}"]
+    return [f"--cuda-path={cuda_12()}"]

@@ -7,8 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from omp_lsp.toolchain.gpu import cuda_folder
-from tests.support.tools import missing, need
+from tests.support.tools import cuda_12, need
 
 _REMARKS = ("-Rpass=openmp-opt", "-Rpass-missed=openmp-opt", "-Rpass-analysis=openmp-opt")
 _MODE = re.compile(
@@ -30,23 +29,26 @@ def llvm_folder(clang="clang-19"):
     return Path(need(clang)).resolve().parent.parent
 
 
+def is_current(clang):
+    """From LLVM 21 on, the driver finds the runtime and links it by itself."""
+    return (llvm_folder(clang) / "lib/nvptx64-nvidia-cuda").is_dir()
+
+
 def offload_command(clang="clang-19", arch="sm_80"):
     """The start of a user's compile or link line."""
     command = [need(clang), "-O2", "-fopenmp", f"--offload-arch={arch}"]
     if arch.startswith("gfx"):
-        return [*command, "-nogpulib"]
-    return [
-        *command,
-        f"--cuda-path={cuda_folder() or missing('the `nvidia` extra')}",
-        f"--libomptarget-nvptx-bc-path={llvm_folder(clang)}/lib",
-        "-Wno-unknown-cuda-version",
-        "-Qunused-arguments",
-    ]
+        return command if is_current(clang) else [*command, "-nogpulib"]
+    command += [f"--cuda-path={cuda_12()}", "-Wno-unknown-cuda-version", "-Qunused-arguments"]
+    if is_current(clang):
+        return command
+    return [*command, f"--libomptarget-nvptx-bc-path={llvm_folder(clang)}/lib"]
 
 
 def link_flags(clang="clang-19"):
     libraries = llvm_folder(clang) / "lib"
-    return [f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lomptarget.devicertl", "-lm"]
+    runtime = [] if is_current(clang) else ["-lomptarget.devicertl"]
+    return [f"-L{libraries}", f"-Wl,-rpath,{libraries}", *runtime, "-lm"]
 
 
 def run(command, folder, check=True):
@@ -55,23 +57,27 @@ def run(command, folder, check=True):
     return done
 
 
-def real_build(folder, lto=True, arch="sm_80", flags=()):
+def real_build(folder, lto=True, arch="sm_80", flags=(), clang="clang-19"):
     sources = sorted(p for p in Path(folder).iterdir() if p.suffix in (".c", ".cpp"))
-    command = [*offload_command(arch=arch), *_REMARKS, *flags]
+    command = [*offload_command(clang, arch), *_REMARKS, *flags]
     with tempfile.TemporaryDirectory() as work:
-        ir, log = (_linked if lto else _apart)(command, sources, work)
+        ir, log = _linked(command, sources, work, clang) if lto else _apart(command, sources, work)
     return RealBuild(ir, log, _verdicts(ir, log))
 
 
-def _linked(command, sources, work):
+def _linked(command, sources, work, clang):
     command = [*command, "-foffload-lto"]
     run([*command, "-c", *sources], work)
     objects = [f"{source.stem}.o" for source in sources]
+    saving, stage = (
+        ("--save-temps", "precodegen") if is_current(clang) else ("-Wl,--save-temps", "postopt")
+    )
     # A link that lacks `main` or a device function has saved its IR by the time it fails.
-    link = run([*command, *objects, "-Wl,--save-temps", *link_flags()], work, check=False)
-    saved = list(Path(work).glob("*.postopt.bc"))
+    link = run([*command, *objects, saving, *link_flags(clang)], work, check=False)
+    saved = list(Path(work).glob(f"*.{stage}.bc"))
     assert saved, link.stderr
-    return run([llvm_folder() / "bin/llvm-dis", *saved, "-o", "-"], work).stdout, link.stderr
+    ir = run([llvm_folder(clang) / "bin/llvm-dis", *saved, "-o", "-"], work).stdout
+    return ir, link.stderr + link.stdout
 
 
 def _apart(command, sources, work):

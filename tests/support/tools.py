@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import textwrap
 from pathlib import Path
 
@@ -29,9 +30,15 @@ def need(program):
 
 
 def cuda_12():
-    """The toolkit whose cubins clang 19's runtime can load."""
-    folder = REPOSITORY / ".tools/cuda-12"
+    """The toolkit of the real builds: the release of the `nvidia` extra, with `nvlink`."""
+    folder = REPOSITORY / ".tools/cuda"
     return folder if (folder / "include").is_dir() else missing("CUDA 12")
+
+
+def kept_wheel(name):
+    """A toolkit from NVIDIA's wheels: `cuda_nvcc` of the `nvidia` extra, or `cu13` of `dev`."""
+    folder = Path(sysconfig.get_path("platlib"), "nvidia", name)
+    return folder if (folder / "bin").is_dir() else missing(f"nvidia/{name}")
 
 
 def write(folder, files):

@@ -80,6 +80,8 @@ class KernelLoops:
     """It has several teams or threads, and asks which one it is."""
     opaque: bool
     """It may share work where we cannot see: in a task, or in code that we have no body for."""
+    specialized: bool = False
+    """ROCm's clang has shared its loop over the whole grid, with no call to the runtime."""
 
     @property
     def teams(self) -> int | None:
@@ -107,6 +109,8 @@ class KernelLoops:
     @property
     def sharing(self) -> Sharing:
         """That of the nest of loops which is shared furthest."""
+        if self.specialized:
+            return Sharing.BOTH
         found = {Sharing.of(each.inside.distributed, each.inside.workshared) for each in self.loops}
         if Sharing.BOTH not in found and self.by_hand:
             return Sharing.BY_HAND
@@ -143,12 +147,15 @@ class Shapes:
         walk = _LoopWalk(kernel, self._leading)
         # With -g, clang moves the kernel's code into a function of its own.
         bounds = [node.function.bounds for node in (kernel, *kernel.successors[:1])]
+        known = next((each for each in bounds if any(each)), LaunchBounds())
+        if kernel.function.entry and kernel.function.entry.specialization:
+            return KernelLoops((), known, True, (), by_hand=True, opaque=False, specialized=True)
         has_teams = any(
             _starts_teams(node, other) for node in walk.entries for other in node.successors
         )
         return KernelLoops(
             tuple(walk.loops),
-            next((each for each in bounds if any(each)), LaunchBounds()),
+            known,
             has_teams,
             tuple(walk.regions),
             kernel in self._asking and (has_teams or bool(walk.regions)),

@@ -59,7 +59,7 @@ def _in_place_of(world: World, node: Node, inlined: tuple[Module, str] | None) -
     """The inlined function, called by those that call the original."""
     if inlined is None:
         return None
-    alone = World([inlined[0]], linked=True, amd=world.amd)
+    alone = World([inlined[0]], linked=True, library=world.library)
     start = alone.find(inlined[1], 0)
     if start is None:
         return None

@@ -63,6 +63,7 @@ def _kernel(kernel: Kernel, places: Places) -> _Object:
         "arch": kernel.arch,
         "mode": kernel.mode,
         "state_machine": kernel.state_machine,
+        "specialization": kernel.specialization,
         "certainty": kernel.certainty,
         "shape": kernel.shape and _shape(kernel.shape, places),
         **({"resources": costs.as_object(kernel.resources, places)} if kernel.resources else {}),

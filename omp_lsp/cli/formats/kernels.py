@@ -11,7 +11,7 @@ from omp_lsp.model import Certainty, Kernel, Mode, Sharing, Span
 
 def columns(kernel: Kernel) -> dict[str, wording.Cell]:
     """What the table says of a kernel, by the title of each column."""
-    mode, machine = wording.MODES[kernel.mode], str(kernel.state_machine or "-")
+    mode, machine = _mode(kernel), str(kernel.state_machine or "-")
     if kernel.certainty is not Certainty.COMPILED:
         if kernel.state_machine:
             machine += f" ({kernel.certainty})"
@@ -27,7 +27,7 @@ def columns(kernel: Kernel) -> dict[str, wording.Cell]:
 def record(kernel: Kernel, places: Places, style: Style) -> str:
     name = kernel.signature or kernel.function
     title = f"Kernel at {places.line_label(kernel.span)} in `{name}`"
-    verdict = wording.MODES[kernel.mode]
+    verdict = _mode(kernel)
     if kernel.state_machine:
         verdict += f", with {wording.MACHINES[kernel.state_machine]}"
     if kernel.certainty is not Certainty.COMPILED:
@@ -41,7 +41,7 @@ def record(kernel: Kernel, places: Places, style: Style) -> str:
         [(kind, "dim"), (places.label(span) + (f": {detail}" if detail else ""), "")]
         for kind, span, detail in _details(kernel)
     ]
-    if not kernel.regions:
+    if not kernel.regions and not kernel.specialization:
         rows.insert(3, [("parallel region", "dim"), ("none known", "")])
     rows[1:1] = _shape_and_cost(kernel, places)
     return "\n".join([style.paint(style.plain(title), "bold"), *wording.table(rows, style, "  ")])
@@ -93,6 +93,11 @@ def _shape_and_cost(kernel: Kernel, places: Places) -> Iterator[list[wording.Cel
             [(title.lower(), "dim"), (text, "")] for title, text in costs.cells(used).items()
         )
         yield from ([("memory", "dim"), (text, "")] for text in costs.spoken_causes(used, places))
+
+
+def _mode(kernel: Kernel) -> str:
+    mode = wording.MODES[kernel.mode]
+    return f"{mode} ({kernel.specialization})" if kernel.specialization else mode
 
 
 def _look(kernel: Kernel) -> str:

@@ -33,8 +33,8 @@ from omp_lsp.model import (
     UserError,
 )
 from omp_lsp.rules.catalog import RULES
-from omp_lsp.toolchain import gpu, loading
-from omp_lsp.toolchain.binary import NoAssembler, Part, link_binary, machine_code
+from omp_lsp.toolchain import advice, cuda, gpu, loading, symbols
+from omp_lsp.toolchain.binary import NoAssembler, Part, link_binary, machine_code, whole_assembly
 from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.errors import BackEndError
 from omp_lsp.toolchain.plan import Plan
@@ -140,22 +140,21 @@ def _build(run: Run, program: ProgramStore, folder: Path) -> _Built:
                 for n, piece in enumerate(pieces(run, image, internal))
             ]
             try:
-                linked = link_binary(run.tools, parts, image.members[0].job.unit.flags)
+                linked = link_binary(run.tools, parts)
             except NoAssembler:
-                _write(run, listing, _assembly(parts))
+                _write(run, listing, whole_assembly(run.tools, parts))
                 built.binary = replace(old, assembly=listing)
                 raise
             if linked.image is None:
                 built.findings += _undefined(run, program, linked.undefined)
                 return built
-            _write(run, listing, _assembly(parts))
+            _write(run, listing, whole_assembly(run.tools, parts))
             _write(run, path, linked.image)
             costs = kernel_costs(run, program, link_figures(run, parts, linked.resources))
         built.binary = Binary(name, image.arch, path, listing, True, costs)
-        if vendor is gpu.Vendor.NVIDIA:
-            plan, flags = parts[0].plan, image.members[0].job.unit.flags
-            if obstacle := loading.obstacle(run.tools, plan.compiler, flags, plan.directory):
-                built.notes.append(f"{obstacle}.")
+        if obstacle := loading.obstacle(parts[0].plan.compiler, linked.image):
+            step = cuda.way_to_load(image.arch, image.members[0].job.unit.flags)
+            built.notes.append(f"{obstacle}, so this one would not reach the GPU; {step}")
         built.notes += (f"{f.message}." for f in _errors(run, program))
     except BackEndError as error:
         built.findings += _uncompilable(run, program, error)
@@ -183,11 +182,6 @@ def _uncompilable(run: Run, program: ProgramStore, error: BackEndError) -> list[
         if node.function.symbol == names.original(error.function)
     )
     return [failure_finding(run, error, next(spans, None))]
-
-
-def _assembly(parts: Sequence[Part]) -> bytes:
-    """Without LTO each file has a module of its own, and they follow each other."""
-    return b"\n".join(each.assembly.read_bytes() for each in parts)
 
 
 def part(run: Run, piece: Piece, folder: Path) -> Part:
@@ -227,13 +221,16 @@ def pieces(run: Run, image: Image, internal: dict[str, frozenset[str]]) -> list[
 
 
 def _runtime_calls(run: Run, piece: Piece) -> frozenset[str]:
+    """The functions that a piece leaves to the runtime, or to the link's other libraries."""
+
     def read() -> frozenset[str]:
         with run.shared.processes.scratch() as folder:
             (folder / "piece.bc").write_bytes(piece.bitcode)
-            declared = run.read_ir(piece.plan, bitcode.read_declared, folder / "piece.bc")
-        return frozenset(filter(runtime.is_openmp, declared))
+            return run.read_ir(piece.plan, bitcode.read_declared, folder / "piece.bc")
 
-    return run.tools.cache.remember(key("runtime calls", digest(piece.bitcode)), read)
+    declared = run.tools.cache.remember(key("declared", digest(piece.bitcode)), read)
+    in_archives = symbols.in_archives(run.tools, piece.plan, declared)
+    return frozenset(filter(runtime.is_openmp, declared)).union(in_archives)
 
 
 def _internal(run: Run, program: ProgramStore) -> dict[str, frozenset[str]]:
@@ -262,10 +259,8 @@ def _differences(image: Image, internal: dict[str, frozenset[str]]) -> Iterator[
             )
 
 
-def _undefined(run: Run, program: ProgramStore, symbols: Sequence[str]) -> list[Finding]:
+def _undefined(run: Run, program: ProgramStore, lacking: Sequence[str]) -> list[Finding]:
     image = program.image
-    install = (
-        gpu.INSTALL_ROCM if gpu.vendor_of(image.arch) is gpu.Vendor.AMD else gpu.INSTALL_NVIDIA
-    )
-    link = FailedLink(tuple(symbols), install, image.members[0].job.unit.source)
+    install = advice.CONDA_ROCM if gpu.vendor_of(image.arch) is gpu.Vendor.AMD else cuda.INSTALL
+    link = FailedLink(tuple(lacking), install, image.members[0].job.unit.source)
     return _explanations(run, replace(program, known={FAILED_LINK: link}), Level.PROGRAM)

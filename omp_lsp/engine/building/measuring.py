@@ -12,7 +12,7 @@ from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.ir import names
 from omp_lsp.model import Report, Resources, UserError
 from omp_lsp.model.wording import listed
-from omp_lsp.toolchain import gpu
+from omp_lsp.toolchain import cuda
 from omp_lsp.toolchain.binary import link_binary, vendor_tools
 from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.compiler import file_identity
@@ -40,11 +40,9 @@ def measure(run: Run, analysis: Analysis) -> Report:
 def _measure(run: Run, program: ProgramStore) -> Mapping[str, Resources]:
     image = program.image
     job = image.members[0].job
-    tools = vendor_tools(job.plan, job.unit.flags)
+    tools = vendor_tools(job.plan)
     if missing := next((name for name, path in tools.items() if path is None), None):
-        raise UserError(
-            f"`{missing}` was not found; install the `nvidia` extra: {gpu.INSTALL_NVIDIA}"
-        )
+        raise UserError(f"`{missing}` was not found; install the `nvidia` extra: {cuda.INSTALL}")
     identities = [file_identity(path) for path in tools.values() if path]
     return kernel_costs(run, program, _figures(run, image, identities))
 
@@ -56,7 +54,7 @@ def _figures(run: Run, image: Image, tools: object) -> LinkFigures:
         with run.shared.processes.scratch() as scratch:
             folders = [(piece, scratch / str(number)) for number, piece in enumerate(finished)]
             parts = list(run.all("Generating code", folders, lambda each: part(run, *each)))
-            linked = link_binary(run.tools, parts, image.members[0].job.unit.flags)
+            linked = link_binary(run.tools, parts)
             if linked.image is None:
                 lacking = listed(
                     (f"`{names.plain(names.demangle(s))}`" for s in linked.undefined), 3

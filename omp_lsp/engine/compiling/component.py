@@ -1,6 +1,6 @@
 """Files that call each other, and the views of their front end's IR."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -17,7 +17,6 @@ from omp_lsp.facts.sources import SourceFile
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Construct, Function, Linkage, Module
 from omp_lsp.toolchain.cache import Memo
-from omp_lsp.toolchain.gpu import Vendor
 
 T = TypeVar("T")
 _KEPT = 3
@@ -41,8 +40,9 @@ class Member:
 class Component:
     """Kept between runs for as long as none of its files changes."""
 
-    def __init__(self, members: Sequence[Member]) -> None:
+    def __init__(self, members: Sequence[Member], library: Mapping[str, bool]) -> None:
         self.members = members
+        self._library = library
         self.plan = members[0].job.plan
         self.in_link = [n for n, member in enumerate(members) if member.job.plan.lto]
         self._results: dict[Hashable, Memo[Any]] = {}
@@ -52,7 +52,7 @@ class Component:
         return cast(T, self._results.setdefault(kind, Memo(_KEPT)).remember(name, compute))
 
     def joined(self, modules: Sequence[Module], linked: bool = True) -> World:
-        return World(modules, linked, amd=self.plan.vendor is Vendor.AMD)
+        return World(modules, linked, self._library if linked else {})
 
     @cached_property
     def world(self) -> World:

@@ -9,6 +9,7 @@ from omp_lsp.analysis.components import components
 from omp_lsp.engine.compiling import compiles, plain_units
 from omp_lsp.engine.compiling.component import Component, Member
 from omp_lsp.engine.compiling.inputs import is_system
+from omp_lsp.engine.compiling.libraries import transparent_calls
 from omp_lsp.engine.compiling.targets import Job, Planner
 from omp_lsp.engine.run import Run
 from omp_lsp.facts.sources import SourceFile
@@ -145,10 +146,18 @@ def grouped(run: Run, images: Sequence[Image]) -> list[Image]:
     # Those that are still in use must be the last to go.
     known = {name: memo.get(name) for own in groups for name in own}
     kept = [
-        [known[name] or memo.get(name) or memo.put(name, Component(own[name])) for name in own]
+        [
+            known[name] or memo.get(name) or memo.put(name, _component(run, own[name]))
+            for name in own
+        ]
         for own in groups
     ]
     return [replace(image, components=tuple(own)) for image, own in zip(images, kept, strict=True)]
+
+
+def _component(run: Run, members: Sequence[Member]) -> Component:
+    modules = [member.compiled.module for member in members]
+    return Component(members, transparent_calls(run, members[0].job.plan, modules))
 
 
 def _connected(image: Image) -> dict[tuple[str, ...], list[Member]]:

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from omp_lsp.engine.run import Run
-from omp_lsp.model import Program, Unit, UserError
-from omp_lsp.toolchain import gpu
-from omp_lsp.toolchain.compiler import INSTALL, Compiler, TooOld, file_identity, installed, probe
+from omp_lsp.model import Language, Program, Unit, UserError
+from omp_lsp.toolchain import advice, gpu
+from omp_lsp.toolchain.compiler import Compiler, TooOld, file_identity, installed, probe
 from omp_lsp.toolchain.link import can_link
-from omp_lsp.toolchain.plan import Plan, make_plan
+from omp_lsp.toolchain.plan import Plan, make_plan, surroundings
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,8 @@ class Planner:
         self._surroundings: dict[tuple[str, str], object] = {}
         self._plans: dict[object, Plan | UserError] = {}
         self.notes: dict[str, None] = {}
+        self.lacks: set[str] = set()
+        """Those of `notes` that name something which is not installed."""
 
     def compiler(self, program: Program, arch: str) -> Compiler:
         """One for the whole program, since bitcode of different releases does not link."""
@@ -56,14 +59,16 @@ class Planner:
                 found = self._probe(name)
                 if isinstance(found, Compiler):
                     usable.append(found)
-                    if can_link(found) and gpu.device_runtime(found, arch):
+                    if self.can_finish(found, arch):
                         usable = [found]
                         break
                 elif not isinstance(found, TooOld):
                     broken[os.path.basename(name)] = found
             if not usable:
                 errors = (e for e in self._probed.values() if isinstance(e, UserError))
-                raise next(errors, UserError(f"no clang was found on PATH; install one: {INSTALL}"))
+                raise next(
+                    errors, UserError(f"no clang was found on PATH; {advice.install_clang()}")
+                )
             self._best[arch] = usable[0]
             for name, error in broken.items():
                 self.notes[
@@ -72,11 +77,26 @@ class Planner:
                 ] = None
         return self._best[arch]
 
+    def can_finish(self, compiler: Compiler, arch: str) -> bool:
+        """Whether a compiler has the device runtime and the tools that final verdicts need."""
+        try:
+            return can_link(compiler) and self.plain_plan(compiler, arch).runtime is not None
+        except UserError:
+            return False
+
+    def plain_plan(self, compiler: Compiler, arch: str) -> Plan:
+        """For a C file with no flags of its own."""
+        unit = Unit(Path(os.devnull), Path("/"), Language.C, ("-O2",), (arch,), lto=True)
+        return self._plan(compiler, unit, arch)
+
     def job(self, compiler: Compiler, unit: Unit, arch: str) -> Job:
-        name = (compiler.identity, arch, unit.language, unit.directory, unit.flags, unit.lto)
+        name = _plan_name(compiler, unit, arch)
         if name not in self._plans:
             try:
-                self._plans[name] = self._plan(name, compiler, unit, arch)
+                self._plans[name] = made = self._plan(compiler, unit, arch)
+                lacks = dict.fromkeys(_notes(made))
+                self.notes.update(lacks)
+                self.lacks.update(lacks)
             except UserError as error:
                 self._plans[name] = error
         plan = self._plans[name]
@@ -84,22 +104,17 @@ class Planner:
             raise plan
         return Job(unit, plan)
 
-    def _plan(self, name: object, compiler: Compiler, unit: Unit, arch: str) -> Plan:
+    def _plan(self, compiler: Compiler, unit: Unit, arch: str) -> Plan:
         """Planning looks at many folders, so a plan is kept while its libraries stay put."""
         if (compiler.identity, arch) not in self._surroundings:
-            found = (
-                gpu.device_runtime(compiler, arch),
-                gpu.cuda_folder(),
-                gpu.omp_header(compiler),
-            )
+            found = surroundings(compiler, arch)
             self._surroundings[compiler.identity, arch] = (found, str(self._run.tools.cache.folder))
-        name = (name, self._surroundings[compiler.identity, arch])
+        name = (_plan_name(compiler, unit, arch), self._surroundings[compiler.identity, arch])
         plan = self._run.shared.plans.get(name)
         if plan is None or any(file_identity(path) != was for path, was in plan.libraries):
             plan = self._run.shared.plans.put(
                 name, make_plan(self._run.tools, compiler, unit, arch)
             )
-        self.notes.update(dict.fromkeys(_notes(plan)))
         return plan
 
     def _note_other_releases(self, program: Program, chosen: Compiler) -> None:
@@ -127,6 +142,10 @@ def _with_origin(error: UserError, origin: str) -> UserError:
     return UserError(f"{cause}{where}{mark}{advice}", error.span, error.code)
 
 
+def _plan_name(compiler: Compiler, unit: Unit, arch: str) -> object:
+    return compiler.identity, arch, unit.language, unit.directory, unit.flags, unit.lto
+
+
 def _cause(error: UserError) -> str:
     """An error's message without the next step that it advises."""
     return error.message.partition(";")[0]
@@ -134,6 +153,8 @@ def _cause(error: UserError) -> str:
 
 def _notes(plan: Plan) -> Iterator[str]:
     name = f"`{plan.compiler.name}`"
+    if plan.refused:
+        yield f"{plan.refused.reason(plan.compiler)}, so {name} is not given it."
     if plan.runtime is None:
         yield (
             f"{name} has no device runtime for {plan.arch}, so what it leaves generic is "
@@ -142,12 +163,12 @@ def _notes(plan: Plan) -> Iterator[str]:
     elif plan.lto and not can_link(plan.compiler):
         yield (
             f"{name} has no `llvm-link` and `opt` beside it, so what it leaves generic is "
-            f"predicted; install them: sudo apt-get install llvm-{plan.compiler.major}"
+            f"predicted; {advice.add_part('llvm', plan.compiler.prefix, plan.compiler.major)}"
         )
     if plan.vendor is gpu.Vendor.AMD and not plan.has_math_library:
         yield (
             "ROCm's device libraries are not in use, so math functions have no definition; "
-            f"to install them: {gpu.INSTALL_ROCM}"
+            "`omp-lsp doctor` says how to get `rocm-device-libs` that suit this compiler."
         )
     if plan.borrowed_header:
         yield f"{name} has no `omp.h`, so {plan.borrowed_header} stands in for it."

@@ -12,8 +12,8 @@ from omp_lsp.engine.run import Run
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.summary import Entry, Module, Remark
 from omp_lsp.model import Mode, UserError
-from omp_lsp.toolchain import link, trace
-from omp_lsp.toolchain.cache import key
+from omp_lsp.toolchain import link, symbols, trace
+from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.plan import Plan
 
 
@@ -60,11 +60,16 @@ def linked_bitcode(run: Run, request: Link, inputs: Iterable[bytes]) -> bytes:
 def perform(run: Run, request: Link, inputs: Iterable[bytes]) -> tuple[Outcome, bytes]:
     plan = request.plan
     with run.shared.processes.scratch() as folder:
-        runtime, runtime_public = _runtime(run, plan, folder)
+        if plan.runtime is None:
+            raise no_runtime(plan)
+        libraries = symbols.runtime_modules(plan, plan.runtime, folder)
         first, repeats = _write_inputs(folder, request.modules, inputs)
-        joined = link.join(run.tools, plan.compiler, [*first, runtime], repeats, folder / "all.bc")
-        public = runtime_public.union(
-            request.wanted, *(module.public for module in request.modules)
+        joined = link.join(run.tools, plan.compiler, first + libraries, repeats, folder / "own.bc")
+        if members := symbols.needed_members(run.tools, plan, joined, request.wanted):
+            joined = link.join(run.tools, plan.compiler, [joined, *members], [], folder / "all.bc")
+        public = request.wanted.union(
+            *(_public(run, plan, path) for path in libraries + members),
+            *(module.public for module in request.modules),
         )
         generic = {
             k.symbol for module in request.modules for k in module.kernels if k.starts_generic
@@ -110,16 +115,6 @@ def no_runtime(plan: Plan) -> UserError:
     )
 
 
-def _runtime(run: Run, plan: Plan, folder: Path) -> tuple[Path, frozenset[str]]:
-    if plan.runtime is None:
-        raise no_runtime(plan)
-    path = plan.runtime
-    if path.suffix == ".a":
-        path = link.join(run.tools, plan.compiler, [path], [], folder / "runtime.bc")
-
-    def public() -> frozenset[str]:
-        copy = folder / "runtime-copy.bc"
-        copy.write_bytes(path.read_bytes())
-        return run.read_ir(plan, bitcode.read_public, copy)
-
-    return path, run.tools.cache.remember(key("public", plan.libraries[-1]), public)
+def _public(run: Run, plan: Plan, library: Path) -> frozenset[str]:
+    name = key("public", digest(library.read_bytes()))
+    return run.tools.cache.remember(name, lambda: run.read_ir(plan, bitcode.read_public, library))

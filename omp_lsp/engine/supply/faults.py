@@ -21,7 +21,7 @@ from omp_lsp.ir import names
 from omp_lsp.ir.summary import Construct, ConstructKind, Destroyed
 from omp_lsp.model import UserError
 from omp_lsp.toolchain import backend
-from omp_lsp.toolchain.backend import RuntimeSymbols
+from omp_lsp.toolchain.symbols import Symbols, library_symbols
 
 
 def find_faults(
@@ -33,7 +33,7 @@ def find_faults(
     """
     try:
         plans = (component.plan for component in image.components)
-        runtime = next((backend.runtime_symbols(run.tools, plan) for plan in plans), None)
+        runtime = next((library_symbols(run.tools, plan) for plan in plans), None)
     except UserError as error:
         return {}, [error]
     finder = _Finder(run, image, runtime, listed, confirm=listed and not provisional)
@@ -44,7 +44,7 @@ def find_faults(
 
 class _Finder:
     def __init__(
-        self, run: Run, image: Image, runtime: RuntimeSymbols | None, listed: bool, confirm: bool
+        self, run: Run, image: Image, runtime: Symbols | None, listed: bool, confirm: bool
     ) -> None:
         self._run = run
         self._image = image
@@ -121,7 +121,8 @@ class _Finder:
             if names.unqualified(spoken(symbol)) in broken:
                 continue
             owner, through = owners.get(symbol), self._partial.get(symbol, "")
-            if owner is Owner.C and symbol not in found and backend.has_c_library(component.plan):
+            unread_library = component.plan.archives and self._runtime is None
+            if owner is Owner.C and symbol not in found and unread_library:
                 continue
             if owner or symbol in found:
                 yield Missing(symbol, found.get(symbol), through=through)
@@ -140,7 +141,7 @@ class _Finder:
         if name not in self._verdicts:
             assemble = construct.operation is ConstructKind.ASSEMBLY
             self._verdicts[name] = backend.rejects(
-                self._run.tools, job.plan, construct.probe.encode(), job.unit.flags, assemble
+                self._run.tools, job.plan, construct.probe.encode(), assemble
             )
         return self._verdicts[name]
 
@@ -153,9 +154,9 @@ class _Finder:
         left = [(n, each) for n, each in left if self._fails(code.component, 0, each)]
         for number in {n for n, _ in left}:
             piece = code.pieces[number]
-            plan, flags = piece[0].job.plan, piece[0].job.unit.flags
+            plan = piece[0].job.plan
             assemble = ConstructKind.ASSEMBLY in operations
-            if not backend.rejects(self._run.tools, plan, code.bitcode(piece), flags, assemble):
+            if not backend.rejects(self._run.tools, plan, code.bitcode(piece), assemble):
                 left = [(n, each) for n, each in left if n != number]
         stopping = {each.operation for _, each in left}
         found = (*failing, *(each for _, each in left))

@@ -67,6 +67,7 @@ def analyze_kernels(
                 signature=source.function.name,
                 shape=shape_of(code.sources, directive, loops[source]),
                 launches=launches.get(source.function.symbol, ()),
+                specialization=source.function.entry and source.function.entry.specialization,
             )
             analyzed = AnalyzedKernel(
                 kernel, source, node, solution, seen.modules, remarks, seen.lto, plan.disabled_by

@@ -17,7 +17,8 @@ _STEPS = r"""-(c|S|E|P|C|CC|H|v|w|\#\#\#|pipe|emit-.*|fsyntax-only|d[DIMN]|dump.
     |--(offload|cuda)-(device-only|host-only|host-device|compile-host-device|link|compress|jobs)
     |-f(no-)?(integrated-.*|openmp-simd|lto.*|fat-lto-objects|whole-program-vtables)
     |-no-integrated-.*|-Qunused-arguments|--(start|end)-no-unused-arguments|-working-directory"""
-_OUTPUTS = r"""-(o|M|MM|M[DFGJPQTV]|MMD|g.*|pg|dependency-.*|module-.*|object-file-name|aux-info)
+_OUTPUTS = r"""-(o|M|MM|M[DFGJPQTV]|MMD|g(?!pulibc$).*|pg|dependency-.*|module-.*
+      |object-file-name|aux-info)
     |--?(save-.*|serialize-diagnostics|coverage|(write-)?(user-)?dependencies|dsym-dir)
     |-f(no-)?(time-.*|save-optimization-record|optimization-record-.*|proc-stat-report|stack-usage
       |crash-diagnostics.*|(cs-|auto-|memory-)?profile.*|coverage-.*|test-coverage|dump-.*

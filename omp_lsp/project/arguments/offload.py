@@ -28,7 +28,7 @@ def is_cpu(triple: str) -> bool:
 def triple_of(text: str) -> str | None:
     if "nvptx" in text:
         return NVIDIA
-    return AMD if "amdgcn" in text else None
+    return AMD if "amdgcn" in text or "amdgpu" in text else None
 
 
 @dataclass(slots=True)

@@ -20,7 +20,7 @@ _VERDICTS: dict[tuple[Mode, StateMachine | None], str] = {
     (Mode.GENERIC, StateMachine.FALLBACK): "generic, state machine with fallback",
     (Mode.GENERIC, StateMachine.RUNTIME): "generic, the runtime's state machine",
 }
-_COST = {words: rank for rank, words in enumerate(_VERDICTS.values())}
+_COST = {kind: rank for rank, kind in enumerate(_VERDICTS)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,11 +68,15 @@ def verdict(kernel: Kernel) -> str:
 
 
 def _mode(kernel: Kernel) -> str:
+    if kernel.specialization:
+        return f"SPMD ({kernel.specialization})"
     return _VERDICTS.get((kernel.mode, kernel.state_machine), kernel.mode.value)
 
 
 def dearest_first(kernels: Iterable[Kernel]) -> list[Kernel]:
-    return sorted(kernels, key=lambda kernel: -_COST.get(_mode(kernel), len(_COST)))
+    return sorted(
+        kernels, key=lambda kernel: -_COST.get((kernel.mode, kernel.state_machine), len(_COST))
+    )
 
 
 def label(kernels: Sequence[Kernel], figures: Figures, outdated: bool) -> str:

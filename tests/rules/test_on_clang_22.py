@@ -1,0 +1,16 @@
+"""Rules that read the front end's IR, on a current LLVM. `tests/toolchains` has the others."""
+
+import pytest
+
+from tests.rules import test_idle_threads, test_repeated_work
+from tests.support.installations import complete_22
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "gfx90a"])
+@pytest.mark.parametrize(
+    ("code", "files"),
+    [("idle-threads", test_idle_threads.FILES), ("repeated-work", test_repeated_work.SOURCE)],
+    ids=["idle-threads", "repeated-work"],
+)
+def test_the_findings_are_those_of_clang_19(check, code, files, arch):
+    check(code, files, *test_idle_threads.QUICK, compiler=complete_22(), arch=arch)
