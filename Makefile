@@ -23,7 +23,7 @@ conda.cuda := --no-deps cuda-nvcc-tools=12.9
 # Debian's are too old for clang 22.
 conda.rocm := --no-deps rocm-device-libs=6.4
 
-.PHONY: run test lint vsix bench run-packages test-packages
+.PHONY: run test lint vsix bench run-packages test-packages test-tools test-setup
 # apt and pip each take one caller at a time.
 .NOTPARALLEL:
 
@@ -33,9 +33,7 @@ run: run-packages .venv/.run
 	$(BIN)/omp-lsp build $(EXAMPLE)
 
 # `compileall` does what an ordinary install does, even where Python is told to write no bytecode.
-test: test-packages .venv/.dev $(NODE_MODULES) \
-		.tools/nvim/.conda .tools/code-server/.conda .tools/libomp-16/.deb $(CUDA_12) \
-		.tools/libomp-22/.deb .tools/runtime-22/.wheel .tools/rocm/.conda
+test: test-setup
 	@$(BIN)/python -m compileall -q omp_lsp
 	$(BIN)/pytest -n 2 $(PYTEST_FLAGS)
 
@@ -58,6 +56,15 @@ run-packages:
 test-packages:
 	@.ci/apt-install $(TEST_PACKAGES)
 
+test-tools: .venv/.dev $(NODE_MODULES) .tools/nvim/.conda .tools/code-server/.conda $(CUDA_12) \
+	.tools/libomp-16/.deb .tools/libomp-22/.deb .tools/runtime-22/.wheel .tools/rocm/.conda
+
+# Each half keeps one core busy, and only the first installs system packages.
+test-setup: | $(BIN)/pip
+	@$(MAKE) --no-print-directory test-tools & tools=$$!; \
+	$(MAKE) --no-print-directory test-packages; packages=$$?; \
+	wait $$tools && exit $$packages
+
 $(BIN)/pip:
 	@.ci/apt-install python3-venv
 	$(PYTHON) -m venv .venv
@@ -75,7 +82,7 @@ $(BIN)/pip:
 	@touch $@
 
 .tools/%/.conda: Makefile | .venv/.rattler
-	$(BIN)/python .ci/conda_install.py $(@D) '$(conda.$*)'
+	$(BIN)/python .ci/conda_install.py $(@D) $(conda.$*)
 	@touch $@
 
 # Clang takes a folder for a CUDA toolkit only if it has an `include`, and libdevice.

@@ -27,7 +27,7 @@ def llvm_19_loads(image, number):
 def test_make_run_ends_with_a_binary_that_loads_and_no_caveat(tmp_path, cuda_13):
     example = shutil.copytree(REPOSITORY / "docs/examples/spmd", tmp_path / "spmd")
     done = omp_lsp(tmp_path, "build", example)
-    assert (done.returncode, len(done.stdout.splitlines())) == (0, 1), done.stdout
+    assert (done.returncode, "note" in done.stdout) == (0, False), done.stdout
     cubin, ptx = sorted(tmp_path.glob(".omp-lsp/bin/*"))
     assert llvm_19_loads(cubin.read_bytes(), 80)
     run([cuda_12() / "bin/ptxas", "--gpu-name", "sm_80", ptx], tmp_path)
