@@ -67,6 +67,9 @@ local function create_commands(client, buffer)
   vim.api.nvim_buf_create_user_command(buffer, 'OmpBuild', function()
     build(client)
   end, { desc = 'Build the GPU binaries' })
+  vim.api.nvim_buf_create_user_command(buffer, 'OmpTune', function()
+    client:request('workspace/executeCommand', { command = 'omp-lsp.tune' }, report)
+  end, { desc = 'Prove and measure the build flags that make kernels cheaper' })
 end
 
 local last_hints = {}

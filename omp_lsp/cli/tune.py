@@ -58,16 +58,10 @@ def _advice(advice: Advice, places: Places, style: Style) -> Iterator[str]:
 
 
 def _changes(changes: Sequence[KernelChange], places: Places, style: Style) -> list[str]:
-    rows = [[(title, "bold") for title in ("Kernel", *costs.cells(Resources()), "Function", "")]]
+    rows = [[(title, "bold") for title in ("Kernel", *Resources().spoken, "Function", "")]]
     for change in changes:
-        before, after = (
-            costs.cells(k.resources or Resources()) for k in (change.before, change.after)
-        )
         look = "yellow" if change.setbacks else "green"
-        figures = [
-            (old, "dim") if old == after[title] else (f"{old} -> {after[title]}", look)
-            for title, old in before.items()
-        ]
+        figures = [(text, look if "->" in text else "dim") for text in change.spoken.values()]
         place = (places.line_label(change.before.span), "cyan")
         rows.append([place, *figures, (change.before.function, ""), (change.new_form, look)])
     return wording.table(rows, style, "  ") if changes else []

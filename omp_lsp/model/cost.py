@@ -59,6 +59,19 @@ class Resources:
         return f"{self.occupancy:.0%}" + (f" ({self.limited_by.spoken})" * (self.occupancy < 1))
 
     @property
+    def spoken(self) -> dict[str, str]:
+        """Each figure, by the title of its column."""
+        counts = {
+            "Registers": self.registers,
+            "Shared": self.shared_bytes,
+            "Stack": self.stack_bytes,
+            "Spills": self.spills,
+            "Threads": self.threads,
+        }
+        shown = {title: "?" if count is None else str(count) for title, count in counts.items()}
+        return shown | {"Occupancy": self.spoken_occupancy}
+
+    @property
     def burden(self) -> tuple[float, ...]:
         """Greater for a dearer kernel: by spills, occupancy, stack, then registers."""
         occupancy = 1 if self.occupancy is None else self.occupancy

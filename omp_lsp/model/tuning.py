@@ -27,6 +27,12 @@ class KernelChange:
         return found + ["lost parallelism"] * self._sharings[1].is_less_than(self._sharings[0])
 
     @property
+    def spoken(self) -> dict[str, str]:
+        """Each figure by the title of its column, as `32 -> 14` where it changed."""
+        old, new = (each.spoken for each in self._resources)
+        return {t: old[t] if old[t] == new[t] else f"{old[t]} -> {new[t]}" for t in old}
+
+    @property
     def new_form(self) -> str:
         """What became of its mode and its loops, if either changed."""
         old, new = self._sharings

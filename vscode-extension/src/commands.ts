@@ -11,6 +11,7 @@ const KERNEL_COMMANDS = ["showKernel", "showIRBefore", "showIRAfter", "showAssem
 export function registerCommands(server: Server): Disposable[] {
   return [
     commands.registerCommand("ompLsp.build", () => build(server)),
+    commands.registerCommand("ompLsp.tune", () => server.execute("omp-lsp.tune")),
     commands.registerCommand("ompLsp.restart", () => server.restart()),
     commands.registerCommand("ompLsp.showLog", () => server.log.show(true)),
     ...KERNEL_COMMANDS.map((name) =>

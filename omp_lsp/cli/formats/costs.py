@@ -8,24 +8,11 @@ from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import Style
 from omp_lsp.model import Kernel, Resources
 
-FIGURES = {
-    "Registers": "registers",
-    "Shared": "shared_bytes",
-    "Stack": "stack_bytes",
-    "Spills": "spills",
-    "Threads": "threads",
-}
+_FIELDS = ("registers", "shared_bytes", "stack_bytes", "spills", "threads", "occupancy")
 
 
 def dearest_first(kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
     return tuple(sorted(kernels, key=lambda k: (k.resources or Resources()).burden, reverse=True))
-
-
-def cells(resources: Resources) -> dict[str, str]:
-    """Each figure by the title of its column."""
-    figures = {title: getattr(resources, name) for title, name in FIGURES.items()}
-    shown = {title: "?" if value is None else str(value) for title, value in figures.items()}
-    return shown | {"Occupancy": resources.spoken_occupancy}
 
 
 def table(kernels: Sequence[Kernel], places: Places, style: Style) -> str:
@@ -34,13 +21,13 @@ def table(kernels: Sequence[Kernel], places: Places, style: Style) -> str:
     measured = merged([k for k in kernels if k.resources], lambda kernel: kernel.resources)
     if not measured:
         return ""
-    titles = [*measured[0].heading(places, several), *cells(Resources()), "Function"]
+    titles = [*measured[0].heading(places, several), *Resources().spoken, "Function"]
     rows = [[(title, "bold") for title in titles]]
     causes: dict[str, None] = {}
     for row in measured:
         used = row.kernels[0].resources or Resources()
         looks = {"Spills": "yellow" if used.spills else ""}
-        figures = [(text, looks.get(title, "")) for title, text in cells(used).items()]
+        figures = [(text, looks.get(title, "")) for title, text in used.spoken.items()]
         rows.append([*row.heading(places, several).values(), *figures, (row.function, "")])
         for cause in spoken_causes(used, places):
             causes[style.plain(f"{places.line_label(row.span)}: {cause}")] = None
@@ -53,7 +40,7 @@ def spoken_causes(resources: Resources, places: Places) -> Iterator[str]:
 
 
 def as_object(resources: Resources, places: Places) -> dict[str, object]:
-    names = (*FIGURES.values(), "occupancy", "limited_by", "scalar_registers")
+    names = (*_FIELDS, "limited_by", "scalar_registers")
     causes = [
         {
             "message": cause.description,

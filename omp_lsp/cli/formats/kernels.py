@@ -89,9 +89,7 @@ def _shape_and_cost(kernel: Kernel, places: Places) -> Iterator[list[wording.Cel
     if shape := kernel.shape:
         yield [("shape", "dim"), (shape.spoken, _shape_cell(kernel)[1])]
     if used := kernel.resources:
-        yield from (
-            [(title.lower(), "dim"), (text, "")] for title, text in costs.cells(used).items()
-        )
+        yield from ([(title.lower(), "dim"), (text, "")] for title, text in used.spoken.items())
         yield from ([("memory", "dim"), (text, "")] for text in costs.spoken_causes(used, places))
 
 

@@ -10,6 +10,7 @@ from omp_lsp.server.features import (
     lifecycle,
     status,
     sync,
+    tuning,
     watching,
 )
 
@@ -25,4 +26,5 @@ FEATURES = (
     actions.register,
     hover.register,
     kernels.register,
+    tuning.register,
 )

@@ -1,6 +1,5 @@
 """The Markdown of hovers and of a kernel's record."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from omp_lsp.model import AssumptionRecord, Certainty, DeviceFunction, Kernel, P
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.rules.folding import causes_of
 from omp_lsp.server.presentation.labels import Figures, dearest_first, label, usage, verdict
+from omp_lsp.server.presentation.markdown import code, text
 from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
 
 _MOST_ITEMS = 20
@@ -22,7 +22,6 @@ _PROOF = {
     Proof.REFUTED: "**refuted**",
     Proof.UNKNOWN: "**unknown**, so it is your promise",
 }
-_CODE_OR_MARKUP = re.compile(r"(`[^`]*`)|([\\`*_\[\]<>&])")
 
 
 def kernel_record(directive: TargetDirective, kernels: Sequence[Kernel], figures: Figures) -> str:
@@ -34,9 +33,9 @@ def kernel_record(directive: TargetDirective, kernels: Sequence[Kernel], figures
     short = names.told_apart({directive.function_of(kernel) for kernel in kernels})
     sections = []
     for (words, *details), group in list(alike.items())[:_MOST_ITEMS]:
-        functions = _some(_code(short[directive.function_of(kernel)]) for kernel in group)
+        functions = _some(code(short[directive.function_of(kernel)]) for kernel in group)
         archs = _some(kernel.arch for kernel in group)
-        programs = _some(_code(kernel.program) for kernel in group)
+        programs = _some(code(kernel.program) for kernel in group)
         sections += [
             f"Kernel in {functions} on {archs}: **{words}** · program {programs}",
             *details,
@@ -50,13 +49,13 @@ def function_record(functions: Sequence[DeviceFunction], view: ReportView, here:
     """For a function, or for all the overloads and instantiations that a name may mean."""
     ids = {kernel_id for function in functions for kernel_id in function.kernel_ids}
     reaching = [
-        f"{_code(names.short(directive.function_of(kernels[0])))}, {_place(directive.span, here)}: "
+        f"{code(names.short(directive.function_of(kernels[0])))}, {_place(directive.span, here)}: "
         + label(kernels, Figures(), outdated=False)
         for directives in view.directives.values()
         for directive in directives
         if (kernels := [kernel for kernel in directive.own_kernels if kernel.id in ids])
     ]
-    title = "Device function " + ", ".join(dict.fromkeys(_code(f.name) for f in functions))
+    title = "Device function " + ", ".join(dict.fromkeys(code(f.name) for f in functions))
     if not any(function.span for function in functions):
         title += ", with no definition in this program"
     listed = list(_listed("Kernels that reach it", reaching)) or ["No kernel reaches it."]
@@ -64,8 +63,8 @@ def function_record(functions: Sequence[DeviceFunction], view: ReportView, here:
 
 
 def assumption_record(assumption: AssumptionRecord) -> str:
-    title = f"{_code(assumption.name)} on {_code(assumption.function)}: {_PROOF[assumption.proof]}"
-    reason = _text(assumption.reason)
+    title = f"{code(assumption.name)} on {code(assumption.function)}: {_PROOF[assumption.proof]}"
+    reason = text(assumption.reason)
     return f"{title}\n\n{reason[:1].upper()}{reason[1:]}".strip()
 
 
@@ -75,7 +74,7 @@ def _causes(directive: TargetDirective, kernel: Kernel) -> list[str]:
     consequences = causes_of(own)
     findings = [f for f in own if not (f in consequences or RULES[f.code].summarizes)] or own
     here = directive.span.path
-    causes = [f"{_place(f.span, here)}: {_text(f.message)} ({f.code})" for f in findings]
+    causes = [f"{_place(f.span, here)}: {text(f.message)} ({f.code})" for f in findings]
     return list(_listed("Causes", causes))
 
 
@@ -88,7 +87,7 @@ def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
         yield f"{'An older' if figures.older else 'The last'} build: {used}"
         causes = figures.resources[kernel].causes
         memory = [
-            _text(c.description) + (f", {_place(c.span, here)}" if c.span else "") for c in causes
+            text(c.description) + (f", {_place(c.span, here)}" if c.span else "") for c in causes
         ]
         yield from _listed("Stack and spills", memory)
     if shape := kernel.shape:
@@ -100,15 +99,15 @@ def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
     yield from _listed("Parallel regions", regions)
     yield from _listed("Guarded writes", [_place(span, here) for span in kernel.guarded_writes])
     variables = [
-        f"{_code(v.name)}{'' if v.size is None else f' ({v.size} B)'}, {_place(v.span, here)}: "
+        f"{code(v.name)}{'' if v.size is None else f' ({v.size} B)'}, {_place(v.span, here)}: "
         + v.placement.spoken
         for v in kernel.variables
     ]
     yield from _listed("Variables", variables)
     queries = [
-        f"{_code(q.name)}, {_place(q.span, here)}: "
+        f"{code(q.name)}, {_place(q.span, here)}: "
         + ("kept" if q.value is None else f"folded to {q.value}")
-        + (f" because of {_text(', '.join(q.prevented_by))}" if q.prevented_by else "")
+        + (f" because of {text(', '.join(q.prevented_by))}" if q.prevented_by else "")
         for q in kernel.queries
     ]
     yield from _listed("Runtime queries", queries)
@@ -129,13 +128,4 @@ def _some(items: Iterable[str]) -> str:
 
 
 def _place(span: Span, here: Path) -> str:
-    return f"line {span.line}" if span.path == here else _code(f"{span.path.name}:{span.line}")
-
-
-def _code(name: str) -> str:
-    return "`" + " ".join(name.replace("`", "'").split()) + "`"
-
-
-def _text(message: str) -> str:
-    """Only the backticks of a message are markup."""
-    return _CODE_OR_MARKUP.sub(lambda m: m[1] or "\\" + m[2], " ".join(message.split()))
+    return f"line {span.line}" if span.path == here else code(f"{span.path.name}:{span.line}")

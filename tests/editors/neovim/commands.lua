@@ -8,6 +8,7 @@ end)
 vim.api.nvim_win_set_cursor(0, { 9, 0 })
 for command, pattern in pairs({
   OmpKernel = 'viscosity',
+  OmpTune = 'Add to the compile and link lines',
   OmpIRBefore = 'define [^\n]*_advance_l4',
   OmpIRAfter = 'define [^\n]*_advance_l4',
   ['OmpAssembly sm_80'] = '%.entry [^\n]*_advance_l4',
