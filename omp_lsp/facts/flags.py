@@ -8,6 +8,7 @@ from omp_lsp.facts.code import CODE, DeviceCode
 from omp_lsp.facts.fact import Facts, gathered
 from omp_lsp.ir import names
 from omp_lsp.model import Proof, Related
+from omp_lsp.source.directives.clauses import directive_on_line
 
 
 def flag_witness(code: DeviceCode, verdict: FlagVerdict) -> tuple[Related, ...]:
@@ -28,11 +29,32 @@ def flag_witness(code: DeviceCode, verdict: FlagVerdict) -> tuple[Related, ...]:
     return (*(each for each in before if each.span != span), Related(span, verdict.reason))
 
 
+def prove_flag(code: DeviceCode, flag: str) -> FlagVerdict:
+    """The first witness against it, or else the first doubt."""
+    proven = FlagVerdict(Proof.PROVEN, PROMISES[flag])
+    return max(_standing(code, flag), key=lambda each: each.weight, default=proven)
+
+
+def _standing(code: DeviceCode, flag: str) -> Iterator[FlagVerdict]:
+    return (each for each in objections(code.world, flag) if not _runs_only_if_true(code, each))
+
+
+def _runs_only_if_true(code: DeviceCode, verdict: FlagVerdict) -> bool:
+    """On `target ... parallel`, an `if` with no modifier keeps the kernel from starting at all."""
+    if not (verdict.is_about_if and verdict.frames):
+        return False
+    span = code.sources.directive(verdict.frames[0])
+    directive = directive_on_line(code.sources.text(span.path), span.line)
+    if directive is None or not (directive.has("target") and directive.shows_all_clauses):
+        return False
+    return [clause.modifiers for clause in directive.named("if")] == [()]
+
+
 def _broken(facts: Facts) -> Iterator[tuple[str, FlagVerdict]]:
     code = facts[CODE]
     units = code.sources.units
     for flag in (flag for flag in PROMISES if any(flag in unit.device_flags for unit in units)):
-        for verdict in objections(code.world, flag):
+        for verdict in _standing(code, flag):
             # Without LTO, each file has a copy of the runtime that goes by the file's own flags.
             passed = flag in units[verdict.chain[-1].node.module].device_flags
             if passed and verdict.proof is Proof.REFUTED:

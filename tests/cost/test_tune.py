@@ -70,9 +70,13 @@ def test_a_flag_that_its_own_change_to_the_code_refutes(tmp_path):
 
 def test_an_unproven_flag_says_what_the_user_would_promise(tmp_path):
     source = program("a[i] *= 2;")["main.c"].replace(" map(", " if(parallel : n > 9) map(")
+    # This `if` is true wherever the kernel runs.
+    loop = LOOP.replace(" map(", " if(n) map(")
+    source = f"void first(double *a, int n) {{\n{loop} a[i] = 0; }}\n{source}"
     found, document = advice(write(tmp_path, {"main.c": source}), "--", NO_NESTED_PARALLELISM)
     assert found[NO_THREAD_STATE]["proof"] == "unknown"
     assert "`if` may be false; with it, you promise that" in found[NO_THREAD_STATE]["reason"]
+    assert found[NO_THREAD_STATE]["witness"][-1]["line"] == 6
     assert document["add"] == []
 
 

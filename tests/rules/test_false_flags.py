@@ -27,6 +27,8 @@ void kernels(float *y, int n) {
   for (int r = 0; r < n; r++) { row(y + r * n, n); careful(y); optional(y, 0); }
   #pragma omp target teams distribute parallel for if(parallel : n > 9)
   for (int i = 0; i < n; i++) y[i] = 0;
+  #pragma omp target teams distribute parallel for if(0)
+  for (int i = 0; i < n; i++) y[i] = 0;
   #pragma omp target parallel
   {
     omp_set_num_threads(2);

@@ -16,6 +16,8 @@ export interface Kernel {
   folder?: string;
   mode: Mode;
   stateMachine: "none" | "custom" | "fallback" | "runtime" | null;
+  /** Among whom its loop is divided. "neither" is a serial kernel. */
+  sharing?: string | null;
   certainty: "compiled" | "predicted" | "provisional";
   outdated?: boolean;
   label: string;
@@ -26,6 +28,7 @@ export interface Status {
   state: "idle" | "analyzing" | "building" | "failed" | "stopped";
   kernels: number;
   generic: number;
+  serial?: number;
   message: string;
   /** Why the list of kernels may lack some. */
   incomplete?: string;

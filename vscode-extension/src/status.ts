@@ -23,7 +23,7 @@ export function showStatus(item: StatusBarItem, status: Status): void {
     item.command = "workbench.actions.view.problems";
   } else if (status.kernels > 0) {
     const icon = status.state === "idle" ? "circuit-board" : "sync~spin";
-    item.text = `$(${icon}) OpenMP: ${summary(status.kernels, status.generic)}`;
+    item.text = `$(${icon}) OpenMP: ${summary(status.kernels, status.generic, status.serial)}`;
     item.command = "ompLsp.kernels.focus";
   } else {
     // Most C and C++ has no offload code, and should not see a spinner on every keystroke.
@@ -34,9 +34,10 @@ export function showStatus(item: StatusBarItem, status: Status): void {
 }
 
 /** For example "3 kernels, 1 generic" or "1 kernel, SPMD". */
-export function summary(kernels: number, generic: number): string {
+export function summary(kernels: number, generic: number, serial = 0): string {
   if (kernels === 1) {
-    return `1 kernel, ${generic ? "generic" : "SPMD"}`;
+    return `1 kernel, ${generic ? "generic" : serial ? "serial" : "SPMD"}`;
   }
-  return `${kernels} kernels, ${generic ? `${generic} generic` : "all SPMD"}`;
+  const slow = [generic && `${generic} generic`, serial && `${serial} serial`].filter(Boolean);
+  return `${kernels} kernels, ${slow.join(", ") || "all SPMD"}`;
 }

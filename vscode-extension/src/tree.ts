@@ -20,15 +20,24 @@ const SLOW = new ThemeIcon("warning", new ThemeColor("list.warningForeground"));
 const FAST = new ThemeIcon("pass", new ThemeColor("testing.iconPassed"));
 
 /** By state machine, else by mode, in the order shown: what needs work comes first. */
-const VERDICTS: [Kernel["stateMachine"] | Mode, string, ThemeIcon][] = [
+const VERDICTS: [Kernel["stateMachine"] | Mode | "serial", string, ThemeIcon][] = [
   ["runtime", "Generic, runtime's state machine", SLOW],
   ["fallback", "Generic, with fallback", SLOW],
   ["custom", "Generic, custom state machine", SLOW],
   ["none", "Generic, no state machine", SLOW],
   ["generic", "Generic", SLOW],
+  ["serial", "Serial", SLOW],
   ["spmdized", "SPMD (converted)", FAST],
   ["spmd", "SPMD", FAST],
 ];
+
+function isSerial(kernel: Kernel): boolean {
+  return kernel.sharing === "neither";
+}
+
+function verdictOf(kernel: Kernel): string {
+  return kernel.stateMachine ?? (isSerial(kernel) ? "serial" : kernel.mode);
+}
 
 class Branch extends TreeItem {
   constructor(
@@ -112,7 +121,7 @@ function grouped(kernels: Kernel[], key: (kernel: Kernel) => string): [string, K
 function counted(kernels: Kernel[]): string {
   const generic = kernels.filter((kernel) => kernel.mode === "generic").length;
   const outdated = kernels.some((kernel) => kernel.outdated) ? " · outdated" : "";
-  return summary(kernels.length, generic) + outdated;
+  return summary(kernels.length, generic, kernels.filter(isSerial).length) + outdated;
 }
 
 function programBranch(id: string, kernels: Kernel[]): Branch {
@@ -133,7 +142,7 @@ function fileBranches(parent: string, kernels: Kernel[]): Branch[] {
 function fileBranch(id: string, uri: string, kernels: Kernel[]): Branch {
   const modes = VERDICTS.flatMap(([verdict, label, icon]) => {
     const items = kernels
-      .filter((kernel) => (kernel.stateMachine ?? kernel.mode) === verdict)
+      .filter((kernel) => verdictOf(kernel) === verdict)
       .map((kernel) => new KernelItem(kernel));
     const branch = new Branch(`${id}#${verdict}`, label, items);
     branch.iconPath = icon;

@@ -26,12 +26,7 @@ PROMISES = {
     ),
 }
 _SETTERS = ("omp_set_num_threads", "omp_set_schedule", "omp_set_max_active_levels")
-_NESTING_QUERIES = (
-    "omp_in_parallel",
-    "omp_get_level",
-    "omp_get_active_level",
-    "omp_get_num_threads",
-)
+_NESTING_QUERIES = ("omp_in_parallel", "omp_get_level", "omp_get_active_level")
 
 
 class FlagVerdict(NamedTuple):
@@ -42,6 +37,16 @@ class FlagVerdict(NamedTuple):
     """The calls from the kernel to the witness, which is the last."""
 
     @property
+    def is_about_if(self) -> bool:
+        """Whether all that speaks against the flag is the `if` of a region that is not nested."""
+        opened = [
+            step.call
+            for step in self.chain
+            if runtime.role_of(step.call.callee or "") is Role.PARALLEL
+        ]
+        return len(opened) == 1 and opened[0] is self.chain[-1].call
+
+    @property
     def weight(self) -> int:
         """A refutation outweighs a doubt, and a doubt a proof."""
         return (Proof.PROVEN, Proof.UNKNOWN, Proof.REFUTED).index(self.proof)
@@ -49,12 +54,6 @@ class FlagVerdict(NamedTuple):
     @property
     def frames(self) -> Frames:
         return self.chain[-1].call.frames if self.chain else ()
-
-
-def prove_flag(world: World, flag: str) -> FlagVerdict:
-    """The first witness against it, or else the first doubt."""
-    proven = FlagVerdict(Proof.PROVEN, PROMISES[flag])
-    return max(objections(world, flag), key=lambda each: each.weight, default=proven)
 
 
 def doubt_of_library(world: World) -> Iterator[FlagVerdict]:
@@ -71,13 +70,13 @@ def doubt_of_library(world: World) -> Iterator[FlagVerdict]:
 
 
 def objections(world: World, flag: str) -> Iterator[FlagVerdict]:
-    """Each call that breaks a flag's promise, or that may. One for each call, and no more."""
-    seen: set[tuple[Node, Frames, str | None, Proof]] = set()
+    """Each call that breaks a flag's promise, or that may. One for each call and reason."""
+    seen: set[tuple[Node, Frames, str]] = set()
     for kernel in world.kernels:
         paths = Paths(kernel, calls_and_regions)
         for found in _objections(world, flag, kernel, paths):
             node, call = found.chain[-1]
-            if (name := (node, call.frames, call.callee, found.proof)) not in seen:
+            if (name := (node, call.frames, found.reason)) not in seen:
                 seen.add(name)
                 yield found
 
@@ -134,14 +133,15 @@ def _with_state(world: World, node: Node) -> Iterator[tuple[Proof, str, Step]]:
 def _verdict(world: World, proof: Proof, reason: str, kernel: Node, chain: Chain) -> FlagVerdict:
     """A witness stands only if nothing on the way may keep the device from getting there."""
     if proof is Proof.REFUTED:
-        last = chain[-1]
-        sure = Reach(world, kernel).witness(last.node, reason, last.call.frames, chain[:-1])
-        asks = (call.callee for step in chain for call in step.node.function.calls)
-        own = not all(names.is_generated(step.node.function.symbol) for step in chain)
-        if own and (
-            sure.proof is not Proof.REFUTED or any(each in _NESTING_QUERIES for each in asks)
-        ):
-            return FlagVerdict(
-                Proof.UNKNOWN, f"{reason}, on a path that may never run", kernel, chain
-            )
+        last, calls = chain[-1], tuple(map(_as_written, chain[:-1]))
+        sure = Reach(world, kernel).witness(last.node, reason, last.call.frames, calls)
+        callees = {call.callee for step in chain for call in step.node.function.calls}
+        if sure.proof is not Proof.REFUTED or not callees.isdisjoint(_NESTING_QUERIES):
+            proof, reason = Proof.UNKNOWN, f"{reason}, on a path that may never run"
     return FlagVerdict(proof, reason, kernel, chain)
+
+
+def _as_written(step: Step) -> Step:
+    """The constants that clang hands to the runtime switch none of the user's code off."""
+    is_clangs = runtime.role_of(step.call.callee or "") is Role.PARALLEL
+    return Step(step.node, step.call._replace(constants=())) if is_clangs else step

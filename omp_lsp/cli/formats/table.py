@@ -18,7 +18,9 @@ def render(report: Report, places: Places, style: Style, full: bool) -> str:
 
     def urgency(row: Row) -> tuple[int, bool]:
         ranks = (worst.get(key, _NO_FINDING) for k in row.kernels for key in (k.id, k.span))
-        return min(ranks), row.kernels[0].mode is not Mode.GENERIC
+        kernel = row.kernels[0]
+        is_slow = kernel.mode is Mode.GENERIC or (kernel.shape and kernel.shape.is_serial)
+        return min(ranks), not is_slow
 
     kernels = report.kernels
     rows = [*unmerged(kernels)] if full else merged(kernels, lambda k: tuple(columns(k).items()))

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from omp_lsp.analysis.conversion import Evidence
-from omp_lsp.analysis.cost.flags import PROMISES, FlagVerdict, doubt_of_library, prove_flag
+from omp_lsp.analysis.cost.flags import PROMISES, FlagVerdict, doubt_of_library
 from omp_lsp.engine.building.measuring import measure
 from omp_lsp.engine.reporting import pipeline
 from omp_lsp.engine.reporting.analysis import Analysis
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.facts.code import CODE
-from omp_lsp.facts.flags import flag_witness
+from omp_lsp.facts.flags import flag_witness, prove_flag
 from omp_lsp.facts.kernels import HAZARDS, KERNELS
 from omp_lsp.model import (
     Advice,
@@ -145,7 +145,7 @@ class _Tuner:
             return Proof.PROVEN, "it promises nothing, and the linked program has no new error", ()
         program = build.programs[name]
         codes = [store.get(build.run, CODE) for store in program.components]
-        verdicts = [(code, prove_flag(code.world, flag)) for code in codes]
+        verdicts = [(code, prove_flag(code, flag)) for code in codes]
         if not program.image.has_main(build.run):
             verdicts += ((code, each) for code in codes for each in doubt_of_library(code.world))
         code, worst = max(

@@ -47,6 +47,7 @@ def register(server: Server) -> None:
                     "folder": server.documents.uri(listed.scope.root),
                     "mode": kernel.mode,
                     "stateMachine": kernel.state_machine,
+                    "sharing": kernel.shape and kernel.shape.sharing,
                     "certainty": kernel.certainty,
                     "outdated": directive.outdated,
                     "label": printable(label([kernel], figures, directive.outdated)),

@@ -25,10 +25,14 @@ class _StatusSender:
         scopes = list(self._server.scopes)
         self._log(scopes)
         listed = self._server.scopes.directives()
-        modes = {(each.scope, k.id): k.mode for each in listed for k in each.directive.kernels}
-        generic = sum(mode is Mode.GENERIC for mode in modes.values())
-        state, message = self._state(scopes) or ("idle", _summary(len(modes), generic))
-        params = _params(state, len(modes), generic, message) | self._gaps(scopes)
+        kernels = {(each.scope, k.id): k for each in listed for k in each.directive.kernels}
+        generic = sum(kernel.mode is Mode.GENERIC for kernel in kernels.values())
+        serial = sum(bool(k.shape and k.shape.is_serial) for k in kernels.values())
+        summary = _summary(len(kernels), generic) + f", {serial} serial" * bool(serial)
+        state, message = self._state(scopes) or ("idle", summary)
+        params = _params(state, len(kernels), generic, message) | self._gaps(scopes)
+        if serial:
+            params["serial"] = serial
         if any(self._server.scopes.builder(scope).busy for scope in scopes):
             params["building"] = True
         if params != self._sent:

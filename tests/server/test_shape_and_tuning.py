@@ -1,5 +1,15 @@
 from tests.server.gate import running, until
-from tests.server.programs import CONVERTED
+from tests.server.programs import CONVERTED, NO_LTO
+
+
+def test_a_serial_kernel_is_no_success_anywhere(start):
+    source = "void f(int *y, int n) {\n#pragma omp target\nwhile (n--) y[n] += y[n + 1];\n}\n"
+    client = start({"main.c": source}, NO_LTO)
+    client.open("main.c")
+    assert client.settle()["serial"] == 1
+    assert client.lenses("main.c") == {1: "serial, SPMD (converted)"}
+    assert [row["sharing"] for row in client.kernels()] == ["neither"]
+    assert "Loops: line 3, not shared" in client.hover("main.c", "omp target")
 
 
 def test_tune_shows_its_progress_can_be_cancelled_and_ends_with_its_page(gated):
