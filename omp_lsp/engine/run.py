@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from omp_lsp.facts.sources import SourceFile, Sources
 from omp_lsp.ir import bitcode
@@ -132,6 +132,10 @@ class Run:
         except (bitcode.Unreadable, WorkerDied):
             text = generate(self.tools, plan, path, "-emit-llvm", path.with_suffix(".ll"))
             return self.in_worker(reader, text, *arguments)
+
+    def read_ir_text(self, plan: Plan, reader: Callable[[str], T], path: Path) -> T:
+        """As `read_ir`, for a reader that takes the module's text."""
+        return cast(T, self.read_ir(plan, bitcode.read_with, path, reader))
 
 
 class Texts:

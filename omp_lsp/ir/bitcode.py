@@ -5,14 +5,14 @@ processes import this module to name them, and must not pay for llvmlite.
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.ir.code import Code, FlatKernel
 from omp_lsp.ir.stack_use import StackUse, stack_uses
-from omp_lsp.ir.summary import Demands, Destroyed, Entry, Frame, Module, Remark
+from omp_lsp.ir.summary import Demands, Entry, Frame, Module, Remark
 from omp_lsp.model import Mode
 
 
@@ -45,6 +45,11 @@ def _text(path: Path, simplify: bool = False) -> str:
         return as_text(path.read_bytes(), simplify)
 
 
+def read_with(path: Path, reader: Callable[[str], object]) -> object:
+    """What a function of the text form makes of a module."""
+    return reader(_text(path))
+
+
 def read_module(path: Path, simplify: bool = False) -> Module:
     """`simplify` does for a front end's IR what clang does just ahead of `openmp-opt`."""
     from omp_lsp.ir.demands import read_demands
@@ -59,18 +64,6 @@ def read_finished(path: Path) -> Demands:
     from omp_lsp.ir.demands import read_demands
 
     return read_demands(_text(path), finished=True)
-
-
-def read_destroyed(path: Path) -> tuple[Destroyed, ...]:
-    from omp_lsp.ir.markers import destroyed_functions
-
-    return destroyed_functions(_text(path))
-
-
-def read_lost_code(path: Path) -> frozenset[str]:
-    from omp_lsp.ir.markers import with_lost_code
-
-    return with_lost_code(_text(path))
 
 
 def read_entries(path: Path, with_queries: bool) -> dict[str, Entry]:
@@ -90,30 +83,12 @@ def read_remarks(path: Path, with_folders: bool = False) -> tuple[Remark, ...]:
     return remarks.read_remarks(path, with_folders)
 
 
-def read_public(path: Path) -> frozenset[str]:
-    from omp_lsp.ir.module import public_symbols
-
-    return public_symbols(_text(path))
-
-
 def read_transparent(modules: Sequence[bytes]) -> dict[str, bool]:
     from omp_lsp.ir.library import transparent_functions
     from omp_lsp.ir.preload import as_text
 
     with _readable():
         return transparent_functions([as_text(each, simplify=False) for each in modules])
-
-
-def read_declared(path: Path) -> frozenset[str]:
-    from omp_lsp.ir.module import declared_functions
-
-    return declared_functions(_text(path))
-
-
-def read_offload_entries(path: Path) -> tuple[str, ...]:
-    from omp_lsp.ir.module import offload_entries
-
-    return offload_entries(_text(path))
 
 
 def read_inlined(

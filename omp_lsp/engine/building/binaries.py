@@ -21,7 +21,8 @@ from omp_lsp.engine.supply.store import FactStore
 from omp_lsp.facts.code import CODE, PROOF
 from omp_lsp.facts.fact import Level
 from omp_lsp.facts.programs import FAILED_LINK, FailedLink
-from omp_lsp.ir import bitcode, names
+from omp_lsp.ir import names
+from omp_lsp.ir.module import declared_functions
 from omp_lsp.ir.summary import Linkage
 from omp_lsp.model import (
     NO_EXTERNAL_CALLER,
@@ -226,7 +227,7 @@ def _runtime_calls(run: Run, piece: Piece) -> frozenset[str]:
     def read() -> frozenset[str]:
         with run.shared.processes.scratch() as folder:
             (folder / "piece.bc").write_bytes(piece.bitcode)
-            return run.read_ir(piece.plan, bitcode.read_declared, folder / "piece.bc")
+            return run.read_ir_text(piece.plan, declared_functions, folder / "piece.bc")
 
     declared = run.tools.cache.remember(key("declared", digest(piece.bitcode)), read)
     in_archives = symbols.in_archives(run.tools, piece.plan, declared)

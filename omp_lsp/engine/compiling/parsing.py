@@ -13,7 +13,7 @@ from omp_lsp.engine.compiling.preambles import Preamble
 from omp_lsp.engine.compiling.prologues import Prologue
 from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
-from omp_lsp.ir import bitcode
+from omp_lsp.ir.module import offload_entries
 from omp_lsp.ir.names import KERNEL_PREFIX
 from omp_lsp.ir.summary import Module
 from omp_lsp.toolchain import preamble
@@ -122,7 +122,7 @@ def _overlapped(
             earlier.write_bytes(data)
             bet = pool.submit(fork.device, earlier, flags)
         host = compile_.host(host_flags)
-        entries = run.read_ir(job.plan, bitcode.read_offload_entries, host)
+        entries = run.read_ir_text(job.plan, offload_entries, host)
         run.shared.hosts.put(name, (entries, host.read_bytes()))
         if entries != expected or bet.exception():
             return compile_.device(host, flags)

@@ -1,6 +1,8 @@
 """A file compiled as if some of its functions were `static` on the device."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from omp_lsp.engine.compiling import compiles
 from omp_lsp.engine.compiling.component import Member
@@ -25,19 +27,23 @@ def with_internal(run: Run, member: Member, symbols: frozenset[str]) -> Variant:
     def make() -> Variant:
         from omp_lsp.ir.text import internalized
 
-        plan = member.job.plan
         with run.shared.processes.scratch() as folder:
-            raw = folder / "raw.bc"
-            raw.write_bytes(compiles.raw_bitcode(run, member.job, member.compiled))
-            # llvmlite writes bitcode that an older clang cannot read, so the edit is to text.
-            path = frontend.generate(run.tools, plan, raw, "-emit-llvm", folder / "edited.ll")
-            text = internalized(path.read_text(errors="surrogateescape"), symbols)
-            path.write_text(text, errors="surrogateescape")
-            output, record = frontend.optimize(run.tools, plan, path, member.job.unit.source.name)
-            return Variant(
-                name,
-                output.read_bytes(),
-                run.in_worker(bitcode.read_remarks, record, with_folders=True),
+            output, record = optimize_edited(
+                run, member, lambda ir: internalized(ir, symbols), folder
             )
+            remarks = run.in_worker(bitcode.read_remarks, record, with_folders=True)
+            return Variant(name, output.read_bytes(), remarks)
 
     return run.tools.cache.remember(name, make)
+
+
+def optimize_edited(
+    run: Run, member: Member, edit: Callable[[str], str], folder: Path
+) -> tuple[Path, Path]:
+    """Runs a file's own passes on its edited IR. Gives bitcode and remarks."""
+    plan, raw = member.job.plan, folder / "raw.bc"
+    raw.write_bytes(compiles.raw_bitcode(run, member.job, member.compiled))
+    # llvmlite writes bitcode that an older clang cannot read, so the edit is to text.
+    path = frontend.generate(run.tools, plan, raw, "-emit-llvm", folder / "edited.ll")
+    path.write_text(edit(path.read_text(errors="surrogateescape")), errors="surrogateescape")
+    return frontend.optimize(run.tools, plan, path, member.job.unit.source.name)

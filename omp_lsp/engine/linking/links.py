@@ -10,6 +10,7 @@ from omp_lsp.engine.compiling.images import Image
 from omp_lsp.engine.linking.conversions import Hazards, find_hazards
 from omp_lsp.engine.run import Run
 from omp_lsp.ir import bitcode
+from omp_lsp.ir.module import public_symbols
 from omp_lsp.ir.summary import Entry, Module, Remark
 from omp_lsp.model import Mode, UserError
 from omp_lsp.toolchain import link, symbols, trace
@@ -117,4 +118,4 @@ def no_runtime(plan: Plan) -> UserError:
 
 def _public(run: Run, plan: Plan, library: Path) -> frozenset[str]:
     name = key("public", digest(library.read_bytes()))
-    return run.tools.cache.remember(name, lambda: run.read_ir(plan, bitcode.read_public, library))
+    return run.tools.cache.remember(name, lambda: run.read_ir_text(plan, public_symbols, library))
