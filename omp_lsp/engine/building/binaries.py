@@ -174,7 +174,7 @@ def _errors(run: Run, program: ProgramStore) -> list[Finding]:
 def _uncompilable(run: Run, program: ProgramStore, error: BackEndError) -> list[Finding]:
     """On the lines that the analysis blames, or else on the function that the tool names."""
     known = _errors(run, program)
-    if any(finding.code == error.code for finding in known):
+    if any(RULES[finding.code].from_compiler for finding in known):
         return known
     spans = (
         code.directive(node) if node.function.is_kernel else code.sources.definition(node.function)
