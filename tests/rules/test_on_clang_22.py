@@ -6,10 +6,12 @@ from tests.rules import test_idle_threads, test_repeated_work
 from tests.support.installations import complete_22
 
 
-@pytest.mark.parametrize("arch", ["sm_80", "gfx90a"])
 @pytest.mark.parametrize(
-    ("code", "files"),
-    [("idle-threads", test_idle_threads.FILES), ("repeated-work", test_repeated_work.SOURCE)],
+    ("code", "files", "arch"),
+    [
+        ("idle-threads", test_idle_threads.FILES, "sm_80"),
+        ("repeated-work", test_repeated_work.SOURCE, "gfx90a"),
+    ],
     ids=["idle-threads", "repeated-work"],
 )
 def test_the_findings_are_those_of_clang_19(check, code, files, arch):

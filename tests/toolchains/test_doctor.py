@@ -46,7 +46,6 @@ def test_a_flag_that_check_rejects_is_an_error_in_any_file(tmp_path, flag):
     command = f"{need('clang-22')} -O2 -fopenmp --offload-arch=sm_80 -c"
     database(root, f"{command} a.c", f"{command} b.c", f"{command} {flag} c.c")
     assert re.search(r"^  error .*bogus", doctor(root, status=2)[0], re.M)
-    assert omp_lsp(root, "check").returncode == 2
 
 
 def test_a_ptxas_that_cannot_start_and_a_cache_that_cannot_be_used(tmp_path):

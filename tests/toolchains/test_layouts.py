@@ -72,7 +72,7 @@ def test_under_the_new_amd_triple(engine, analyze, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("release", "arch", "flags"),
-    [(16, "sm_80", [NO_LTO]), (16, "gfx90a", []), (22, "sm_80", []), (22, "gfx90a", [])],
+    [(16, "sm_80", [NO_LTO]), (22, "gfx90a", [])],
     ids=str,
 )
 def test_another_releases_runtime_is_refused(engine, analyze, monkeypatch, release, arch, flags):

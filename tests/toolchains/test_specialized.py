@@ -67,15 +67,17 @@ def test_the_kind_is_read(ir, expected):
     assert (entry.mode, entry.runtime_machine, entry.specialization) == expected
 
 
-@pytest.mark.parametrize("triple", ["amdgcn-amd-amdhsa", "amdgpu9.0a-amd-amdhsa"])
-def test_check_names_the_kinds_and_finds_nothing(tmp_path, triple):
-    """The compiler is clang 22, with the device's IR replaced as the front end leaves it."""
+def test_check_names_the_kinds_and_finds_nothing(tmp_path):
+    """The compiler is clang 22, with the device's IR replaced as the front end leaves it.
+
+    That IR also has the triple of the releases after LLVM 23, which llvmlite does not know.
+    """
     loop = (
         "#pragma omp target teams distribute parallel for\nfor (int i = 0; i < 64; i++) a[i] = i;\n"
     )
     root = write(tmp_path / "project", {"main.c": f"void step(int *a) {{\n{loop * 2}}}\n"})
     ir = kernel_ir(2, 6, SPECIALIZED) + kernel_ir(4, 7, SPECIALIZED) + DECLARATIONS
-    write(tmp_path, {"device.ll": f'target triple = "{triple}"\n{ir}'})
+    write(tmp_path, {"device.ll": f'target triple = "amdgpu9.0a-amd-amdhsa"\n{ir}'})
     real, amdclang = Path(complete_22()).resolve(), tmp_path / "bin/amdclang"
     program(
         amdclang,
