@@ -20,6 +20,7 @@ ALLOWED |= {"server": {*CORE, "server"}, "cli": {*CORE, "server", "cli"}}
 ALLOWED |= {"analysis": {"model", "ir", "analysis"}}
 ALLOWED |= {part: ALLOWED[part] - {"disk", "toolchain", "project"} for part in ("facts", "rules")}
 FOLDERS = {
+    "analysis/data": ["values", "tracing", "judging"],
     "engine": ["compiling", "linking", "supply", "reporting", "fixing", "building", "doctor"],
     "source": ["lexing", "parsing", "annotations", "editing", "directives"],
     "project": ["arguments", "scanning", "builds", "config", "grouping"],
@@ -66,8 +67,9 @@ def test_a_part_imports_only_those_above_it(part):
 @pytest.mark.parametrize("part", FOLDERS)
 def test_a_folder_imports_only_those_before_it(part):
     for index, folder in enumerate(FOLDERS[part]):
-        later = [["omp_lsp", part, each] for each in FOLDERS[part][index + 1 :]]
-        assert [found for found in imports(f"{part}/{folder}") if found[1][:3] in later] == []
+        later = [["omp_lsp", *part.split("/"), each] for each in FOLDERS[part][index + 1 :]]
+        depth = part.count("/") + 3
+        assert [found for found in imports(f"{part}/{folder}") if found[1][:depth] in later] == []
 
 
 def test_no_modules_import_each_other_in_a_circle():

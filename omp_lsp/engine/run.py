@@ -53,6 +53,8 @@ class Shared:
         """The offload entries and the host's bitcode of the units that were edited last."""
         self.components: Memo[Any] = Memo(4)
         self.texts: Memo[Text] = Memo(4096)
+        self.late_findings: Memo[Any] = Memo(16)
+        """What the data checks found last for each of an editor's projects."""
 
     def cache(self, private: bool) -> Cache:
         """With `--no-cache`, or nowhere to write, the cache goes with the temporary folder."""

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.ir.code import Code, FlatKernel
+from omp_lsp.ir.listing.simplify import HostListing, simplified_listing
 from omp_lsp.ir.stack_use import StackUse, stack_uses
 from omp_lsp.ir.summary import Demands, Entry, Frame, Module, Remark
 from omp_lsp.model import Mode
@@ -58,6 +59,11 @@ def read_module(path: Path, simplify: bool = False) -> Module:
     text = _text(path, simplify)
     module = summarize(text, with_loops=simplify)
     return replace(module, demands=read_demands(text)) if simplify else module
+
+
+def read_listing(path: Path) -> HostListing:
+    with _readable():
+        return simplified_listing(_text(path))
 
 
 def read_finished(path: Path) -> Demands:

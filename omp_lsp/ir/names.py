@@ -15,6 +15,10 @@ _LIBRARY = re.compile(
     r"|__assert_fail|__nv_|__nvvm_|__internal_|__ocml|__ockl_|__oclc_|llvm\."
     r"|(malloc|free|memcmp|memset|v?printf|IsSPMDMode|DynamicSharedBuffer)$"
 )
+_HOST_LIBRARY = re.compile(
+    r"llvm\.|__(kmpc|tgt|cxa|atomic)_|ompx?_|P?MPI_|__(mul|div)[sdxt]c3$|__dynamic_cast$"
+    r"|_Z(N?K?S[tasiod]|NK?9__gnu_cxx|[nd][wal]|T[VI]N?(S[tasiod]|10__cxxabiv1))"
+)
 _GENERATED = re.compile(
     r"__omp_offloading_|.*omp_outlined|\.omp|_omp_reduction|__omp_|\.red_|__clang_|\.?omp\."
 )
@@ -28,6 +32,28 @@ _LONGEST_NAME = 48
 def is_library(symbol: str) -> bool:
     """Whether the name is one of the device runtime's, the math library's, or an intrinsic's."""
     return _LIBRARY.match(symbol) is not None
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def is_host_library(symbol: str) -> bool:
+    """Whether the C, C++, OpenMP or MPI library defines it, so that it knows no user's global."""
+    return _HOST_LIBRARY.match(symbol) is not None or (
+        symbol.isidentifier() and symbol.isascii() and symbol != "main" and _in_c_library(symbol)
+    )
+
+
+def _in_c_library(symbol: str) -> bool:
+    try:
+        _c_library()[symbol]
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
+@functools.cache
+def _c_library() -> ctypes.CDLL:
+    """A look-up in the math library also finds what the C library under it defines."""
+    return ctypes.CDLL("libm.so.6")
 
 
 def is_generated(name: str) -> bool:

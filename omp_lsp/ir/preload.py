@@ -67,6 +67,12 @@ def promoted(text: str) -> str:
         return _simplified(parsed, _SIMPLIFY * 3)
 
 
+def promoted_in_place(text: str) -> str:
+    """With locals in registers, which leave a loop through a `phi`. No access moves or merges."""
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
+        return _simplified(parsed, ("sroa", "lcssa"))
+
+
 def layouts(text: str, types: Sequence[str]) -> dict[str, tuple[int, tuple[int, ...]]]:
     """The size of each of a module's types, and the offsets of its fields if it is a struct."""
     lines = re.findall(r"^(?:target datalayout|%.* = type) .*", text, re.M)

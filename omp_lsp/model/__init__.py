@@ -30,6 +30,7 @@ from omp_lsp.model.kernel import (
 from omp_lsp.model.project import FailOn, Language, Program, Project, Settings, Snapshot, Unit
 from omp_lsp.model.report import DeviceFunction, Report
 from omp_lsp.model.shape import KernelLoop, Shape, Sharing
+from omp_lsp.model.transfers import Direction, MappedVariable, Transfers
 from omp_lsp.model.tuning import Advice, FlagSet, KernelChange, Tuning
 
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "Checkup",
     "Control",
     "DeviceFunction",
+    "Direction",
     "Dispatch",
     "Edit",
     "FailOn",
@@ -61,6 +63,7 @@ __all__ = [
     "Language",
     "Limiter",
     "Listing",
+    "MappedVariable",
     "MemoryCause",
     "Mode",
     "Placement",
@@ -83,6 +86,7 @@ __all__ = [
     "Specialization",
     "Spelling",
     "StateMachine",
+    "Transfers",
     "Tuning",
     "Unit",
     "UserError",

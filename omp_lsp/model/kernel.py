@@ -1,11 +1,12 @@
 """The record of one kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from omp_lsp.model.cost import Resources
 from omp_lsp.model.finding import KernelId, Span
 from omp_lsp.model.shape import Shape
+from omp_lsp.model.transfers import Transfers
 
 
 class Mode(StrEnum):
@@ -153,6 +154,8 @@ class Kernel:
     launches: tuple[KernelSite, ...] = ()
     """The user's calls that start it through a library's directive."""
     specialization: Specialization | None = None
+    transfers: Transfers | None = field(default=None, compare=False)
+    """None until the data checks have run, and where they reach no launch of it."""
 
     @property
     def id(self) -> KernelId:

@@ -13,6 +13,8 @@ from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
 
 _REMARKS = ("-Rpass=openmp-opt", "-Rpass-missed=openmp-opt", "-Rpass-analysis=openmp-opt")
+_FOR_DATA_CHECKS = ("-Rpass=openmp-opt", "-disable-lifetime-markers")
+"""The host's IR gets places and names of mapped items, and no blocks that only end lifetimes."""
 _MAKE_WORD = re.compile(r"(?:\\[ #]|[^\s])+")
 
 
@@ -63,7 +65,8 @@ class Frontend:
     def host(self, flags: Sequence[str] = ()) -> Path:
         """The device's run learns from this one which regions become kernels."""
         output = self.folder / "host.bc"
-        self._parse("host", [*_after_preamble(self.plan.host, flags), *flags], output)
+        words = [*_after_preamble(self.plan.host, flags), *_FOR_DATA_CHECKS, *flags]
+        self._parse("host", words, output)
         return output
 
     def device(self, host: Path, flags: Sequence[str] = (), name: str = "raw") -> Path:

@@ -1,6 +1,6 @@
 """Prints the table of docs/performance.md. It exits with 1 if a figure is past its limit.
 
-python -m tests.benchmarks [heavy] [edit] [check] [trees] [findings] [memory] [fixpoint]
+python -m tests.benchmarks [heavy] [edit] [check] [trees] [findings] [data] [memory] [fixpoint]
 """
 
 import sys
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from omp_lsp.cli.entry import collect_less
 from tests.benchmarks import measure, shapes
 from tests.benchmarks.programs import application
+from tests.mappings.trial import CODES as DATA_CODES
 
 
 class Row(NamedTuple):
@@ -124,6 +125,19 @@ def findings(work):
     yield ratio("The SARIF of a chain of 400 blockers / of 100", sarif(400), sarif(100), 5, "MB")
 
 
+def data(work):
+    def cold(folder, *arguments):
+        caches = (work / f"cache-{folder.name}-{len(arguments)}-{n}" for n in range(3))
+        return measure.median_time(lambda: measure.check(folder, next(caches), *arguments), 3)
+
+    folder, without = application(work / "data", 20), ("--ignore", ",".join(DATA_CODES))
+    yield ratio(
+        "A cold `check` / one without the data checks", cold(folder), cold(folder, *without), 1.5
+    )
+    few, many = (measure.data_checks(shapes.host_functions(work / f"f{n}", n)) for n in (200, 2000))
+    yield ratio("The data checks on 2,000 host functions / on 200", many, few, 12)
+
+
 def memory(work):
     early, late = measure.memory_after_edits(work / "edits", work / "cache-edits", (10, 1000))
     yield ratio("Memory after 1,000 edits / after 10", late / 1e6, early / 1e6, 1.2, "MB")
@@ -138,7 +152,7 @@ def fixpoint(_):
 
 
 def main(names):
-    every = (heavy, edit, check, trees, findings, memory, fixpoint)
+    every = (heavy, edit, check, trees, findings, data, memory, fixpoint)
     parts = {part.__name__: part for part in every}
     if unknown := set(names) - set(parts):
         sys.exit(f"unknown part {min(unknown)}; choose from {', '.join(parts)}")

@@ -12,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
+from omp_lsp.analysis.data.program import check_program
 from omp_lsp.analysis.fixpoint import Solution
 from omp_lsp.analysis.world import World
+from omp_lsp.ir.bitcode import read_listing
 from tests.analysis.graphs import random_module
 from tests.benchmarks.programs import edited_c_source, edited_source
 from tests.server.client import Client
@@ -131,3 +133,14 @@ def fixpoint(functions):
     with cProfile.Profile() as profile:
         solve()
     return seconds, pstats.Stats(profile).total_calls
+
+
+def data_checks(folder):
+    """The processor time of reading the host's IR of `main.c`, and of checking it."""
+    host = ["--offload-host-only", "-Rpass=openmp-opt", "-fno-discard-value-names", "-emit-llvm"]
+    run([*offload_command(), *host, "-Xclang", "-disable-llvm-passes", "-c", "main.c"], folder)
+    read_listing(folder / "main.bc")  # Loads llvmlite.
+    start = time.process_time()
+    report = check_program([read_listing(folder / "main.bc")])
+    assert (len(report.launches), report.too_long) == (10, ())
+    return time.process_time() - start

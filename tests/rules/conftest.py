@@ -3,7 +3,8 @@
     double d = damping(step);
     //         ^^^^^^^ has no device definition
 
-The carets are the range, on the nearest line of code above. The text is part of the message.
+The carets are the range, on the nearest line of code above. The text is part of the message,
+and starts with `CODE: ` where one source tests several rules.
 """
 
 import re
@@ -38,8 +39,9 @@ def check(engine, tmp_path):
 
     def run(code, files, *flags, name="main.c", compiler="clang-19", arch="sm_80"):
         files = {name: files} if isinstance(files, str) else files
+        codes = (code,) if isinstance(code, str) else code
         folder = write(tmp_path.resolve(), files)
-        settings = Settings(need(compiler), (arch,), flags, select=(code,))
+        settings = Settings(need(compiler), (arch,), flags, select=codes)
         analysis = engine.analyze(Snapshot((folder,), folder, settings))
         assert not analysis.report.failed, analysis.failures
         unmatched = [mark for each in files for mark in marks(folder / each)]
@@ -47,7 +49,11 @@ def check(engine, tmp_path):
         for finding in analysis.report.findings:
             span = finding.span
             place = (span.path, span.line, span.column, span.end_line, span.end_column)
-            own = [mark for mark in unmatched if mark[0] == place and mark[1] in finding.message]
+            own = [
+                mark
+                for mark in unmatched
+                if mark[0] == place and mark[1].removeprefix(f"{finding.code}: ") in finding.message
+            ]
             if own:
                 unmatched.remove(own[0])
             else:

@@ -51,6 +51,9 @@ def test_hover(client):
     assert f"Kernel in `relax` on sm_80: **{GENERIC}**" in record
     assert "Parallel regions: line 7" in record
     assert record.index("Causes: line 6: `probe`") < record.index("Parallel regions")
+    moved = client.hover("main.c", "target teams distribute parallel")
+    assert "`u[0:n]`: mapped tofrom, read and written" in moved
+    assert "could not follow: where `u[0:n]` is present" in moved
     both = client.hover("main.c", "twice(double")
     assert "`scale`, line 18: SPMD" in both
     assert "**proven**" in both

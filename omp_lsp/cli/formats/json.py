@@ -1,6 +1,7 @@
 """The JSON report. Fields are only ever added within one version."""
 
 from collections import Counter
+from dataclasses import asdict
 
 from omp_lsp.cli.formats import CheckOutcome, as_json, costs
 from omp_lsp.cli.places import Places
@@ -86,6 +87,7 @@ def _kernel(kernel: Kernel, places: Places) -> _Object:
             }
             for query in kernel.queries
         ],
+        "transfers": asdict(kernel.transfers) if kernel.transfers else None,
     }
 
 

@@ -216,6 +216,7 @@ def _store(
     compiled = Compiled(name, source_digest, inputs, files, module, ignored, raw is not None)
     cache = run.tools.cache
     cache.put(key(name, "raw"), data)
+    cache.put(key(name, "host bitcode"), (compile_.folder / "host.bc").read_bytes())
     if steady:
         cache.put(name, replace(compiled, inputs=Inputs()))
         others = (other for other in cache.get(_manifest(run, job)) or () if other != inputs)

@@ -35,8 +35,7 @@ def host_code(run: Run, job: Job) -> HostCode:
             return known
     with run.shared.processes.scratch() as folder:
         compile_ = Frontend(run.tools, job.plan, job.unit.source, folder)
-        # Asking for remarks makes clang track locations.
-        path = compile_.host(["-Rpass=openmp-opt"])
+        path = compile_.host()
         module = run.read_ir(job.plan, bitcode.read_module, path, True)
         inputs, files = inputs_of(run, job, compile_.dependencies, module)
         code = HostCode(key(key_of(run, job, inputs), "host"), module, path.read_bytes(), files)

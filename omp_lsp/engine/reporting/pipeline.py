@@ -11,6 +11,7 @@ from omp_lsp.engine.linking import passes, schedule
 from omp_lsp.engine.linking.links import Outcome
 from omp_lsp.engine.linking.schedule import NeededLink
 from omp_lsp.engine.reporting.analysis import Analysis
+from omp_lsp.engine.reporting.late import keep_data_findings, with_last_data_findings
 from omp_lsp.engine.reporting.report import assemble, failed_analysis
 from omp_lsp.engine.reporting.selection import Agenda, selected_rules
 from omp_lsp.engine.run import Run
@@ -18,6 +19,7 @@ from omp_lsp.engine.supply.components import ComponentStore
 from omp_lsp.engine.supply.faults import find_faults
 from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.facts.code import ALL_REMARKS
+from omp_lsp.facts.data import DATA
 from omp_lsp.facts.fact import Level, each
 from omp_lsp.facts.faults import FAULTS, LACKING, Faults
 from omp_lsp.model import Certainty, UserError
@@ -42,14 +44,18 @@ def analyze(run: Run, rules: Iterable[Rule] | None = None) -> Analysis:
     pending = [link for link in links if cached[link] is None]
     passes.optimize_members(run, [member for link in pending for member in link.members])
 
-    def conclude(outcomes: Outcomes) -> Analysis:
+    def conclude(agenda: Agenda, outcomes: Outcomes) -> Analysis:
         provisional = None in outcomes.values()
         programs = [_examine(run, agenda, image, outcomes, provisional) for image in images]
         return assemble(run, project, agenda, programs, tuple(planner.notes), provisional)
 
-    if pending and run.control.on_provisional:
-        run.control.on_provisional(conclude(cached).report)
-    return conclude({**cached, **schedule.settle(run, pending)})
+    if run.control.on_provisional and (pending or DATA in agenda.facts):
+        early = conclude(agenda.without(DATA), cached).report
+        run.control.on_provisional(with_last_data_findings(run, agenda, early))
+    analysis = conclude(agenda, {**cached, **schedule.settle(run, pending)})
+    if run.control.on_provisional:
+        keep_data_findings(run, agenda, analysis.report)
+    return analysis
 
 
 def _examine(

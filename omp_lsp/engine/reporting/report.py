@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from omp_lsp.engine.compiling.images import Failure, Image
 from omp_lsp.engine.reporting.analysis import Analysis
+from omp_lsp.engine.reporting.late import with_transfers
 from omp_lsp.engine.reporting.merge import merge_assumptions, merge_diagnoses, merge_functions
 from omp_lsp.engine.reporting.relocation import in_users_code
 from omp_lsp.engine.reporting.selection import Agenda, is_selected
@@ -94,7 +95,7 @@ def assemble(
 
     kernels = (k for k in every(SETTLED_KERNELS) if any(is_shown(s.span.path) for s in k.sites))
     report = Report(
-        tuple(sorted(kernels, key=_kernel_order)),
+        with_transfers(sorted(kernels, key=_kernel_order), programs),
         tuple(sorted(dict.fromkeys((*failures, *findings)), key=_finding_order)),
         (*project.notes, *notes, *filter(None, (store.get(run, note) for note in agenda.notes))),
         bool(failures),

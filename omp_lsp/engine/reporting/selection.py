@@ -44,5 +44,10 @@ class Agenda:
         """With those that the report itself is made of."""
         return with_needs((SETTLED_KERNELS, FUNCTIONS, RECORDS, *self.diagnoses, *self.notes))
 
+    def without(self, fact: Fact[Any]) -> "Agenda":
+        """Less all that needs a fact."""
+        diagnoses = (each for each in self.diagnoses if fact not in with_needs([each]))
+        return Agenda(tuple(diagnoses), tuple(n for n in self.notes if fact not in with_needs([n])))
+
     def at(self, level: Level) -> Iterator[Fact[Any]]:
         return (fact for fact in self.facts if fact.level is level)

@@ -8,8 +8,10 @@ from pathlib import Path
 from omp_lsp.engine.compiling.images import Image
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.components import ComponentStore
+from omp_lsp.engine.supply.data import program_data
 from omp_lsp.engine.supply.store import FactStore, supplies
 from omp_lsp.engine.supply.units import UnitStore
+from omp_lsp.facts.data import DATA, ProgramData
 from omp_lsp.facts.fact import Level
 from omp_lsp.facts.programs import ALL_SOURCES, PROBLEMS, REJECTED_FILES, ROOT, RejectedFile
 from omp_lsp.facts.sources import Sources
@@ -30,6 +32,10 @@ class ProgramStore(FactStore):
 
     def parts(self, level: Level) -> Sequence[FactStore]:
         return self.units if level is Level.UNIT else self.components
+
+    @supplies(DATA)
+    def _data(self, run: Run) -> ProgramData:
+        return program_data(run, self.image)
 
     @supplies(REJECTED_FILES)
     def _rejected_files(self, run: Run) -> tuple[RejectedFile, ...]:

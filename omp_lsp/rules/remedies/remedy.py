@@ -65,6 +65,8 @@ class Remedy(ABC):
     """Its edits may open and close a block, which acts on all that stands between them."""
     rewrites_kernel: ClassVar[bool] = False
     """It changes a `target` directive, so each kernel of that directive must have the finding."""
+    rests_on_program: ClassVar[bool] = False
+    """It is proven from all that one program does, and says nothing of another."""
 
     @property
     def kind(self) -> tuple[str, ...]:

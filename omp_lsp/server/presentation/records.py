@@ -111,6 +111,9 @@ def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
         for q in kernel.queries
     ]
     yield from _listed("Runtime queries", queries)
+    if transfers := kernel.transfers:
+        yield from _listed("Data", [f"{code(v.name)}: {v.spoken}" for v in transfers.variables])
+        yield from _listed("The data checks could not follow", [*map(text, transfers.unfollowed)])
 
 
 def _listed(title: str, items: Sequence[str]) -> Iterator[str]:

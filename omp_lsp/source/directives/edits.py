@@ -11,6 +11,7 @@ from omp_lsp.source.lexing.lexer import (
     SPLICE,
     indentation,
     lex,
+    line_end,
     line_start,
     newline_near,
     skip_blanks,
@@ -52,6 +53,16 @@ def remove_clause(data: bytes, directive: OmpDirective, clause: Clause) -> list[
     before = directive.clauses[index - 1].end if index else directive.words[-1].end
     after = directive.clauses[index + 1].start if index + 1 < len(directive.clauses) else None
     return _remove(data, directive, clause, before, after)
+
+
+def remove_directive(data: bytes, directive: OmpDirective) -> list[Change]:
+    """Removes a directive, with its lines unless they hold a comment."""
+    start, end = line_start(data, directive.start), line_end(data, directive.end)
+    if _comments_in(data, start, end) or directive.is_operator:
+        return [
+            (directive.start, directive.end, _comments_in(data, directive.start, directive.end))
+        ]
+    return [(start, min(end + len(newline_near(data, end)), len(data)), b"")]
 
 
 def remove_item(data: bytes, directive: OmpDirective, clause: Clause, item: Phrase) -> list[Change]:

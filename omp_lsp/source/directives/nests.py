@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from omp_lsp.source.directives.clauses import OmpDirective, omp_directives
+from omp_lsp.source.directives.statements import statement_end
 from omp_lsp.source.lexing.lexer import (
     Range,
     closing,
@@ -14,9 +15,6 @@ from omp_lsp.source.lexing.lexer import (
 )
 
 _FOR = re.compile(rb"for\s*\(")
-_HEAD = re.compile(rb"(?:for|while|switch|if(?:\s+constexpr)?)\s*(?=\()")
-_ELSE = re.compile(rb"\s*else\b")
-_END_OR_BRACKET = re.compile(rb"[;(\[{]")
 _WITHOUT_OMP = re.compile(rb"\s*((?:teams|distribute|parallel|for)\b.*)")
 
 
@@ -44,39 +42,12 @@ def nest_from(data: bytes, first: OmpDirective) -> DirectiveNest | None:
         else:
             return None
         offset = skip_blanks(code, offset + 1 if in_braces else directives[-1].end)
-    end = rest = _statement_end(data, offset)
+    end = rest = statement_end(data, offset)
     for brace in reversed(closings):
         if skip_blanks(code, rest) != brace - 1:
             return None
         rest = brace
     return DirectiveNest(tuple(directives), (offset, end), in_braces)
-
-
-def _statement_end(data: bytes, offset: int) -> int:
-    lexed = lex(data)
-    code, open_ifs = lexed.code, 0
-    while offset < len(code):
-        offset = skip_blanks(code, offset)
-        if line := lexed.directive_at(offset):
-            offset = line.end
-        elif head := _HEAD.match(code, offset):
-            open_ifs += head[0].startswith(b"if")
-            offset = closing(code, head.end())
-        else:
-            offset = _simple_end(code, offset)
-            if not (open_ifs and (other := _ELSE.match(code, offset))):
-                break
-            open_ifs, offset = open_ifs - 1, other.end()
-    return offset
-
-
-def _simple_end(code: bytes, offset: int) -> int:
-    """Of a block, or of a statement that holds no other."""
-    if code[offset : offset + 1] == b"{":
-        return closing(code, offset)
-    while (found := _END_OR_BRACKET.search(code, offset)) and found[0] != b";":
-        offset = closing(code, found.start())
-    return found.end() if found else len(code)
 
 
 def pragma_without_omp(data: bytes, loop: int) -> Range | None:

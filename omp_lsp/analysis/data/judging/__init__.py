@@ -1,0 +1,1 @@
+"""Reads a trace for stale copies, races and needless transfers."""

@@ -1,0 +1,83 @@
+"""What a copy between the host and the device mends, and what it carries across."""
+
+from dataclasses import replace
+
+from omp_lsp.analysis.data.judging.board import Board
+from omp_lsp.analysis.data.judging.footprints import (
+    ByteSet,
+    covers,
+    covers_whatever_the_sizes,
+    may_overlap,
+)
+from omp_lsp.analysis.data.judging.state import CopySite, Damage, Flaw, ItemUse, Pending
+from omp_lsp.analysis.data.values.pointers import Buffer
+
+
+def copy(
+    board: Board,
+    buffer: Buffer,
+    use: ItemUse,
+    extent: ByteSet,
+    is_to_device: bool,
+    is_certain: bool,
+    is_at_an_end: bool = False,
+) -> None:
+    """`is_at_an_end` says that the range is being mapped or unmapped, and not updated."""
+    board.mend(buffer, not is_to_device, extent)
+    for flaw in board.flaws(buffer, is_to_device) if is_certain else ():
+        # An update that puts old values back may be meant to: a benchmark resets its input so.
+        is_carried = is_at_an_end or flaw.damage is Damage.UNSET
+        if is_carried and (carried := _within(flaw, extent)):
+            conditions = flaw.conditions | board.step.conditions
+            ended = flaw.ended if is_to_device else flaw.ended or use
+            board.add_flaw(
+                buffer, not is_to_device, replace(carried, conditions=conditions, ended=ended)
+            )
+    _account(board, buffer, CopySite(use.plain(), is_to_device), extent, is_certain)
+
+
+def note_read(board: Board, buffer: Buffer, on_host: bool, area: ByteSet) -> None:
+    """Something may read these bytes, so the copies that brought them were needed."""
+    state = board[buffer]
+    unread = state.unread_on_host if on_host else state.unread_on_device
+    board.ledger.note_read(site for site, extent in unread if may_overlap(extent, area))
+
+
+def note_overwritten(board: Board, buffer: Buffer, on_host: bool, area: ByteSet) -> None:
+    state = board[buffer]
+    unread = state.unread_on_host if on_host else state.unread_on_device
+    left = frozenset(each for each in unread if not covers_whatever_the_sizes(area, each[1]))
+    if left != unread:
+        _set_unread(board, buffer, on_host, left)
+
+
+def _within(flaw: Flaw, extent: ByteSet) -> Flaw | None:
+    if covers(extent, flaw.footprint) or covers(extent, flaw.bounds):
+        return flaw
+    return replace(flaw, footprint=extent) if covers(flaw.footprint, extent) else None
+
+
+def _account(
+    board: Board, buffer: Buffer, site: CopySite, extent: ByteSet, is_certain: bool
+) -> None:
+    around = board[buffer].around(extent)
+    changes = any(each.host_is_newer or each.device_is_newer for each in around)
+    board.ledger.note_copy(board.step, buffer, site, extent, changes, is_certain)
+    note_read(board, buffer, site.is_to_device, extent)
+    on_host = not site.is_to_device
+    if is_certain and changes:
+        note_overwritten(board, buffer, on_host, extent)
+    state = board[buffer]
+    unread = state.unread_on_host if on_host else state.unread_on_device
+    _set_unread(board, buffer, on_host, unread | {(site, extent)})
+    for presence in around:
+        if is_certain and covers_whatever_the_sizes(extent, presence.extent):
+            equal = replace(presence, host_is_newer=False, device_is_newer=False)
+            board[buffer] = board[buffer].with_presence(presence, equal)
+
+
+def _set_unread(board: Board, buffer: Buffer, on_host: bool, unread: Pending) -> None:
+    if on_host:
+        board[buffer] = replace(board[buffer], unread_on_host=unread)
+    else:
+        board[buffer] = replace(board[buffer], unread_on_device=unread)

@@ -1,0 +1,147 @@
+"""From an access's offset and the loops around it to its footprint."""
+
+from collections.abc import Collection
+
+from omp_lsp.analysis.data.judging.footprints import ANYWHERE, ByteSet, pattern_of
+from omp_lsp.analysis.data.tracing.trace import LoopRun, TracedAccess
+from omp_lsp.analysis.data.values.numbers import (
+    Number,
+    Symbol,
+    at_most,
+    born_at,
+    exact_quotient,
+    linear_in,
+    lone_symbol,
+    note_size,
+    number_of,
+    substituted,
+    symbols_in,
+    terms_of,
+)
+
+
+class Extent:
+    """One access over the loops around it. Whatever is born after `start` varies."""
+
+    def __init__(
+        self, access: TracedAccess, start: int, first_of: Collection[LoopRun] = ()
+    ) -> None:
+        """Of the loops in `first_of`, only the first iteration counts."""
+        self._start, self._size = start, access.size
+        self._definitions: dict[Symbol, Number] = {}
+        self._counts: dict[Symbol, Number | None] = {}
+        loops = [each for each in access.nest if isinstance(each, LoopRun)]
+        for loop in loops:
+            self._definitions |= loop.inductions
+            count = loop.count
+            if count is not None and access.moment < loop.tested_at:
+                count = count + 1
+            is_first = loop in first_of and not (isinstance(count, int) and count < 1)
+            self._counts[loop.counter] = 1 if is_first else count
+        # The first round finds the collapsed loops, and the second applies that throughout.
+        self._resolved(access.pointer.offset)
+        self._offset = self._resolved(access.pointer.offset)
+        self._counts = {k: c if c is None else self._resolved(c) for k, c in self._counts.items()}
+        counts = self._counts.values()
+        self.never_runs = any(isinstance(count, int) and count < 1 for count in counts)
+        self.may_not_run = any(count is None or self._varies(count, True) for count in counts)
+        """A loop around it has a length that depends on data."""
+        used = set(symbols_in(self._offset))
+        self.always_runs = all(k in used or isinstance(c, int) for k, c in self._counts.items())
+        """Whenever its footprint has any length."""
+
+    def footprint(self) -> ByteSet:
+        offset, width = self._offset, self._size
+        pattern = pattern_of(offset, width)
+        if width is None:
+            return ANYWHERE
+        if self._varies(offset, True) or self._varies(width):
+            return ANYWHERE._replace(pattern=pattern)
+        low: Number | None = offset
+        high: Number | None = offset
+        for counter, count in reversed(self._counts.items()):
+            low, high = (
+                self._extreme(low, counter, count, -1),
+                self._extreme(high, counter, count, 1),
+            )
+        grid = self._grid()
+        if low is None or high is None or grid is None or self.may_not_run:
+            return ByteSet(low, None if high is None else high + width, False, pattern=pattern)
+        merged, grid = _merged(width, grid)
+        return ByteSet(low, high + width, True, tuple(grid), merged, pattern)
+
+    def _varies(self, number: Number, but_for_counters: bool = False) -> bool:
+        symbols = (s for s in symbols_in(number) if not (but_for_counters and s in self._counts))
+        return any(symbol.born > self._start or symbol in self._counts for symbol in symbols)
+
+    def _resolved(self, number: Number) -> Number:
+        return substituted(number, self._definition) if born_at(number) > self._start else number
+
+    def _definition(self, symbol: Symbol) -> Number:
+        if symbol in self._definitions:
+            return self._resolved(self._definitions[symbol])
+        if symbol.operation == "div" and symbol.born > self._start:
+            return self._quotient(symbol)
+        return number_of(symbol)
+
+    def _quotient(self, symbol: Symbol) -> Number:
+        """`collapse` runs one counter, and divides it by the length of the inner loops."""
+        dividend, divisor = map(self._resolved, symbol.operands)
+        counter = lone_symbol(dividend)
+        count = self._counts.get(counter) if counter else None
+        rows = None if count is None or self._varies(divisor) else exact_quotient(count, divisor)
+        if counter and rows is not None:
+            outer, inner = Symbol(), Symbol()
+            self._definitions[counter] = number_of(outer) * divisor + number_of(inner)
+            self._definitions[symbol] = number_of(outer)
+            del self._counts[counter]
+            self._counts |= {outer: rows, inner: divisor}
+            note_size(rows)
+            note_size(divisor)
+            return number_of(outer)
+        # The same quotient, through another symbol.
+        for candidate in symbols_in(dividend):
+            factor, rest = linear_in(dividend, candidate) or (0, 0)
+            inner_counter = lone_symbol(rest)
+            if factor == divisor and inner_counter and self._counts.get(inner_counter) == divisor:
+                return number_of(candidate)
+        return number_of(symbol)
+
+    def _extreme(
+        self, number: Number | None, counter: Symbol, count: Number | None, direction: int
+    ) -> Number | None:
+        parts = None if number is None else linear_in(number, counter)
+        if parts is None:
+            return None
+        slope, rest = parts
+        if slope == 0 or _is_positive(slope * -direction):
+            return rest
+        if count is None or self._varies(count, True) or not _is_positive(slope * direction):
+            return None
+        return rest + slope * (count - 1)
+
+    def _grid(self) -> list[tuple[Number, Number]] | None:
+        """None unless the loops make a box."""
+        grid = []
+        for counter, count in self._counts.items():
+            slope, _ = linear_in(self._offset, counter) or (None, None)
+            if slope is None or count is None or self._varies(slope) or self._varies(count):
+                return None
+            if slope != 0 and count != 1:
+                grid.append((slope if _is_positive(slope) else slope * -1, count))
+        return grid
+
+
+def _is_positive(stride: Number) -> bool:
+    """A stride such as `8 * lda` is taken to be."""
+    return min(terms_of(stride).values(), default=0) > 0 or at_most(0, stride)
+
+
+def _merged(
+    width: Number, grid: list[tuple[Number, Number]]
+) -> tuple[Number, list[tuple[Number, Number]]]:
+    """Folds each stride that leaves no gap into the width."""
+    while tight := next((each for each in grid if at_most(each[0], width)), None):
+        grid.remove(tight)
+        width = width + tight[0] * (tight[1] - 1)
+    return width, grid

@@ -1,0 +1,108 @@
+"""The bytes of a buffer that an access touches over all its iterations, and how two compare."""
+
+from math import gcd
+from typing import NamedTuple
+
+from omp_lsp.analysis.data.values.numbers import Number, at_most, less, period_of
+
+
+class ByteSet(NamedTuple):
+    low: Number | None
+    high: Number | None
+    """All lie from `low` up to `high`. None stands for no known bound."""
+    is_exact: bool = True
+    """It touches `width` bytes at each point of the grid. Otherwise it may touch any or none."""
+    grid: tuple[tuple[Number, Number], ...] = ()
+    """Strides with their counts, from `low`. Empty if it has no gaps."""
+    width: Number = 0
+    pattern: tuple[int, int, int] | None = None
+    """A modulus, a remainder and a length: where each access starts, and how long it is."""
+
+    @property
+    def is_dense(self) -> bool:
+        return self.is_exact and not self.grid
+
+
+ANYWHERE = ByteSet(None, None, is_exact=False)
+
+
+def pattern_of(offset: Number, size: Number | None) -> tuple[int, int, int] | None:
+    return (*period_of(offset), size) if isinstance(size, int) else None
+
+
+def _at_most(left: Number | None, right: Number | None) -> bool:
+    return left is not None and right is not None and at_most(left, right)
+
+
+def _less(left: Number | None, right: Number | None) -> bool:
+    return left is not None and right is not None and less(left, right)
+
+
+def may_overlap(a: ByteSet, b: ByteSet) -> bool:
+    if _at_most(a.high, b.low) or _at_most(b.high, a.low):
+        return False
+    if a.pattern and b.pattern and (modulus := gcd(a.pattern[0], b.pattern[0])):
+        distance = (b.pattern[1] - a.pattern[1]) % modulus
+        return not a.pattern[2] <= distance <= modulus - b.pattern[2]
+    return True
+
+
+def covers(outer: ByteSet, inner: ByteSet) -> bool:
+    return outer.is_dense and _at_most(outer.low, inner.low) and _at_most(inner.high, outer.high)
+
+
+def covers_whatever_the_sizes(outer: ByteSet, inner: ByteSet) -> bool:
+    """`covers`, without its assumption that unknown sizes are at least 2."""
+    if outer.low is None or outer.high is None or inner.low is None or inner.high is None:
+        return False
+    margins = (inner.low - outer.low, outer.high - inner.high)
+    return outer.is_dense and all(isinstance(each, int) and each >= 0 for each in margins)
+
+
+def sticks_out(inner: ByteSet, outer: ByteSet) -> bool:
+    """Whether it surely touches a byte before or after the other."""
+    return inner.is_exact and (_less(inner.low, outer.low) or _less(outer.high, inner.high))
+
+
+def surely_overlaps(a: ByteSet, b: ByteSet) -> bool:
+    """Whether the two share a byte, given that each touches some."""
+    if covers(a, b) or covers(b, a):
+        return True
+    return a.is_exact and b.is_exact and (_holds_an_end(a, b) or _holds_an_end(b, a))
+
+
+def _holds_an_end(area: ByteSet, other: ByteSet) -> bool:
+    assert other.low is not None
+    assert other.high is not None
+    return _holds(area, other.low) or _holds(area, other.high - 1)
+
+
+def _holds(area: ByteSet, byte: Number) -> bool:
+    assert area.low is not None
+    if byte in (area.low, (area.high or 0) - 1):
+        return True
+    if not (_at_most(area.low, byte) and _less(byte, area.high)):
+        return False
+    rest = byte - area.low
+    if not area.grid:
+        return True
+    steps = [(s, c) for s, c in area.grid if isinstance(s, int) and s > 0]
+    if not isinstance(rest, int) or len(steps) < len(area.grid):
+        return False
+    for stride, count in sorted(steps, key=lambda each: -each[0]):
+        index, rest = divmod(rest, stride)
+        if not less(index, count):
+            return False
+    return less(rest, area.width)
+
+
+def without(area: ByteSet, removed: ByteSet) -> list[ByteSet]:
+    """The parts of an area that are surely left, if `removed` takes all that it may."""
+    if not may_overlap(area, removed):
+        return [area]
+    parts = []
+    if area.is_dense and _less(area.low, removed.low) and _at_most(removed.low, area.high):
+        parts.append(ByteSet(area.low, removed.low))
+    if area.is_dense and _less(removed.high, area.high) and _at_most(area.low, removed.high):
+        parts.append(ByteSet(removed.high, area.high))
+    return parts

@@ -1,0 +1,182 @@
+"""Tries a few iterations of a shared loop, to learn which addresses an access has in each.
+
+Each unknown gets a large number of its own, so two addresses agree only where they do for all.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from omp_lsp.analysis.data.tracing.arithmetic import EVALUATED
+from omp_lsp.analysis.data.tracing.trace import LoopRun, Team, TracedAccess
+from omp_lsp.analysis.data.values.numbers import (
+    FROM_DATA,
+    FROM_THREAD,
+    Formula,
+    Number,
+    Symbol,
+    born_at,
+    evaluated,
+    symbols_in,
+    taint_of,
+)
+
+_FIRST_SAMPLE = 100_003
+_NEAR = 8
+"""A loop of unknown length is taken to have this many iterations."""
+_DEEPEST = 4
+"""Loops further in are tried in their first iteration alone."""
+
+
+class Instance(NamedTuple):
+    place: tuple[int, ...]
+    """The iteration of each loop around the shared one, then the address."""
+    chunk: int
+    """Two different chunks may run at once."""
+    value: int | None
+    is_guarded: bool
+    """Data decides whether it happens."""
+
+
+class _Unevaluable(Exception):
+    pass
+
+
+class Sampler:
+    """For the accesses of one shared loop."""
+
+    def __init__(self, team: Team, loop: LoopRun) -> None:
+        self._team, self._loop = team, loop
+        self._definitions: dict[Symbol, Number] = {}
+        self._counters: dict[Symbol, int] = {}
+        self._divisors: set[int] = set()
+
+    def instances(self, accesses: Sequence[TracedAccess]) -> list[list[Instance]]:
+        """For each access. Empty for one whose address depends on data or on the thread."""
+        count = self._sampled(self._loop.count)
+        tried = {0, 1, 2, count - 2, count - 1}
+        starts = [self._first_addresses(each) for each in accesses]
+        distances = set(self._divisors)
+        for first, second in filter(None, starts):
+            for other, _ in filter(None, starts):
+                if second != first and (other - first) % (second - first) == 0:
+                    distances.add((other - first) // (second - first))
+        is_known = isinstance(self._loop.count, int)
+        for distance in distances:
+            # Of a collapsed loop, a divisor of the count is the length of a row.
+            if distance > 0 and (is_known or distance <= _NEAR or count % distance == 0):
+                tried |= {distance, distance + 1}
+        numbers = sorted(each for each in tried if 0 <= each < count)
+        return [
+            list(self._of(access, self._loops(access), numbers, (), False)) if start else []
+            for access, start in zip(accesses, starts, strict=True)
+        ]
+
+    def _loops(self, access: TracedAccess) -> list[LoopRun]:
+        inside = access.nest[access.nest.index(self._team) :]
+        loops = [level for level in inside if isinstance(level, LoopRun)]
+        for loop in loops:
+            self._definitions |= loop.inductions
+        return loops
+
+    def _first_addresses(self, access: TracedAccess) -> tuple[int, int] | None:
+        self._counters = {loop.counter: 0 for loop in self._loops(access)}
+        try:
+            first = self._value(access.pointer.offset)
+            self._counters[self._loop.counter] = 1
+            return first, self._value(access.pointer.offset)
+        except _Unevaluable:
+            return None
+
+    def _of(
+        self,
+        access: TracedAccess,
+        loops: Sequence[LoopRun],
+        numbers: Sequence[int],
+        outer: tuple[int, ...],
+        is_guarded: bool,
+    ) -> Iterator[Instance]:
+        if not loops:
+            yield from self._instance(access, outer, is_guarded)
+            return
+        loop, tried = loops[0], numbers
+        if loop is not self._loop:
+            count = self._count(loop, access)
+            is_guarded |= count is None and access.moment > loop.tested_at
+            last = (count or 0) - 1 if isinstance(loop.count, int) and not loop.may_break else 0
+            wanted = {0} if len(loops) > _DEEPEST or loop.may_break else {0, 1, last}
+            tried = sorted(each for each in wanted if 0 <= each < (1 if count is None else count))
+        for number in tried:
+            self._counters[loop.counter] = number
+            place = (*outer, number) if loop.start < self._loop.start else outer
+            yield from self._of(access, loops[1:], numbers, place, is_guarded)
+
+    def _count(self, loop: LoopRun, access: TracedAccess) -> int | None:
+        try:
+            count = None if loop.count is None else self._value(loop.count)
+        except _Unevaluable:
+            return None
+        return count if count is None else count + (access.moment < loop.tested_at)
+
+    def _instance(
+        self, access: TracedAccess, outer: tuple[int, ...], is_guarded: bool
+    ) -> Iterator[Instance]:
+        for condition in access.conditions:
+            if born_at(condition.number) < self._team.start:
+                continue
+            try:
+                if not condition.is_met_by(self._value(condition.number)):
+                    return
+            except _Unevaluable:
+                if taint_of(condition.number) & (FROM_THREAD | FROM_DATA) != FROM_DATA:
+                    return
+                # Only one iteration can have the number that some data names.
+                is_counter = not self._definitions.keys().isdisjoint(symbols_in(condition.number))
+                if is_counter and condition.is_zero_test and condition.holds:
+                    return
+                is_guarded = True
+        try:
+            address = self._value(access.pointer.offset)
+        except _Unevaluable:
+            return
+        length = max(self._sampled(self._loop.chunks[self._team]), 1)
+        chunk = self._counters[self._loop.counter] // length
+        yield Instance((*outer, address), chunk, self._stored(access), is_guarded)
+
+    def _stored(self, access: TracedAccess) -> int | None:
+        try:
+            return self._value(access.value) if isinstance(access.value, int | Formula) else None
+        except _Unevaluable:
+            return None
+
+    def _sampled(self, number: Number | None) -> int:
+        """Of a count that is the same for all threads, whatever it is made of."""
+        try:
+            return _FIRST_SAMPLE if number is None else self._value(number)
+        except _Unevaluable:
+            return _FIRST_SAMPLE
+
+    def _value(self, number: Number) -> int:
+        return number if isinstance(number, int) else evaluated(number, self._symbol)
+
+    def _symbol(self, symbol: Symbol) -> int:
+        if symbol in self._counters:
+            return self._counters[symbol]
+        if symbol in self._definitions:
+            return self._value(self._definitions[symbol])
+        if symbol.operation:
+            left, right = map(self._value, symbol.operands)
+            if symbol.operation == "div" and not right:
+                raise _Unevaluable
+            if symbol.born > self._loop.start and symbol.operation in ("div", "and"):
+                self._divisors.add(right + (symbol.operation == "and"))
+            return EVALUATED[symbol.operation](left, right)
+        if symbol.born > self._team.start:
+            raise _Unevaluable
+        # Later unknowns get greater numbers, so that a range from `begin` to `end` is not empty.
+        return _sample(symbol.serial - self._team.start)
+
+
+def _sample(age: int) -> int:
+    """Grows with its argument, in a way that no short formula follows."""
+    rank = max(age + (1 << 24), 0)
+    return _FIRST_SAMPLE + rank * 1009 + pow(rank, 5, 997)

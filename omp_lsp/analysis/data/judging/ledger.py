@@ -1,0 +1,195 @@
+"""Keeps count of every copy of every execution, to tell which ones a program never needs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from omp_lsp.analysis.data.judging.footprints import ByteSet
+from omp_lsp.analysis.data.judging.state import CopySite, ItemUse, Presence
+from omp_lsp.analysis.data.results import CopyWaste, DataConstruct, MapItem, NeedlessCopy
+from omp_lsp.analysis.data.tracing.trace import LoopVisit, MapType, TraceStep
+from omp_lsp.analysis.data.values.pointers import Buffer
+from omp_lsp.ir.summary import Frame
+
+_SMALL = 128
+"""A copy of fewer bytes costs next to nothing beside the launch."""
+_SMALL_IF_IMPLICIT = 4096
+_NOT_PLAIN = MapType.ALWAYS | MapType.MEMBER_OF | MapType.PRESENT | MapType.DELETE
+
+
+@dataclass(slots=True)
+class CopyTally:
+    """Over all executions of one item's copy in one direction."""
+
+    buffers: set[Buffer] = field(default_factory=set)
+    sizes: set[int | None] = field(default_factory=set)
+    changes_something: bool = False
+    is_read: bool = False
+    is_doubtful: bool = False
+
+
+@dataclass(slots=True)
+class LoopUsage:
+    """What one execution of a loop does with one buffer."""
+
+    extents: set[ByteSet] = field(default_factory=set)
+    copies: dict[CopySite, set[TraceStep]] = field(default_factory=lambda: defaultdict(set))
+    local_items: set[MapItem] = field(default_factory=set)
+    """Those that stand in the loop's own function, and that each iteration reaches."""
+    host_reads: bool = False
+    device_writes: bool = False
+    must_stay: bool = False
+    """Keeping it on the device between iterations could change a value."""
+
+    @property
+    def can_stay_on_device(self) -> bool:
+        is_shared = self.host_reads and self.device_writes
+        return len(self.extents) == 1 and not self.must_stay and not is_shared
+
+
+class CopyLedger:
+    def __init__(self) -> None:
+        self._tallies: dict[CopySite, CopyTally] = defaultdict(CopyTally)
+        self._visits: dict[LoopVisit, dict[Buffer, LoopUsage]] = {}
+        self._unknown_items: set[MapItem] = set()
+        self._given_up: set[Buffer] = set()
+        self._unsteady: set[LoopVisit] = set()
+
+    def give_up(self, buffer: Buffer) -> None:
+        self._given_up.add(buffer)
+
+    def note_step(self, step: TraceStep, oldest_scalar_written: int | None = None) -> None:
+        """A loop that sets a variable from outside it may set one that a section is made of."""
+        for visit in step.loops:
+            self._visits.setdefault(visit, defaultdict(LoopUsage))
+            if oldest_scalar_written is not None and oldest_scalar_written < visit.start:
+                self._unsteady.add(visit)
+
+    def note_items(
+        self, step: TraceStep, buffer: Buffer, uses: Sequence[ItemUse], is_known: bool
+    ) -> None:
+        for use in uses:
+            offload, entry = use
+            assert entry.begin
+            is_pointee = entry.has(MapType.POINTER_AND_OBJECT)
+            is_member = entry.has(MapType.MEMBER_OF) and not is_pointee
+            if not is_known or is_member or entry.is_from_mapper:
+                self._unknown_items.add(use.plain())
+            is_structured = offload.construct in (DataConstruct.TARGET, DataConstruct.DATA)
+            is_plain = is_structured and not entry.has(_NOT_PLAIN) and not entry.begin.may_be_null
+            for visit in step.loops:
+                usage = self._visits[visit][buffer]
+                usage.extents.add(ByteSet(entry.begin.offset, entry.begin.offset + entry.size))
+                usage.must_stay |= not (is_known and is_plain) or buffer.born > visit.start
+                if (
+                    offload.spot.activation is visit.spot.activation
+                    and step.conditions == visit.conditions
+                ):
+                    usage.local_items.add(use.plain())
+
+    def note_copy(
+        self,
+        step: TraceStep,
+        buffer: Buffer,
+        site: CopySite,
+        extent: ByteSet,
+        changes_something: bool,
+        is_certain: bool,
+    ) -> None:
+        assert extent.high is not None
+        assert extent.low is not None
+        tally, size = self._tallies[site], extent.high - extent.low
+        tally.buffers.add(buffer)
+        tally.sizes.add(size if isinstance(size, int) else None)
+        tally.changes_something |= changes_something
+        tally.is_doubtful |= not is_certain
+        for visit in step.loops:
+            self._visits[visit][buffer].copies[site].add(step)
+
+    def note_read(self, sites: Iterable[CopySite]) -> None:
+        for site in sites:
+            self._tallies[site].is_read = True
+
+    def note_access(self, step: TraceStep, buffer: Buffer, on_host: bool, is_write: bool) -> None:
+        for visit in step.loops:
+            usage = self._visits[visit][buffer]
+            usage.must_stay |= on_host and is_write
+            usage.host_reads |= on_host
+            usage.device_writes |= is_write and not on_host
+
+    def note_unmapped(self, step: TraceStep, buffer: Buffer, presence: Presence) -> None:
+        for visit in step.loops if presence.device_is_newer or presence.attached else ():
+            self._visits[visit][buffer].must_stay = True
+
+    def needless(self, is_whole: bool) -> Iterator[NeedlessCopy]:
+        """`is_whole` says that all the program's code was followed."""
+        repeated = list(self._repeated(is_whole))
+        yield from (each for each, _ in repeated)
+        settled = {item for _, items in repeated for item in items}
+        for site, tally in self._tallies.items():
+            if site.item in settled or not self._is_worth_telling(site):
+                continue
+            is_unread = not tally.is_read and not any(b.has_escaped for b in tally.buffers)
+            if not tally.changes_something or (is_unread and (is_whole or site.is_to_device)):
+                waste = CopyWaste.UNREAD if tally.changes_something else CopyWaste.UNCHANGED
+                settled.add(site.item)
+                yield NeedlessCopy(
+                    waste, site.item, site.is_to_device, _one_of(tally.sizes), is_whole
+                )
+
+    def _is_worth_telling(self, site: CopySite) -> bool:
+        tally = self._tallies[site]
+        small = _SMALL_IF_IMPLICIT if site.item.is_implicit else _SMALL
+        return (
+            not tally.is_doubtful
+            and site.item not in self._unknown_items
+            and tally.buffers.isdisjoint(self._given_up)
+            and any(size is None or size >= small for size in tally.sizes)
+        )
+
+    def _repeated(self, is_whole: bool) -> Iterator[tuple[NeedlessCopy, set[MapItem]]]:
+        """Each finding with all the items that it speaks for. Outer loops come first."""
+        loops: dict[Frame | None, list[LoopVisit]] = defaultdict(list)
+        for visit in sorted(self._visits, key=lambda each: each.start):
+            loops[visit.spot.frame()].append(visit)
+        told: set[MapItem] = set()
+        for loop, visits in loops.items():
+            for site in self._copied_again(visits) if loop else ():
+                usages = [self._usage_of(visit, site) for visit in visits]
+                found = [usage for usage in usages if usage and usage.can_stay_on_device]
+                if (
+                    site.item in told
+                    or len(found) < len(usages)
+                    or not self._is_worth_telling(site)
+                ):
+                    continue
+                items = {other.item for usage in found for other in usage.copies}
+                told |= items
+                yield (
+                    NeedlessCopy(
+                        CopyWaste.IN_EVERY_STEP,
+                        site.item,
+                        site.is_to_device,
+                        _one_of(self._tallies[site].sizes),
+                        is_whole and self._unsteady.isdisjoint(visits),
+                        loop,
+                        all(site.item in usage.local_items for usage in found),
+                        any(usage.device_writes for usage in found),
+                    ),
+                    items,
+                )
+
+    def _copied_again(self, visits: Sequence[LoopVisit]) -> dict[CopySite, None]:
+        usages = (usage for visit in visits for usage in self._visits[visit].values())
+        return {
+            site: None for each in usages for site, steps in each.copies.items() if len(steps) > 1
+        }
+
+    def _usage_of(self, visit: LoopVisit, site: CopySite) -> LoopUsage | None:
+        """None unless the item means one buffer throughout, which stays in our sight."""
+        found = [(b, usage) for b, usage in self._visits[visit].items() if site in usage.copies]
+        return found[0][1] if len(found) == 1 and found[0][0].escaped_at > visit.end else None
+
+
+def _one_of(sizes: set[int | None]) -> int | None:
+    return next(iter(sizes)) if len(sizes) == 1 else None

@@ -1,0 +1,211 @@
+"""OpenMP's reference counts: what entering, leaving and updating do to the buffers they name."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from omp_lsp.analysis.data.judging.board import Board
+from omp_lsp.analysis.data.judging.copying import copy
+from omp_lsp.analysis.data.judging.footprints import ByteSet, covers, may_overlap, sticks_out
+from omp_lsp.analysis.data.judging.state import FOR_EVER, Damage, Flaw, ItemUse, Presence
+from omp_lsp.analysis.data.results import DataConstruct
+from omp_lsp.analysis.data.tracing.trace import DirectiveRun, MapEntry, MapType
+from omp_lsp.analysis.data.values.numbers import HOST_DEVICE, MAY_BE_ZERO, taint_of
+from omp_lsp.analysis.data.values.pointers import Buffer
+
+_MAPS_NOTHING = MapType.LITERAL | MapType.PRIVATE | MapType.ATTACH
+_ATTACHES = MapType.POINTER_AND_OBJECT | MapType.ATTACH
+_STRUCTURED = (DataConstruct.TARGET, DataConstruct.DATA)
+
+
+def extent_of(entry: MapEntry) -> ByteSet:
+    assert entry.begin
+    return ByteSet(entry.begin.offset, entry.begin.offset + entry.size)
+
+
+def sections(offload: DirectiveRun) -> Iterator[tuple[Buffer, ItemUse]]:
+    """The entries that map a range of the host's memory."""
+    for entry in offload.entries:
+        if entry.begin and entry.size != 0 and not entry.has(_MAPS_NOTHING):
+            yield entry.begin.buffer, ItemUse(offload, entry)
+
+
+def enter(board: Board, offload: DirectiveRun) -> None:
+    for buffer, uses in _followed(board, offload):
+        for extent, group in _by_presence(board, buffer, uses):
+            _enter_range(board, buffer, extent, group)
+    for entry in offload.entries:
+        if entry.has(_ATTACHES) and entry.base:
+            _attach(board, entry)
+
+
+def leave(board: Board, offload: DirectiveRun) -> None:
+    for buffer, uses in _followed(board, offload):
+        for extent, group in _by_presence(board, buffer, uses):
+            if presence := _at(board, buffer, extent):
+                _leave_range(board, buffer, presence, group)
+
+
+def update(board: Board, offload: DirectiveRun) -> None:
+    for buffer, uses in _followed(board, offload):
+        for use in uses:
+            extent = extent_of(use.entry)
+            around = board[buffer].around(extent)
+            if len(around) > 1 or (around and sticks_out(extent, around[0].extent)):
+                board.lose(buffer)
+            elif around and use.entry.has(MapType.TO | MapType.FROM):
+                copy(board, buffer, use, extent, use.entry.has(MapType.TO), around[0].least > 0)
+
+
+def use_device(board: Board, buffer: Buffer, offload: DirectiveRun) -> None:
+    """One buffer's state stands for one device."""
+    state = board[buffer]
+    is_elsewhere = state.device not in (None, offload.device) and bool(state.presences)
+    if is_elsewhere or taint_of(offload.device) & HOST_DEVICE:
+        board.lose(buffer)
+    elif state.device != offload.device:
+        board[buffer] = replace(state, device=offload.device)
+
+
+def _followed(board: Board, offload: DirectiveRun) -> Iterator[tuple[Buffer, list[ItemUse]]]:
+    grouped = defaultdict(list)
+    for buffer, use in sections(offload):
+        grouped[buffer].append(use)
+    for buffer, uses in grouped.items():
+        use_device(board, buffer, offload)
+        for _, entry in uses:
+            is_empty = isinstance(entry.size, int) and entry.size < 0
+            if (
+                is_empty
+                or taint_of(entry.size) & MAY_BE_ZERO
+                or (entry.begin and entry.begin.on_device)
+            ):
+                board.lose(buffer)
+        if board.is_known(buffer):
+            yield buffer, uses
+        board.ledger.note_items(board.step, buffer, uses, board.is_known(buffer))
+
+
+def _by_presence(
+    board: Board, buffer: Buffer, uses: Sequence[ItemUse]
+) -> Iterator[tuple[ByteSet, list[ItemUse]]]:
+    """Groups a directive's items by the range that counts them, once for the directive."""
+    groups: dict[ByteSet, list[ItemUse]] = {}
+    for use in uses:
+        extent = extent_of(use.entry)
+        known = dict.fromkeys([*(each.extent for each in board[buffer].presences), *groups])
+        around = [each for each in known if may_overlap(each, extent)]
+        if len(around) > 1 or (around and not _lies_within(buffer, use.entry, around[0])):
+            board.lose(buffer)
+            return
+        groups.setdefault(around[0] if around else extent, []).append(use)
+    for group in groups.values():
+        counted = [use for use in group if _has_own_count(use.entry)]
+        if len(counted) > 1:
+            # The standard counts such a range once, and LLVM's runtime for each item.
+            board.ledger.give_up(buffer)
+            if counted[0].offload.construct not in _STRUCTURED:
+                board.lose(buffer)
+                return
+    yield from groups.items()
+
+
+def _has_own_count(entry: MapEntry) -> bool:
+    is_member = entry.has(MapType.MEMBER_OF) and not entry.has(MapType.POINTER_AND_OBJECT)
+    return not is_member and not entry.is_from_mapper
+
+
+def _lies_within(buffer: Buffer, entry: MapEntry, outer: ByteSet) -> bool:
+    """An item that overlaps a present range must lie within it, or the runtime refuses it."""
+    extent = extent_of(entry)
+    if covers(outer, extent) or entry.has(MapType.IMPLICIT):
+        return True
+    is_whole = buffer.size is not None and covers(outer, ByteSet(0, buffer.size))
+    return (is_whole or extent.low == outer.low) and not sticks_out(extent, outer)
+
+
+def _at(board: Board, buffer: Buffer, extent: ByteSet) -> Presence | None:
+    return next((each for each in board[buffer].presences if each.extent == extent), None)
+
+
+def _enter_range(board: Board, buffer: Buffer, extent: ByteSet, uses: Sequence[ItemUse]) -> None:
+    old = _at(board, buffer, extent)
+    if old is None and any(use.entry.has(MapType.PRESENT) for use in uses):
+        board.lose(buffer)
+        return
+    if old is None:
+        named = next((use for use in uses if use.entry.has(MapType.TO | MapType.FROM)), uses[0])
+        named = named if extent_of(named.entry) == extent else uses[0]
+        new = Presence(extent, 1, 1, named, host_is_newer=True)
+        unset = Flaw(0, Damage.UNSET, extent, extent, board.step.conditions, named)
+        board.add_flaw(buffer, False, unset)
+    else:
+        new = old if old.least >= FOR_EVER else replace(old, least=old.least + 1, most=old.most + 1)
+        new = new if old.least else replace(new, host_is_newer=True)
+    board[buffer] = board[buffer].with_presence(old, new)
+    for use in uses:
+        if use.entry.has(MapType.TO):
+            is_certain = old is None or use.entry.has(MapType.ALWAYS)
+            if is_certain or (old and not old.least):
+                copy(board, buffer, use, extent_of(use.entry), True, is_certain, old is None)
+            else:
+                _note_skipped(board, buffer, use, on_host=False)
+
+
+def _leave_range(board: Board, buffer: Buffer, old: Presence, uses: Sequence[ItemUse]) -> None:
+    least, most = max(old.least - 1, 0), old.most - 1
+    if old.least >= FOR_EVER:
+        least, most = old.least, old.most
+    elif any(use.entry.has(MapType.DELETE) for use in uses):
+        least = most = 0
+    for use in uses:
+        if use.entry.has(MapType.FROM):
+            is_always = use.entry.has(MapType.ALWAYS)
+            if is_always or not least:
+                is_certain = old.least > 0 and (is_always or not most)
+                copy(board, buffer, use, extent_of(use.entry), False, is_certain, not most)
+            else:
+                _note_skipped(board, buffer, use, on_host=True)
+    current = _at(board, buffer, old.extent)
+    assert current
+    new = replace(current, least=least, most=most) if most else None
+    board[buffer] = board[buffer].with_presence(current, new)
+    if not least:
+        board.mend(buffer, False, old.extent)
+        board.ledger.note_unmapped(board.step, buffer, current)
+    if not most:
+        last = next((use for use in uses if use.entry.has(MapType.TO | MapType.FROM)), uses[-1])
+        is_all_written = current.is_all_written
+        board.annotate(buffer, True, old.extent, lambda flaw: _ended(flaw, last, is_all_written))
+        state = board[buffer]
+        left = (each for each in state.unread_on_device if not may_overlap(each[1], old.extent))
+        board[buffer] = replace(state, unread_on_device=frozenset(left))
+
+
+def _ended(flaw: Flaw, use: ItemUse, is_all_written: bool) -> Flaw:
+    return flaw if flaw.ended else replace(flaw, ended=use, is_all_written=is_all_written)
+
+
+def _note_skipped(board: Board, buffer: Buffer, use: ItemUse, on_host: bool) -> None:
+    def noted(flaw: Flaw) -> Flaw:
+        is_better = not flaw.skipped or use.offload.construct not in _STRUCTURED
+        return replace(flaw, skipped=use) if is_better and not flaw.ended else flaw
+
+    board.annotate(buffer, on_host, extent_of(use.entry), noted)
+
+
+def _attach(board: Board, entry: MapEntry) -> None:
+    assert entry.base
+    holder, offset = entry.base.buffer, entry.base.offset
+    slot = ByteSet(offset, offset + 8)
+    around = board[holder].around(slot)
+    if not isinstance(offset, int) or len(around) != 1 or not around[0].least:
+        # The runtime maps a pointer that stands alone, and never unmaps it.
+        if around or entry.has(MapType.POINTER_AND_OBJECT):
+            board.lose(holder)
+        return
+    attached = {each for each in around[0].attached if each[0] != offset}
+    attached |= {(offset, entry.begin.buffer)} if entry.begin else set()
+    new = replace(around[0], attached=frozenset(attached))
+    board[holder] = board[holder].with_presence(around[0], new)
+    board.mend(holder, False, slot)

@@ -1,0 +1,166 @@
+"""The races within one kernel. Each has a witness: two iterations or threads, and an address."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from omp_lsp.analysis.data.judging.faults import frames_of
+from omp_lsp.analysis.data.judging.instances import Instance, Sampler
+from omp_lsp.analysis.data.results import KernelRace, RaceKind
+from omp_lsp.analysis.data.tracing.trace import ATOMIC, LaunchStep, LoopRun, Team, TracedAccess
+from omp_lsp.analysis.data.values.numbers import born_at
+from omp_lsp.analysis.data.values.pointers import Buffer, age_and_taint
+
+Pair = tuple[TracedAccess, TracedAccess, bool]
+"""A write, another access, and whether both have that address in every iteration."""
+
+_MOST_ACCESSES = 48
+"""To one buffer in one loop. Those after them are not compared."""
+
+
+def races_in(step: LaunchStep) -> Iterator[KernelRace]:
+    """At most one for each buffer."""
+    groups: dict[tuple[Buffer, Team, LoopRun | None], list[TracedAccess]] = defaultdict(list)
+    for access in step.accesses:
+        teams = [level for level in access.nest if isinstance(level, Team)]
+        for team in reversed(teams) if access.is_certain and ATOMIC not in access.locks else ():
+            if not (team.is_alone or team.is_synchronized) and _is_shared(access, team, teams):
+                loops = (x for x in access.nest if isinstance(x, LoopRun) and team in x.chunks)
+                groups[access.pointer.buffer, team, next(loops, None)].append(access)
+    told = set()
+    for (buffer, team, loop), accesses in groups.items():
+        if buffer in told or not any(each.is_write for each in accesses):
+            continue
+        accesses = accesses[:_MOST_ACCESSES]
+        pairs = (
+            _across_iterations(team, loop, accesses) if loop else _in_every_thread(team, accesses)
+        )
+        if pair := next(pairs, None):
+            told.add(buffer)
+            yield _described(step, team, accesses, pair)
+
+
+def _is_shared(access: TracedAccess, team: Team, teams: Sequence[Team]) -> bool:
+    buffer = access.pointer.buffer
+    if buffer.born < team.start:
+        return True
+    owners = [each for each in teams if each.start < buffer.born]
+    return bool(buffer.copy_of) and owners[-1] is team
+
+
+def _are_excluded(team: Team, a: TracedAccess, b: TracedAccess) -> bool:
+    common = a.locks & b.locks
+    if team in common or (common and not team.is_league):
+        return True
+    fixed = [{c for c in x.conditions if born_at(c.number) < team.start} for x in (a, b)]
+    return not (fixed[0] <= fixed[1] or fixed[1] <= fixed[0])
+
+
+def _is_same_everywhere(team: Team, access: TracedAccess) -> bool:
+    return access.value is not None and age_and_taint(access.value)[0] < team.start
+
+
+def _across_iterations(
+    team: Team, loop: LoopRun, accesses: Sequence[TracedAccess]
+) -> Iterator[Pair]:
+    instances = Sampler(team, loop).instances(accesses)
+    at: dict[tuple[int, ...], list[tuple[int, Instance]]] = defaultdict(list)
+    for index, found in enumerate(instances):
+        for instance in found:
+            at[instance.place].append((index, instance))
+    is_fixed = [born_at(each.pointer.offset) < loop.start for each in accesses]
+    for met in at.values():
+        if len({instance.chunk for _, instance in met}) < 2:
+            continue
+        # Two chunks of each access are enough for a witness.
+        kept: dict[int, dict[int, Instance]] = defaultdict(dict)
+        for index, instance in met:
+            if len(kept[index]) < 2:
+                kept[index].setdefault(instance.chunk, instance)
+        writes = [index for index in kept if accesses[index].is_write]
+        is_flag = len({accesses[index].value for index in writes}) == 1 and all(
+            _is_same_everywhere(team, accesses[index]) for index in writes
+        )
+        if is_flag and all(is_fixed[index] for index in writes):
+            continue
+        for write in writes:
+            for other in sorted(kept, key=lambda index: accesses[index].is_write):
+                a, b = accesses[write], accesses[other]
+                is_one_variable = is_fixed[write] and is_fixed[other]
+                if (
+                    not _are_excluded(team, a, b)
+                    and not (is_flag and b.is_write)
+                    and any(
+                        _conflict(first, second, b.is_write, is_one_variable)
+                        for first in kept[write].values()
+                        for second in kept[other].values()
+                    )
+                ):
+                    yield a, b, len(kept[write]) > 1 and len(kept[other]) > 1
+
+
+def _conflict(write: Instance, other: Instance, is_write: bool, is_one_variable: bool) -> bool:
+    if write.chunk == other.chunk:
+        return False
+    if write.is_guarded or other.is_guarded:
+        # Data may give each element one owner, or let a single iteration store what it has found.
+        return is_one_variable and not is_write
+    return not is_write or write.value is None or write.value != other.value
+
+
+def _in_every_thread(team: Team, accesses: Sequence[TracedAccess]) -> Iterator[Pair]:
+    """An update of a variable outside any shared loop. One that all repeat has its own rule."""
+    plain = [
+        access
+        for access in accesses
+        if born_at(access.pointer.offset) < team.start
+        and all(born_at(each.number) < team.start for each in access.conditions)
+        and all(
+            not loop.chunks and loop.count is not None and born_at(loop.count) < team.start
+            for loop in access.nest[access.nest.index(team) :]
+            if isinstance(loop, LoopRun)
+        )
+    ]
+    for index, write in enumerate(plain):
+        for read in (
+            plain[:index] if write.is_write and not _is_same_everywhere(team, write) else ()
+        ):
+            frames = [each.spot.frame() for each in (read, write)]
+            is_update = (
+                not read.is_write
+                and (read.pointer.offset, read.nest) == (write.pointer.offset, write.nest)
+                and frames[0] is not None
+                and frames[1] is not None
+                and (frames[0].line == frames[1].line or bool(write.locks))
+            )
+            if is_update and not _are_excluded(team, write, read):
+                yield write, read, True
+
+
+def _described(
+    step: LaunchStep, team: Team, accesses: Sequence[TracedAccess], pair: Pair
+) -> KernelRace:
+    write, other, is_in_every_iteration = pair
+    buffer, common = write.pointer.buffer, write.locks & other.locks
+    if common:
+        is_reduction = any(isinstance(each, Team) for each in common)
+        kind = RaceKind.TEAM_REDUCTION if is_reduction else RaceKind.TEAM_LOCK
+    elif is_in_every_iteration:
+        first = next(
+            each
+            for each in accesses
+            if each is write or each.pointer.offset == other.pointer.offset
+        )
+        kind = RaceKind.SCRATCH if first.is_write else RaceKind.ACCUMULATOR
+    else:
+        kind = RaceKind.ELEMENTS
+    return KernelRace(
+        kind,
+        step.offload.directive,
+        team.directive or step.offload.directive,
+        team.is_league,
+        frames_of(write.spot),
+        frames_of(other.spot),
+        other.is_write,
+        buffer.copy_of or buffer.name.partition(".")[0],
+        bool(buffer.copy_of) and buffer.born > team.start,
+    )

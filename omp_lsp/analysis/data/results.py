@@ -1,0 +1,170 @@
+"""What the data checks find. Plain values, with places as the IR has them."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from omp_lsp.ir.summary import Frame, Frames
+
+
+class DataConstruct(Enum):
+    TARGET = auto()
+    DATA = auto()
+    ENTER = auto()
+    EXIT = auto()
+    UPDATE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class MapItem:
+    """A list item of a directive, written or implicit. Instantiations have equal ones."""
+
+    directive: Frame
+    construct: DataConstruct
+    variable: str
+    """The item without its section."""
+    is_implicit: bool
+    copies_in: bool
+    copies_out: bool
+    name: str = field(compare=False)
+    """As clang prints it, such as `y[0:n]`."""
+    function: str = field(compare=False)
+    """The symbol of the function that holds the directive."""
+
+
+class Mistake(Enum):
+    NOT_COPIED_BACK = auto()
+    PASSED_BY_VALUE = auto()
+    NOT_COPIED_IN = auto()
+    COPIED_BACK_UNSET = auto()
+    STALE_ON_HOST = auto()
+    STALE_ON_DEVICE = auto()
+    STALE_POINTER = auto()
+    OVERWRITTEN = auto()
+    """A copy from the device has replaced what the host had written."""
+    UNMAPPED = auto()
+    UNATTACHED = auto()
+    PAST_SECTION = auto()
+    PAST_ALLOCATION = auto()
+    PAST_PRESENT = auto()
+    """An item overlaps a range that is present, and goes beyond it."""
+
+
+@dataclass(frozen=True, slots=True)
+class MappingFault:
+    """Each chain of frames is an access, then the calls that led to it."""
+
+    mistake: Mistake
+    access: Frames = ()
+    """The one that goes wrong."""
+    is_write: bool = False
+    kernel: Frame | None = None
+    """The directive of the kernel that makes that access."""
+    mapped: MapItem | None = None
+    """The item that put the data on the device, or the object that holds the pointer to it."""
+    written: Frames = ()
+    """Where the value comes from that the access should have seen."""
+    writer: Frame | None = None
+    """The directive of the kernel that wrote it."""
+    skipped: MapItem | None = None
+    """An item that would have copied, had the data not been present."""
+    ended: MapItem | None = None
+    """The item that took the data off the device."""
+    variable: str = ""
+    """Where no item names it."""
+    update_at: Frame | None = None
+    """The host's statement next to which a `target update` of the mapped item would help, and would
+    overwrite nothing newer."""
+    needs_old_values: bool = True
+    """False if the device is known to write all of the mapped item."""
+    sizes: tuple[int, int] | None = None
+    """In bytes, if both are constants: how far the access or section goes, and how far it may."""
+    covers_loop: bool = False
+    """The kernel touches no more than element `i` in iteration `i` of its loop, from 0 on."""
+    is_read_only: bool = False
+    pointer_load: Frames = ()
+    """Where the kernel takes the pointer that it follows out of a mapped object."""
+
+
+class RaceKind(Enum):
+    ACCUMULATOR = auto()
+    """Each iteration reads a variable and then writes it."""
+    SCRATCH = auto()
+    """Each iteration writes a variable before it reads it."""
+    ELEMENTS = auto()
+    TEAM_LOCK = auto()
+    """A `critical` or a lock guards it, which holds only within one team."""
+    TEAM_REDUCTION = auto()
+    """Each team ends a reduction of its own in it."""
+
+
+@dataclass(frozen=True, slots=True)
+class KernelRace:
+    kind: RaceKind
+    kernel: Frame
+    region: Frame
+    """The directive whose teams or threads race."""
+    is_between_teams: bool
+    write: Frames
+    other: Frames
+    other_is_write: bool
+    variable: str
+    """As the IR has it. Empty for memory that is no variable's own."""
+    is_by_value: bool
+    """Clang gives each thread a copy, and only the clauses tell whether the standard does."""
+
+
+class CopyWaste(Enum):
+    UNCHANGED = auto()
+    """Both sides hold the same already."""
+    UNREAD = auto()
+    IN_EVERY_STEP = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class NeedlessCopy:
+    waste: CopyWaste
+    item: MapItem
+    is_to_device: bool
+    size: int | None
+    is_proven: bool
+    """Every execution of the directive was followed."""
+    loop: Frame | None = None
+    """The loop that repeats it."""
+    is_in_loop_function: bool = False
+    """The directive stands in the loop's own function, and each iteration reaches it."""
+    device_writes: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchItem:
+    """What the launches of one kernel do with one variable."""
+
+    item: MapItem
+    is_by_value: bool
+    is_lookup: bool
+    """A pointer that is only looked up among the ranges that are present."""
+    size: int | None
+    is_present: bool | None
+    """None where that is unknown, or differs between launches."""
+    is_read: bool
+    is_written: bool
+    is_written_first: bool
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchReport:
+    directive: Frame
+    kernel: str
+    items: tuple[LaunchItem, ...]
+    unfollowed: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class DataReport:
+    faults: tuple[MappingFault, ...] = ()
+    races: tuple[KernelRace, ...] = ()
+    needless: tuple[NeedlessCopy, ...] = ()
+    launches: tuple[LaunchReport, ...] = ()
+    too_long: tuple[str, ...] = ()
+    """The functions whose execution passed the limit of instructions."""
+    has_unified_memory: bool = False

@@ -1,0 +1,246 @@
+"""The instructions that touch no memory."""
+
+import operator
+from collections.abc import Callable, Hashable, Sequence
+
+from omp_lsp.analysis.data.tracing.memory import Heap, any_value
+from omp_lsp.analysis.data.values.numbers import (
+    FROM_DATA,
+    MAY_BE_ZERO,
+    Formula,
+    Number,
+    Symbol,
+    exact_quotient,
+    number_of,
+    terms_of,
+    unknown,
+)
+from omp_lsp.analysis.data.values.pointers import (
+    Aggregate,
+    BufferPointer,
+    Cell,
+    Condition,
+    Conditions,
+    Storage,
+    Value,
+    age_and_taint,
+    is_positive,
+    is_zero,
+    negation,
+)
+from omp_lsp.ir.listing.instructions import HostInstruction
+
+_MOST_TERMS = 24
+_MOST_FACTORS = 5
+_WIDEST_SHIFT = 30
+"""A wider one packs two values into one register."""
+
+
+def truncated_quotient(dividend: int, divisor: int) -> int:
+    return abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
+
+
+EVALUATED: dict[str, Callable[[int, int], int]] = {
+    "div": truncated_quotient,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "ashr": lambda value, shift: value >> (shift & 63),
+}
+"""The operations whose symbols can be evaluated from their operands."""
+_ORDERS: dict[str, Callable[[Number], Condition | int]] = {
+    "eq": is_zero,
+    "ne": lambda difference: negation(is_zero(difference)),
+    "gt": is_positive,
+    "ge": lambda difference: is_positive(difference + 1),
+    "lt": lambda difference: is_positive(0 - difference),
+    "le": lambda difference: is_positive(1 - difference),
+}
+
+
+class Calculator:
+    """The same operation on the same operands always gives the same symbol."""
+
+    def __init__(self, heap: Heap) -> None:
+        self._heap = heap
+        self._known: dict[Hashable, Formula] = {}
+
+    def compute(
+        self, instruction: HostInstruction, values: Sequence[Value], known: Conditions
+    ) -> Value:
+        opcode = instruction.opcode
+        if opcode in ("bitcast", "ptrtoint", "inttoptr", "addrspacecast", "freeze", "fpext"):
+            return values[0]
+        if opcode in ("sext", "zext", "trunc"):
+            return self._resized(instruction, values[0])
+        if opcode == "icmp":
+            return self._compared(instruction, values[0], values[1])
+        if opcode == "fcmp" and isinstance(values[0], float) and isinstance(values[1], float):
+            order = _ORDERS.get(instruction.modifier[1:])
+            if order and values[0] == values[0] and values[1] == values[1]:
+                return order((values[0] > values[1]) - (values[0] < values[1]))
+        if opcode == "select":
+            return self._selected(values, known)
+        if opcode in ("extractvalue", "insertvalue"):
+            return self._member(instruction, values)
+        if len(values) == 2 and (result := self._binary(instruction, *values)) is not None:
+            return _wrapped(result, instruction.size) if isinstance(result, int) else result
+        return self.opaque(opcode + instruction.modifier, values)
+
+    def opaque(self, operation: str, values: Sequence[Value]) -> Formula:
+        key = (operation, *values)
+        if key not in self._known:
+            born = taint = 0
+            for value in values:
+                self._heap.escape(value)
+                age, mark = age_and_taint(value)
+                born, taint = max(born, age), taint | mark
+            numbers = tuple(value for value in values if isinstance(value, int | Formula))
+            is_evaluable = operation in EVALUATED and len(numbers) == 2
+            symbol = (
+                Symbol(taint, born, operation, numbers) if is_evaluable else Symbol(taint, born)
+            )
+            self._known[key] = number_of(symbol)
+        return self._known[key]
+
+    def number(self, value: Value) -> Number:
+        return value if isinstance(value, int | Formula) else self.opaque("number", [value])
+
+    def truth(self, value: Value, known: Conditions) -> Condition | int:
+        """Whether a value is other than zero, as far as a path's conditions tell."""
+        test = value if isinstance(value, Condition) else negation(is_zero(self.number(value)))
+        if isinstance(test, Condition) and known:
+            return 1 if test in known else 0 if test.negated() in known else test
+        return test
+
+    def quotient(self, dividend: Number, divisor: Number) -> Number:
+        if isinstance(dividend, int) and isinstance(divisor, int) and divisor:
+            return truncated_quotient(dividend, divisor)
+        exact = dividend if divisor == 1 else exact_quotient(dividend, divisor)
+        return self.opaque("div", [dividend, divisor]) if exact is None else exact
+
+    def _binary(self, instruction: HostInstruction, left: Value, right: Value) -> Value | None:
+        opcode, bits = instruction.opcode, instruction.size
+        if opcode in ("add", "or", "xor") and (left == 0 or right == 0):
+            return right if left == 0 else left
+        if isinstance(left, BufferPointer):
+            return self._pointer_arithmetic(opcode, left, right)
+        if opcode == "xor" and bits == 1 and right == 1:
+            return negation(self.truth(left, frozenset()))
+        if not isinstance(left, int | Formula) or not isinstance(right, int | Formula):
+            return None
+        if opcode[0] in "ul" and isinstance(left, int) and isinstance(right, int):
+            left, right = left % (1 << bits), right % (1 << bits)
+        if opcode in ("shl", "ashr", "lshr") and isinstance(right, int) and 0 <= right < bits:
+            if isinstance(left, int):
+                return left << right if opcode == "shl" else left >> right
+            if right <= _WIDEST_SHIFT:
+                return left * (1 << right) if opcode == "shl" else self.quotient(left, 1 << right)
+        if opcode in ("and", "or", "xor") and isinstance(left, int) and isinstance(right, int):
+            return EVALUATED[opcode](left, right)
+        if opcode in ("sdiv", "udiv"):
+            return self.quotient(left, right)
+        if opcode in ("srem", "urem"):
+            return _if_small(left - self.quotient(left, right) * right)
+        if opcode == "mul":
+            return _if_small(left * right)
+        return (
+            _if_small(left + right if opcode == "add" else left - right)
+            if (opcode in ("add", "sub"))
+            else None
+        )
+
+    def _pointer_arithmetic(self, opcode: str, left: BufferPointer, right: Value) -> Value | None:
+        if opcode == "sub" and isinstance(right, BufferPointer):
+            return self._distance(left, right)
+        if opcode in ("add", "sub") and isinstance(right, int | Formula):
+            return left.moved(right if opcode == "add" else 0 - right)
+        return None
+
+    def _distance(self, left: BufferPointer, right: BufferPointer) -> Number:
+        if left.buffer is right.buffer:
+            return left.offset - right.offset
+        return self._address(left) - self._address(right)
+
+    def _address(self, pointer: BufferPointer) -> Number:
+        key = ("address", pointer.buffer)
+        if key not in self._known:
+            self._known[key] = unknown(FROM_DATA, pointer.buffer.born)
+        return self._known[key] + pointer.offset
+
+    def _resized(self, instruction: HostInstruction, value: Value) -> Value:
+        opcode, source = instruction.opcode, instruction.numbers[0]
+        if isinstance(value, int):
+            if opcode == "zext":
+                return value % (1 << source)
+            return -value if source == 1 else _wrapped(value, instruction.size)
+        if opcode == "trunc" and instruction.size == 1:
+            return self.truth(value, frozenset())
+        loses_bits = opcode == "trunc" and (
+            instruction.size < 32 or isinstance(value, BufferPointer)
+        )
+        if (loses_bits and not isinstance(value, Condition)) or (opcode, source) == ("sext", 1):
+            return self.opaque(f"{opcode}{instruction.size}", [value])
+        return value
+
+    def _compared(self, instruction: HostInstruction, left: Value, right: Value) -> Value:
+        predicate = instruction.modifier
+        order = _ORDERS[predicate[-2:]]
+        if isinstance(left, Condition) and right == 0 and predicate in ("eq", "ne"):
+            return left if predicate == "ne" else left.negated()
+        if isinstance(left, BufferPointer) and isinstance(right, BufferPointer):
+            kinds = (left.buffer.storage, right.buffer.storage)
+            is_sure = not (left.may_be_null or right.may_be_null or Storage.FOREIGN in kinds)
+            if is_sure and left.buffer is not right.buffer and predicate in ("eq", "ne"):
+                return int(predicate == "ne")
+            return order(self._distance(left, right))
+        pointer, other = (right, left) if isinstance(right, BufferPointer) else (left, right)
+        if isinstance(pointer, BufferPointer):
+            if other == 0 and not pointer.may_be_null and predicate in ("eq", "ne"):
+                return int(predicate == "ne")
+            difference = self._address(pointer) - self.number(other)
+            return order(difference if pointer is left else 0 - difference)
+        first, second = self.number(left), self.number(right)
+        if predicate[0] == "u":
+            first, second = (_unsigned(each, instruction.size) for each in (first, second))
+        return order(first - second)
+
+    def _selected(self, values: Sequence[Value], known: Conditions) -> Value:
+        test = self.truth(values[0], known)
+        if isinstance(test, int):
+            return values[1] if test else values[2]
+        if values[1] == values[2] or any(
+            isinstance(v, BufferPointer | Aggregate) for v in values[1:]
+        ):
+            return self._heap.merged(list(values[1:]), age_and_taint(test)[1])
+        chosen = self.opaque("select", values)
+        for (symbol,) in chosen.terms:
+            symbol.taint |= MAY_BE_ZERO if 0 in values[1:] else 0
+        return chosen
+
+    def _member(self, instruction: HostInstruction, values: Sequence[Value]) -> Value:
+        whole, at, leaves = values[0], instruction.size, instruction.leaves
+        cells = dict(whole.cells) if isinstance(whole, Aggregate) else {}
+        if len(leaves) != 1:
+            return self.opaque(f"{instruction.opcode}{at}", values)
+        if instruction.opcode == "insertvalue":
+            return Aggregate({**cells, at: Cell(leaves[0].size, leaves[0].scalar, values[1])})
+        return (
+            cells[at].value if at in cells else any_value(leaves[0].scalar, age_and_taint(whole)[1])
+        )
+
+
+def _wrapped(value: int, bits: int) -> int:
+    """As the IR prints it: signed, but for `true`."""
+    half = 1 << (bits - 1)
+    return value & 1 if bits == 1 else (value + half) % (2 * half) - half
+
+
+def _unsigned(number: Number, bits: int) -> Number:
+    return number % (1 << bits) if isinstance(number, int) else number
+
+
+def _if_small(number: Number) -> Number | None:
+    terms = terms_of(number)
+    is_small = len(terms) <= _MOST_TERMS and max(map(len, terms), default=0) <= _MOST_FACTORS
+    return number if is_small else None

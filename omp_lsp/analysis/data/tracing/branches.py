@@ -1,0 +1,117 @@
+"""Where a path goes at the end of a block, and what it then knows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from omp_lsp.analysis.data.tracing.machine import Machine, Route
+from omp_lsp.analysis.data.tracing.trace import Activation
+from omp_lsp.analysis.data.values.numbers import tick
+from omp_lsp.analysis.data.values.pointers import NEVER, Condition, Conditions, Value, is_zero
+from omp_lsp.ir.listing.instructions import BlockLoop, HostInstruction
+
+_EMPTY_LOOP = ("omp.precond.end", "simd.if.end")
+"""Where clang's code goes if a directive's loop has no iteration. We take it to have some."""
+
+
+@dataclass(slots=True)
+class Edge:
+    route: Route
+    values: tuple[Value, ...]
+    """For the `phi`s of the block that it leads to."""
+    ends: BlockLoop | None = None
+    """The loop whose own test has failed, as opposed to a `break`."""
+
+
+Edges = dict[str, list[Edge]]
+
+
+@dataclass(slots=True)
+class LoopPass:
+    """One pass over the body of a loop."""
+
+    loop: BlockLoop
+    conditions: Conditions
+    """Those that hold at its head."""
+    holds_directive: bool = False
+    goes_on: bool | None = None
+    """What its test is made to say."""
+    test: Condition | None = None
+    """Under which it goes on, once the pass has met that."""
+    tested_at: int = NEVER
+
+
+def merge_edges(machine: Machine, edges: Sequence[Edge]) -> Edge:
+    if len(edges) == 1:
+        return edges[0]
+    route, taint = machine.join([edge.route for edge in edges])
+    columns = zip(*(edge.values for edge in edges), strict=True)
+    return Edge(route, tuple(machine.heap.merged(list(column), taint) for column in columns))
+
+
+def successors(
+    machine: Machine,
+    activation: Activation,
+    end: HostInstruction,
+    tested: Sequence[Value],
+    route: Route,
+    iteration: LoopPass | None,
+) -> Iterator[tuple[str, Edge]]:
+    labels = end.labels
+    if len(labels) < 2:
+        yield from ((label, Edge(route, ())) for label in labels)
+    elif end.opcode == "switch":
+        yield from _cases(machine, end, tested[0], route)
+    else:
+        test = machine.calculator.truth(tested[0], route.conditions)
+        yield from _two_ways(activation, labels, test, route, iteration)
+
+
+def _two_ways(
+    activation: Activation,
+    labels: Sequence[str],
+    test: Condition | int,
+    route: Route,
+    iteration: LoopPass | None,
+) -> Iterator[tuple[str, Edge]]:
+    dead = [label in activation.routine.dead_ends for label in labels]
+    leaves = [bool(iteration and label not in iteration.loop.labels) for label in labels]
+    if iteration and iteration.goes_on is not None and leaves[0] != leaves[1]:
+        if not iteration.goes_on or isinstance(test, Condition):
+            test = int(leaves[0] != iteration.goes_on)
+    elif isinstance(test, Condition) and labels[1].startswith(_EMPTY_LOOP):
+        test = 1
+    if isinstance(test, int):
+        yield labels[0 if test else 1], Edge(route, ())
+        return
+    sides = (test, test.negated())
+    is_exit = leaves[0] != leaves[1] and (dead[0] == dead[1] or not dead[leaves[1]])
+    is_loop_test = False
+    if iteration and is_exit and not iteration.test and route.conditions == iteration.conditions:
+        iteration.test, iteration.tested_at, is_loop_test = sides[leaves[0]], tick(), True
+    for side, label in enumerate(labels):
+        edge = Edge(route.fork(), (), iteration.loop if iteration and is_loop_test else None)
+        # Going on after a passed assertion, or to a further time step, is no condition of note.
+        is_usual = dead[1 - side] and not dead[side]
+        is_usual |= bool(iteration and iteration.holds_directive and is_exit and not leaves[side])
+        if not is_loop_test and not is_usual:
+            edge.route.conditions |= {sides[side]}
+        yield label, edge
+
+
+def _cases(
+    machine: Machine, end: HostInstruction, tested: Value, route: Route
+) -> Iterator[tuple[str, Edge]]:
+    number, others = machine.calculator.number(tested), route.conditions
+    for case, label in zip(end.numbers, end.labels[1:], strict=True):
+        test = machine.calculator.truth(is_zero(number - case), route.conditions)
+        if isinstance(test, Condition):
+            edge = Edge(route.fork(), ())
+            edge.route.conditions |= {test}
+            others |= {test.negated()}
+            yield label, edge
+        elif test:
+            yield label, Edge(route.fork(), ())
+            return
+    default = route.fork()
+    default.conditions = others
+    yield end.labels[0], Edge(default, ())

@@ -1,0 +1,283 @@
+"""Executes functions block by block. Paths part at a test that is not decided, and meet again."""
+
+from collections.abc import Collection, Sequence
+
+from omp_lsp.analysis.data.tracing import library, regions
+from omp_lsp.analysis.data.tracing.branches import Edge, Edges, LoopPass, merge_edges, successors
+from omp_lsp.analysis.data.tracing.linker import ResolvedSymbol
+from omp_lsp.analysis.data.tracing.loops import LoopExecutor
+from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Route, Unhandled
+from omp_lsp.analysis.data.tracing.memory import any_value
+from omp_lsp.analysis.data.tracing.offloading import OffloadRuntime
+from omp_lsp.analysis.data.tracing.trace import Activation, Spot
+from omp_lsp.analysis.data.values.numbers import FROM_DATA, FROM_THREAD, Number, note_size, unknown
+from omp_lsp.analysis.data.values.pointers import (
+    Aggregate,
+    Buffer,
+    BufferPointer,
+    Cell,
+    Storage,
+    Value,
+)
+from omp_lsp.ir import names
+from omp_lsp.ir.listing.instructions import BlockLoop, GlobalAddress, HostInstruction, Operand
+from omp_lsp.ir.listing.reader import HostModule
+
+_MOST_IN_HELPER = 30_000
+"""In one call of a function that leads to no directive, which is otherwise left unread."""
+_DEEPEST_CALL = 2000
+_RETURN = ""
+
+
+class TooLong(Exception):
+    """The execution has passed its limit of instructions."""
+
+
+class Executor:
+    def __init__(self, machine: Machine, limit: int, two_sided: Collection[HostModule]) -> None:
+        """`two_sided` are the modules whose code on the device may differ from the host's."""
+        self._machine = machine
+        self._offload = OffloadRuntime(machine)
+        self._loops = LoopExecutor(machine, self._run_blocks, lambda: self.executed < limit // 2)
+        self._two_sided = two_sided
+        self._running: set[ResolvedSymbol] = set()
+        self._too_long: set[ResolvedSymbol] = set()
+        self._limit, self._is_in_helper = limit, False
+        self.executed = 0
+        machine.invoke = self._invoke
+
+    def enter(self, route: Route, home: ResolvedSymbol) -> bool:
+        """Calls a function with unknown arguments. False if it never returns."""
+        assert home.module
+        routine = home.module.routine(home.symbol)
+        arguments = [
+            self._machine.heap.pointer(unknown())
+            if name in routine.pointer_parameters
+            else unknown()
+            for name in routine.parameters
+        ]
+        result = self._run(route, home, arguments, None)
+        self._machine.heap.escape(result)
+        return result is not None
+
+    def _invoke(self, call: CallContext, callee: Value) -> Value | None:
+        machine = self._machine
+        home = (
+            machine.globals.functions.get(callee.buffer)
+            if isinstance(callee, BufferPointer)
+            else None
+        )
+        if home is None:
+            return library.unfollowed(machine, call, "a call through a pointer")
+        call.name = symbol = home.symbol
+        if "omp_is_initial_device" in symbol:
+            return int(machine.launch is None)
+        if home.module is None or library.is_modelled(symbol):
+            handlers = (self._offload.call, regions.call, library.call)
+            results = (handler(machine, call) for handler in handlers)
+            return next(result for result in results if result is not Unhandled.CALL)
+        if symbol.startswith(names.KERNEL_PREFIX) and self._offload.has_pending_launch:
+            return self._offload.launch(call, callee)
+        if reason := self._obstacle(home):
+            return library.unfollowed(machine, call, f"`{library.spelled(symbol)}`, {reason}")
+        if self._is_in_helper or machine.launch or home in machine.symbols.offloading:
+            return self._run(call.route, home, call.arguments, call.spot)
+        return self._run_helper(call, home)
+
+    def _obstacle(self, home: ResolvedSymbol) -> str | None:
+        assert home.module
+        if home in self._running or len(self._running) > _DEEPEST_CALL:
+            return "which is recursive"
+        if home in self._too_long:
+            return "which is too long"
+        if self._machine.launch and home.module in self._two_sided:
+            return "whose file has code for the device alone"
+        return None if home.module.routine(home.symbol).order else "which jumps into a loop"
+
+    def _run_helper(self, call: CallContext, home: ResolvedSymbol) -> Value | None:
+        machine, route = self._machine, call.route
+        before, steps, limit = route.fork(), len(machine.steps), self._limit
+        recorded = len(machine.sink or ())
+        self._limit, self._is_in_helper = min(limit, self.executed + _MOST_IN_HELPER), True
+        try:
+            return self._run(route, home, call.arguments, call.spot)
+        except TooLong:
+            if self.executed > limit:
+                raise
+        finally:
+            self._limit, self._is_in_helper = limit, False
+        del machine.steps[steps:]
+        del (machine.sink or [])[recorded:]
+        route.become(before)
+        self._too_long.add(home)
+        return library.unfollowed(
+            machine, call, f"`{library.spelled(home.symbol)}`, which is too long"
+        )
+
+    def _run(
+        self, route: Route, home: ResolvedSymbol, arguments: Sequence[Value], caller: Spot | None
+    ) -> Value | None:
+        assert home.module
+        machine, routine = self._machine, home.module.routine(home.symbol)
+        activation = Activation(home.module, routine, caller)
+        activation.registers.update(zip(routine.parameters, arguments, strict=False))
+        for extra in arguments[len(routine.parameters) :]:
+            machine.heap.escape(extra)
+        for name, size in routine.copied_parameters.items():
+            source = machine.heap.pointer(self._value(activation, name))
+            copy = activation.registers[name] = self._allocate(activation, name, size)
+            library.copy(machine, route, caller or Spot(activation, ""), copy, source, size)
+        if routine.catches and not names.is_host_library(home.symbol):
+            machine.gaps[f"the `catch` in `{library.spelled(home.symbol)}`"] = None
+        edges: Edges = {next(iter(routine.blocks)): [Edge(route, ())]}
+        self._running.add(home)
+        try:
+            self._run_blocks(activation, routine.order, edges, None)
+        finally:
+            self._running.remove(home)
+            activation.registers.clear()
+        if _RETURN not in edges:
+            return None
+        for edge in edges[_RETURN]:
+            for local in activation.locals:
+                edge.route.memory = edge.route.memory.with_value(local, None)
+        returned = merge_edges(machine, edges[_RETURN])
+        route.become(returned.route)
+        return returned.values[0] if returned.values else 0
+
+    def _run_blocks(
+        self,
+        activation: Activation,
+        order: Sequence[str | BlockLoop],
+        edges: Edges,
+        iteration: LoopPass | None,
+    ) -> None:
+        for item in order:
+            if isinstance(item, str):
+                if item in edges:
+                    entry = merge_edges(self._machine, edges.pop(item))
+                    self._run_block(activation, item, entry, edges, iteration)
+            elif item.header in edges:
+                entry = merge_edges(self._machine, edges.pop(item.header))
+                for label, left in self._loops.run(activation, item, entry).items():
+                    edges.setdefault(label, []).extend(left)
+
+    def _run_block(
+        self,
+        activation: Activation,
+        label: str,
+        entry: Edge,
+        edges: Edges,
+        iteration: LoopPass | None,
+    ) -> None:
+        blocks, registers, route = activation.routine.blocks, activation.registers, entry.route
+        phis, body, end = blocks[label]
+        self.executed += len(body) + 1
+        if self.executed > self._limit:
+            raise TooLong
+        for phi, merged in zip(phis, entry.values, strict=True):
+            registers[phi.result] = merged
+        for instruction in body:
+            value = self._execute(activation, instruction, route)
+            if value is None:
+                return
+            registers[instruction.result] = value
+        tested = tuple(self._value(activation, operand) for operand in end.operands)
+        if end.opcode == "ret":
+            edges.setdefault(_RETURN, []).append(Edge(route, tested))
+            return
+        for target, edge in successors(self._machine, activation, end, tested, route, iteration):
+            values = (phi.operands[phi.labels.index(label)] for phi in blocks[target].phis)
+            edge.values = tuple(self._value(activation, operand) for operand in values)
+            edges.setdefault(target, []).append(edge)
+
+    def _value(self, activation: Activation, operand: Operand) -> Value:
+        if isinstance(operand, str):
+            value = activation.registers.get(operand)
+            return unknown() if value is None else value
+        if isinstance(operand, GlobalAddress):
+            pointer = self._machine.globals.address(activation.module, operand)
+            buffer = pointer.buffer
+            if (
+                self._machine.launch
+                and buffer.storage is Storage.GLOBAL
+                and not buffer.is_declare_target
+            ):
+                # The device has a copy of it by a rule that the host's IR does not show.
+                self._machine.heap.escape_all([buffer], since=0)
+            return pointer
+        return unknown() if operand is None else operand
+
+    def _execute(
+        self, activation: Activation, instruction: HostInstruction, route: Route
+    ) -> Value | None:
+        machine, opcode = self._machine, instruction.opcode
+        known = activation.registers
+        values = [
+            known[each] if type(each) is str and each in known else self._value(activation, each)
+            for each in instruction.operands
+        ]
+        if opcode == "getelementptr":
+            distance: Number = instruction.size
+            for index, scale in zip(values[1:], instruction.numbers, strict=True):
+                distance = distance + machine.calculator.number(index) * scale
+            if isinstance(values[0], int):
+                return distance + values[0]
+            return machine.heap.pointer(values[0]).moved(distance)
+        if opcode == "call":
+            spot = Spot(activation, instruction.location)
+            return self._invoke(
+                CallContext(route, "", values[1:], spot, instruction.leaves), values[0]
+            )
+        if opcode in ("load", "store", "update"):
+            return self._access(Spot(activation, instruction.location), instruction, route, values)
+        if opcode == "alloca":
+            size = machine.calculator.number(values[0]) * instruction.size
+            return self._allocate(activation, instruction.result, size)
+        if opcode == "fence":
+            machine.synchronize()
+            return 0
+        return machine.calculator.compute(instruction, values, route.conditions)
+
+    @staticmethod
+    def _allocate(activation: Activation, name: str, size: Number) -> BufferPointer:
+        note_size(size)
+        activation.locals.append(Buffer(Storage.STACK, name[1:], size))
+        return BufferPointer(activation.locals[-1])
+
+    def _access(
+        self, spot: Spot, instruction: HostInstruction, route: Route, values: Sequence[Value]
+    ) -> Value:
+        machine, leaves, size = self._machine, instruction.leaves, instruction.size
+        pointer, is_atomic = machine.heap.pointer(values[0]), bool(instruction.modifier)
+        leaf = leaves[0] if len(leaves) == 1 else None
+        result: Value = 0
+        if instruction.opcode != "store":
+            # Storing to a bit field, or passing a struct in registers, also reads its neighbours.
+            is_certain = bool(leaf) and not instruction.result.startswith("%bf.load")
+            is_certain &= not self._offload.is_capture(pointer)
+            machine.record(
+                route, spot, pointer, size, is_certain=is_certain, cell=leaf, is_atomic=is_atomic
+            )
+            if leaf:
+                result = machine.read(route, pointer, leaf, is_atomic)
+            else:
+                result = Aggregate(machine.cells_in(route, pointer, size))
+        if instruction.opcode != "load":
+            stored = values[1]
+            if instruction.opcode == "update":
+                machine.heap.escape(stored)
+                stored = any_value(leaves[0].scalar, FROM_THREAD)
+            elif isinstance(instruction.operands[1], str) and machine.was_taken_as_fixed(pointer):
+                machine.heap.escape(stored)
+                stored = unknown(FROM_DATA)
+            cell = Cell(size, leaf.scalar, stored) if leaf else None
+            machine.record(
+                route, spot, pointer, size, is_write=True, cell=cell, is_atomic=is_atomic
+            )
+            if cell:
+                machine.write(route, pointer, cell)
+            else:
+                cells = dict(stored.cells) if isinstance(stored, Aggregate) else {}
+                machine.overwrite(route, pointer, size, cells)
+        return result

@@ -1,0 +1,267 @@
+"""The offloading runtime: turns its calls into the steps of a trace."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from omp_lsp.analysis.data.results import DataConstruct
+from omp_lsp.analysis.data.tracing import library
+from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Unhandled
+from omp_lsp.analysis.data.tracing.regions import source_location
+from omp_lsp.analysis.data.tracing.trace import (
+    DataStep,
+    DirectiveRun,
+    LaunchStep,
+    MapEntry,
+    MapType,
+)
+from omp_lsp.analysis.data.values.numbers import HOST_DEVICE, Number, note_size, tick, unknown
+from omp_lsp.analysis.data.values.pointers import BufferPointer, Cell, Storage, Value
+from omp_lsp.ir.listing.instructions import BY_VALUE_MARK, CAPTURE_MARK, Scalar
+
+_BLIND_LAUNCHES = 2
+_DEFAULT_DEVICE = -1
+_KERNEL_ARRAYS = (8, 16, 24, 32, 40, 48)
+"""Where `__tgt_kernel_arguments` has the bases, starts, sizes, types, names and mappers."""
+_UNFOLLOWED = MapType.HOLD | MapType.NON_CONTIGUOUS
+
+
+class OffloadRuntime:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._pending: DirectiveRun | None = None
+        self._is_pending = False
+        self._launched: Counter[object] = Counter()
+        self._regions: dict[Value, DirectiveRun] = {}
+        """Each `enter data` or `target data` by its array of bases, which the latter uses again."""
+        self._captures: dict[str, BufferPointer] = {}
+        self._capturing: BufferPointer | None = None
+        self._components: list[tuple[Sequence[Value], object]] = []
+        """What a mapper has pushed, each with the loop and the conditions under which it did."""
+        self._host_device = unknown(HOST_DEVICE, born=0)
+        self._default_device = library.allocate(machine, 4, is_zeroed=True)
+
+    @property
+    def has_pending_launch(self) -> bool:
+        """A launch is made to fail, so that the host's copy of the kernel is called next."""
+        return self._is_pending
+
+    def is_capture(self, pointer: BufferPointer) -> bool:
+        """Whether this load only hands a variable to a region that changes it."""
+        found, self._capturing = self._capturing == pointer, None
+        return found
+
+    def call(self, machine: Machine, context: CallContext) -> Value | Unhandled:
+        name, arguments = context.name, context.arguments
+        if name.startswith("__tgt_target_kernel"):
+            return self._prepare_launch(context)
+        if name.startswith("__tgt_target_data_"):
+            return self._move_data(context)
+        if name.startswith(BY_VALUE_MARK):
+            machine.heap.pointer(arguments[0]).buffer.copy_of = name.removeprefix(BY_VALUE_MARK)
+        elif name.startswith(CAPTURE_MARK):
+            self._capturing = machine.heap.pointer(arguments[0])
+            self._captures[name.removeprefix(CAPTURE_MARK)] = self._capturing
+        elif name == "__tgt_push_mapper_component":
+            self._components.append((arguments[1:], self._circumstances(context)))
+        elif name == "__tgt_mapper_num_components":
+            return len(self._components)
+        else:
+            return self._routine(context)
+        return 0
+
+    def launch(self, context: CallContext, kernel: Value) -> Value | None:
+        machine, offload, self._is_pending = self._machine, self._pending, False
+        captures, self._captures = self._captures, {}
+        if offload is None:
+            for argument in context.arguments:
+                machine.heap.escape(argument)
+            machine.globals.escape(machine.heap.now(), only_on_device=True)
+            return 0
+        offload.kernel = context.name
+        step = LaunchStep(offload=offload, captures=captures)
+        machine.append(context.route, step)
+        conditions = context.route.conditions
+        with machine.at_once(context.route, step):
+            result = 0 if self._tells_nothing_new(context) else machine.invoke(context, kernel)
+        context.route.conditions = conditions
+        machine.has_thread_limit_one, machine.heap.blind_write_at = False, tick()
+        for access in step.accesses:
+            access.pointer.buffer.is_offloaded = True
+        for pointer in captures.values():
+            pointer.buffer.is_offloaded = True
+        return result
+
+    def _tells_nothing_new(self, context: CallContext) -> bool:
+        """A kernel that reaches only buffers out of our sight is worth reading just for races."""
+        buffers = [each.buffer for each in context.arguments if isinstance(each, BufferPointer)]
+        pattern = (context.name, *map(buffers.index, buffers))
+        self._launched[pattern] += 1
+        step, is_blind = self._machine.launch, all(each.has_escaped for each in buffers)
+        is_blind &= not self._machine.symbols.declare_target and not (step and step.captures)
+        return is_blind and self._launched[pattern] > _BLIND_LAUNCHES
+
+    def _routine(self, context: CallContext) -> Value | Unhandled:
+        machine, name, arguments = self._machine, context.name, context.arguments
+        if name in ("omp_get_initial_device", "omp_get_num_devices"):
+            return self._host_device
+        if name == "omp_get_default_device":
+            return self._device(context, _DEFAULT_DEVICE)
+        if name == "omp_set_default_device":
+            machine.write(
+                context.route, self._default_device, Cell(4, Scalar.INTEGER, arguments[0])
+            )
+        elif name == "omp_get_mapped_ptr" and isinstance(arguments[0], BufferPointer):
+            return arguments[0]._replace(on_device=True, may_be_null=True)
+        elif name == "omp_target_memcpy":
+            for place, is_target in ((1, False), (0, True)):
+                pointer = machine.heap.pointer(arguments[place])
+                machine.heap.escape_all(pointer.buffer.pointees)
+                library.touch(machine, context, pointer, None, may_write=is_target)
+        elif name not in ("omp_target_is_present", "omp_target_is_accessible"):
+            return Unhandled.CALL
+        else:
+            machine.gaps[f"what `{name}` decides"] = None
+        return unknown()
+
+    def _device(self, context: CallContext, number: Value) -> Number:
+        machine = self._machine
+        if number == _DEFAULT_DEVICE:
+            number = machine.heap.load(
+                context.route.memory, self._default_device, 4, Scalar.INTEGER
+            )
+        return machine.calculator.number(number)
+
+    def _prepare_launch(self, context: CallContext) -> int:
+        machine, memory = self._machine, context.route.memory
+        block = machine.heap.pointer(context.arguments[5])
+        count = machine.heap.load(memory, block.moved(4), 4, Scalar.INTEGER)
+        arrays = [
+            machine.heap.load(memory, block.moved(at), 8, Scalar.POINTER) for at in _KERNEL_ARRAYS
+        ]
+        self._pending = self._offload(context, DataConstruct.TARGET, count, arrays)
+        self._is_pending = True
+        machine.has_thread_limit_one = context.arguments[3] == 1
+        _discard(context, [block, *arrays[:3]])
+        return 1
+
+    def _move_data(self, context: CallContext) -> int:
+        machine, name, (_, _, count, *arrays) = self._machine, context.name, context.arguments
+        is_end = "_end" in name and arrays[0] in self._regions
+        offload: DirectiveRun | None
+        if is_end:
+            offload = self._regions[arrays[0]]
+            offload.construct = DataConstruct.DATA
+        else:
+            constructs = {
+                "begin": DataConstruct.ENTER,
+                "end": DataConstruct.EXIT,
+                "update": DataConstruct.UPDATE,
+            }
+            offload = self._offload(context, constructs[name.split("_")[5]], count, arrays[:6])
+        if offload:
+            machine.append(context.route, DataStep(offload=offload, is_end=is_end))
+        if offload and "_begin" in name:
+            self._regions[arrays[0]] = offload
+        elif "_begin" in name:
+            self._regions.pop(arrays[0], None)
+        if "_begin" in name and self._return_addresses(context, count, arrays):
+            _discard(context, arrays[1:3])
+        else:
+            _discard(context, arrays[:3])
+        return 0
+
+    def _return_addresses(
+        self, context: CallContext, count: Value, arrays: Sequence[Value]
+    ) -> bool:
+        """Answers `use_device_ptr` and `use_device_addr`. False if the directive has neither."""
+        found = False
+        for index in range(count) if isinstance(count, int) else ():
+            kind, base, begin = (self._element(context, arrays[n], index) for n in (3, 0, 1))
+            if isinstance(kind, int) and kind & MapType.RETURN_PARAMETER:
+                address = begin if kind & MapType.POINTER_AND_OBJECT else base
+                if isinstance(address, BufferPointer):
+                    slot = self._machine.heap.pointer(arrays[0]).moved(8 * index)
+                    cell = Cell(8, Scalar.POINTER, address._replace(on_device=True))
+                    self._machine.write(context.route, slot, cell)
+                found = True
+        return found
+
+    def _element(self, context: CallContext, array: Value, index: int) -> Value:
+        if not isinstance(array, BufferPointer):
+            return 0
+        memory = context.route.memory
+        return self._machine.heap.load(memory, array.moved(8 * index), 8, Scalar.INTEGER)
+
+    def _offload(
+        self, context: CallContext, construct: DataConstruct, count: Value, arrays: Sequence[Value]
+    ) -> DirectiveRun | None:
+        """None where the directive cannot be followed. All that it names has then escaped."""
+        machine = self._machine
+        directive = source_location(machine, context)
+        entries = self._entries(context, count, arrays) if machine.sink is None else None
+        if entries is None or directive is None:
+            for array in arrays[:2]:
+                machine.heap.escape(array)
+            machine.gaps["a directive in a parallel region, or behind a function pointer"] = None
+            return None
+        for entry in entries:
+            for pointer in filter(None, (entry.begin, entry.base)):
+                pointer.buffer.is_offloaded = True
+            if entry.has(_UNFOLLOWED):
+                machine.heap.escape(entry.begin)
+                machine.heap.escape(entry.base)
+        device = self._device(context, context.arguments[1])
+        return DirectiveRun(construct, directive, context.spot, device, tuple(entries))
+
+    def _entries(
+        self, context: CallContext, count: Value, arrays: Sequence[Value]
+    ) -> list[MapEntry] | None:
+        if not isinstance(count, int):
+            return None
+        entries = []
+        for index in range(count):
+            base, begin, size, kind, name, mapper = (
+                self._element(context, a, index) for a in arrays
+            )
+            if not isinstance(kind, int):
+                return None
+            row = (base, begin, size, kind, name)
+            if isinstance(mapper, BufferPointer):
+                entries += self._through_mapper(context, mapper, row)
+            else:
+                entries.append(self._entry(row, is_from_mapper=False))
+        return entries
+
+    def _entry(self, row: Sequence[Value], is_from_mapper: bool) -> MapEntry:
+        base, begin, length, kind, name = row
+        assert isinstance(kind, int)
+        size = self._machine.calculator.number(length)
+        note_size(size)
+        text = name.buffer.text[1:].partition(";")[0] if isinstance(name, BufferPointer) else ""
+        # Clang has no name for the object of a method, nor for the bounds of a variable array.
+        text = "*this" if text == "unknown" and isinstance(begin, BufferPointer) else text
+        pointers = [each if isinstance(each, BufferPointer) else None for each in (begin, base)]
+        return MapEntry(text, MapType(kind), pointers[0], size, pointers[1], is_from_mapper)
+
+    def _through_mapper(
+        self, context: CallContext, mapper: BufferPointer, row: Sequence[Value]
+    ) -> list[MapEntry]:
+        machine = self._machine
+        self._components = []
+        steps, here = len(machine.steps), self._circumstances(context)
+        machine.invoke(CallContext(context.route.fork(), "", [0, *row], context.spot), mapper)
+        del machine.steps[steps:]
+        if all(under == here and isinstance(each[3], int) for each, under in self._components):
+            return [self._entry(each, is_from_mapper=True) for each, _ in self._components]
+        machine.heap.escape(row[1])
+        return [self._entry(row, is_from_mapper=True)]
+
+    def _circumstances(self, context: CallContext) -> object:
+        return len(self._machine.heap.exposed), context.route.conditions
+
+
+def _discard(context: CallContext, arrays: Sequence[Value]) -> None:
+    """Their old pointers would otherwise meet new ones where paths join, and both would escape."""
+    for array in arrays:
+        if isinstance(array, BufferPointer) and array.buffer.storage is Storage.STACK:
+            context.route.memory = context.route.memory.with_value(array.buffer, None)

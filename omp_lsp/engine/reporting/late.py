@@ -1,0 +1,107 @@
+"""What the data checks add to a report, which an editor gets after all the rest."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from omp_lsp.analysis.data.results import LaunchItem, LaunchReport
+from omp_lsp.engine.reporting.selection import Agenda
+from omp_lsp.engine.run import Run
+from omp_lsp.engine.supply.programs import ProgramStore
+from omp_lsp.facts.data import DATA, ProgramData
+from omp_lsp.model import Direction, Finding, Kernel, MappedVariable, Report, Span, Transfers
+from omp_lsp.rules.catalog import RULES
+from omp_lsp.source.editing.rewrite import shared_ends
+
+
+def with_transfers(
+    kernels: Iterable[Kernel], programs: Sequence[ProgramStore]
+) -> tuple[Kernel, ...]:
+    transfers = {
+        (each.image.program.name, each.image.arch, launch.kernel): _transfers(launch)
+        for each in programs
+        if DATA in each.known
+        for launch in cast(ProgramData, each.known[DATA]).report.launches
+    }
+    return tuple(
+        replace(kernel, transfers=found)
+        if (found := transfers.get((kernel.program, kernel.arch, kernel.symbol)))
+        else kernel
+        for kernel in kernels
+    )
+
+
+def _transfers(launch: LaunchReport) -> Transfers:
+    variables = (
+        MappedVariable(
+            each.item.name,
+            _direction(each),
+            each.item.is_implicit,
+            each.size,
+            each.is_present,
+            each.is_read,
+            each.is_written,
+            each.is_written_first,
+        )
+        for each in launch.items
+    )
+    return Transfers(tuple(variables), launch.unfollowed)
+
+
+def _direction(each: LaunchItem) -> Direction:
+    if each.is_by_value or each.is_lookup:
+        return Direction.VALUE if each.is_by_value else Direction.LOOKUP
+    return Direction("to" * each.item.copies_in + "from" * each.item.copies_out or "alloc")
+
+
+def keep_data_findings(run: Run, agenda: Agenda, report: Report) -> None:
+    late = set(agenda.diagnoses) - set(agenda.without(DATA).diagnoses)
+    findings = [f for f in report.findings if f.code in RULES and RULES[f.code].diagnoses in late]
+    texts = {span.path: run.texts.text(span.path).data for f in findings for span in _spans(f)}
+    run.shared.late_findings.put(_project(run), (findings, texts))
+
+
+def with_last_data_findings(run: Run, agenda: Agenda, early: Report) -> Report:
+    """Those on lines that the edit has left alone, so that they do not blink at each keystroke."""
+    findings, texts = run.shared.late_findings.get(_project(run)) or ((), {})
+    if not findings or early.failed or DATA not in agenda.facts:
+        return early
+    edits = {path: _EditedLines(old, run.texts.text(path).data) for path, old in texts.items()}
+    kept = (_moved(each, edits) for each in findings)
+    return replace(early, findings=(*early.findings, *filter(None, kept)))
+
+
+class _EditedLines:
+    def __init__(self, old: bytes, new: bytes) -> None:
+        before, after = old.splitlines(), new.splitlines()
+        self._head, tail = shared_ends(before, after)
+        self._tail_start, self._shift = len(before) - tail, len(after) - len(before)
+
+    def moved(self, span: Span) -> Span | None:
+        if span.end_line <= self._head:
+            return span
+        if span.line > self._tail_start:
+            return replace(span, line=span.line + self._shift, end_line=span.end_line + self._shift)
+        return None
+
+
+def _moved(finding: Finding, edits: Mapping[Path, _EditedLines]) -> Finding | None:
+    moved = {span: new for span in _spans(finding) if (new := edits[span.path].moved(span))}
+    if not moved.keys() >= set(_spans(finding)):
+        return None
+    return replace(
+        finding,
+        span=moved[finding.span],
+        related=tuple(replace(each, span=moved[each.span]) for each in finding.related),
+        kernels=tuple(moved[span] for span in finding.kernels),
+    )
+
+
+def _spans(finding: Finding) -> list[Span]:
+    return [finding.span, *finding.kernels, *(each.span for each in finding.related)]
+
+
+def _project(run: Run) -> Hashable:
+    snapshot = run.snapshot
+    return snapshot.root, snapshot.paths, snapshot.settings

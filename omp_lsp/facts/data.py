@@ -1,0 +1,19 @@
+"""What the data checks find in one program."""
+
+from dataclasses import dataclass
+
+from omp_lsp.analysis.data.results import DataReport
+from omp_lsp.facts.fact import Fact, Level
+from omp_lsp.facts.sources import Sources
+
+
+@dataclass(frozen=True, slots=True)
+class ProgramData:
+    report: DataReport
+    sources: Sources
+    has_other_builds: bool = False
+    """An `#if` or an `assert` may hide code that uses the data."""
+
+
+DATA: Fact[ProgramData] = Fact("data checks", Level.PROGRAM)
+"""An editor's first report of an edit goes out without it."""

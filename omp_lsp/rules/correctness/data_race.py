@@ -1,0 +1,134 @@
+"""`data-race`: two threads or teams of one kernel touch the same place, and one of them writes."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from omp_lsp.analysis.data.results import KernelRace, RaceKind
+from omp_lsp.facts.data_places import DATA_PLACES, AccessPlace, DataPlaces, WrittenDirective
+from omp_lsp.facts.fact import Facts
+from omp_lsp.model import Related, Severity
+from omp_lsp.rules.diagnosis import Diagnosis
+from omp_lsp.rules.remedies.clauses import DirectiveChange, draft
+from omp_lsp.rules.remedies.remedy import Remedy
+from omp_lsp.rules.rule import Rule
+from omp_lsp.source.directives import edits
+from omp_lsp.source.directives.clauses import OmpDirective
+from omp_lsp.source.directives.statements import directives_in, region_of
+from omp_lsp.source.directives.variables import reduction_operator
+from omp_lsp.source.editing.rewrite import Change
+
+_OWN_COPY = ("private", "firstprivate", "lastprivate", "linear", "reduction")
+
+
+def check(facts: Facts) -> Iterator[Diagnosis]:
+    places = facts[DATA_PLACES]
+    for race in places.report.races:
+        write = places.access(race.write, race.variable)
+        region = places.directive(race.region)
+        if not write or _has_own_copies(places, race, write, region):
+            continue
+        other = places.access(race.other, race.variable)
+        who = "team" if race.is_between_teams else "thread"
+        related = [
+            Related(places.sources.directive(race.region), f"the {who}s start here"),
+            *places.told(write, f"one {who} writes it here"),
+            *places.told(other, f"another {'writes' if race.other_is_write else 'reads'} it here"),
+        ]
+        message = _message(race, f"`{write.name}`" if write.name else "this", who, write.is_indexed)
+        finding = RULE.finding(
+            message, write.span, dict.fromkeys(related), subject=write.name, function=write.function
+        )
+        yield Diagnosis(finding, tuple(_remedies(places, race, write)), places.kernels(race.kernel))
+
+
+def _message(race: KernelRace, name: str, who: str, is_indexed: bool) -> str:
+    return {
+        RaceKind.ACCUMULATOR: f"several {who}s update {name} at once, so updates are lost; use a "
+        "`reduction`, or make the update `atomic`",
+        RaceKind.SCRATCH: f"the {who}s share {name}, so each overwrites the others' values; "
+        + (
+            "give each its own"
+            if is_indexed
+            else "declare it inside the loop, or make it `private`"
+        ),
+        RaceKind.ELEMENTS: f"one iteration writes an element of {name} that another "
+        f"{'writes too' if race.other_is_write else 'reads'}, so their order matters; "
+        + ("give each element one writer" if race.other_is_write else "write to a second array"),
+        RaceKind.TEAM_LOCK: f"`critical` and locks exclude only the threads of one team, so the "
+        f"teams still race on {name}; use `atomic` or a `reduction`",
+        RaceKind.TEAM_REDUCTION: f"each team ends a reduction of its own in {name}, so the teams "
+        "race on it; put the `reduction` on `teams` too",
+    }[race.kind]
+
+
+def _names(directive: OmpDirective, clauses: Sequence[str], name: str) -> bool:
+    items = (item.text for clause in directive.named(*clauses) for item in clause.items)
+    return any(re.match(rf"{re.escape(name)}\s*(\[|$)", item) for item in items)
+
+
+def _around(places: DataPlaces, race: KernelRace, write: AccessPlace) -> list[OmpDirective]:
+    """The directives from the kernel's own down to the write, where one text holds them all."""
+    kernel = places.directive(race.kernel)
+    if not kernel or kernel.path != write.span.path:
+        return []
+    text = places.sources.text(kernel.path)
+    offset, inner = (
+        text.offsets(write.span)[0],
+        directives_in(text.data, region_of(text.data, kernel.directive)),
+    )
+    return [each for each in inner if each.start <= offset < region_of(text.data, each)[1]]
+
+
+def _has_own_copies(
+    places: DataPlaces, race: KernelRace, write: AccessPlace, region: WrittenDirective | None
+) -> bool:
+    """Where the IR does not show it: clang passes a `firstprivate` as it does a shared scalar."""
+    if race.is_by_value:
+        if not region or not region.directive.shows_all_clauses:
+            return True
+        defaults = (item.text for c in region.directive.named("default") for item in c.items)
+        if _names(region.directive, _OWN_COPY, race.variable) or "firstprivate" in defaults:
+            return True
+    # Clang 16 compiles a `loop` as a plain one, and ignores its clauses.
+    loops = (each for each in _around(places, race, write) if each.has("loop"))
+    is_ending = race.kind is RaceKind.TEAM_REDUCTION
+    return not is_ending and any(_names(each, _OWN_COPY, write.name) for each in loops)
+
+
+def _remedies(places: DataPlaces, race: KernelRace, write: AccessPlace) -> Iterator[Remedy]:
+    around, name, path = _around(places, race, write), write.name, write.span.path
+    teams = [each for each in around if each.has("teams") or each.has("parallel")]
+    is_variable = name.isidentifier() and (not write.is_indexed or name == race.variable)
+    if not teams or not is_variable or not all(each.shows_all_clauses for each in around):
+        return
+    data = places.sources.text(path).data
+    if race.kind is RaceKind.SCRATCH and not race.other_is_write:
+        clause = f"private({name})"
+        changes = _with_clause(data, teams[-1], clause, name, ("shared", "map"))
+        yield DirectiveChange(f"Add `{clause}`", (draft(places, path, changes),))
+    elif race.kind not in (RaceKind.SCRATCH, RaceKind.ELEMENTS):
+        # The variable may be declared under one of the outer directives.
+        found = (
+            (n, reduction_operator(data, region_of(data, d), name)) for n, d in enumerate(teams)
+        )
+        first, operator = next((pair for pair in found if pair[1]), (0, None))
+        if operator:
+            clause = f"reduction({operator} : {name})"
+            lacking = (each for each in teams[first:] if not _names(each, ["reduction"], name))
+            changes = [
+                c for each in lacking for c in _with_clause(data, each, clause, name, ["shared"])
+            ]
+            yield DirectiveChange(f"Add `{clause}`", (draft(places, path, changes),))
+
+
+def _with_clause(
+    data: bytes, directive: OmpDirective, clause: str, name: str, replaced: Sequence[str]
+) -> list[Change]:
+    changes = edits.add_clause(data, directive, clause)
+    for old in directive.named(*replaced):
+        for item in old.items:
+            changes += edits.remove_item(data, directive, old, item) if item.text == name else []
+    return changes
+
+
+RULE = Rule("data-race", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=32)

@@ -1,0 +1,85 @@
+"""`lost-result`: a kernel's write that never reaches the host, which then reads the old value."""
+
+from collections.abc import Iterator
+
+from omp_lsp.analysis.data.results import DataConstruct, MapItem, Mistake
+from omp_lsp.facts.data_places import DATA_PLACES, variable_of
+from omp_lsp.facts.fact import Facts, Level, derived, each
+from omp_lsp.model import Severity
+from omp_lsp.model.wording import listed
+from omp_lsp.rules.diagnosis import Diagnosis
+from omp_lsp.rules.mapping_story import Story, stories
+from omp_lsp.rules.remedies.clauses import add_map, change_type
+from omp_lsp.rules.rule import Rule
+from omp_lsp.source.directives.statements import region_of
+from omp_lsp.source.directives.variables import is_only_written
+
+
+def check(facts: Facts) -> Iterator[Diagnosis]:
+    for story in stories(facts, Mistake.NOT_COPIED_BACK):
+        if story.fault.ended:
+            yield from _not_copied_back(story, story.fault.ended)
+    for story in stories(facts, Mistake.PASSED_BY_VALUE):
+        if _is_meant_as_result(story):
+            name = story.fault.variable
+            clause = f"map(tofrom : {name})"
+            message = (
+                f"the kernel writes only its copy of `{name}`, since a scalar with no clause is "
+                f"passed by value, and the host then reads the old value; add `{clause}`"
+            )
+            yield from story.on_write(
+                RULE, message, add_map(story.places, story.fault.writer, clause)
+            )
+
+
+def _not_copied_back(story: Story, ended: MapItem) -> Iterator[Diagnosis]:
+    fault, name = story.fault, variable_of(ended)
+    reader = "the next kernel gets" if fault.kernel else "the host reads"
+    if ended.copies_out:
+        section = story.places.spelled(ended)
+        message = (
+            f"a kernel writes more of `{name}` than `{section}` copies back, so {reader} old "
+            "values; widen the section"
+        )
+        return story.on_item(RULE, ended, message)
+    is_exit = ended.construct is DataConstruct.EXIT
+    wanted = "from" if is_exit or not (ended.copies_in or fault.needs_old_values) else "tofrom"
+    message = (
+        f"a kernel writes `{name}`, but it leaves the device without being copied back, so "
+        f"{reader} the old values; map it as `{wanted}`"
+    )
+    return story.on_item(RULE, ended, message, change_type(story.places, ended, wanted))
+
+
+def _is_meant_as_result(story: Story) -> bool:
+    """A kernel may well use a scalar as its own scratch. A race on it comes first."""
+    places, fault = story.places, story.fault
+    found = places.directive(fault.writer) if fault.writer else None
+    if not found or not found.directive.shows_all_clauses:
+        return False
+    if found.directive.named("defaultmap", "default"):
+        return False
+    if any((r.kernel, r.variable) == (fault.writer, fault.variable) for r in places.report.races):
+        return False
+    data = places.sources.text(found.path).data
+    return is_only_written(data, region_of(data, found.directive), fault.variable)
+
+
+def _note(facts: Facts) -> str:
+    programs = facts[_PROGRAMS]
+    functions = [f"`{name}`" for places in programs for name in places.report.too_long]
+    return (
+        f"The data checks gave up on {listed(functions, 3, 'more functions')} at their limit of "
+        "instructions, so mistakes in mappings may go unreported."
+    ) * bool(functions)
+
+
+_PROGRAMS = each(DATA_PLACES, Level.PROJECT)
+RULE = Rule(
+    "lost-result",
+    Severity.WARNING,
+    needs=(DATA_PLACES,),
+    check=check,
+    note=derived(_note, _PROGRAMS),
+    fix_order=34,
+)

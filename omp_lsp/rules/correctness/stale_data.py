@@ -1,0 +1,66 @@
+"""`stale-data`: one side reads its own old copy of what the other side has since written."""
+
+from collections.abc import Iterator
+
+from omp_lsp.analysis.data.results import DataConstruct, Mistake
+from omp_lsp.facts.data_places import DATA_PLACES, variable_of
+from omp_lsp.facts.fact import Facts
+from omp_lsp.model import Severity
+from omp_lsp.rules.diagnosis import Diagnosis
+from omp_lsp.rules.mapping_story import Story, stories
+from omp_lsp.rules.remedies import clauses
+from omp_lsp.rules.remedies.remedy import Remedy
+from omp_lsp.rules.rule import Rule
+
+
+def check(facts: Facts) -> Iterator[Diagnosis]:
+    for story in stories(facts, Mistake.STALE_ON_HOST):
+        message = (
+            f"the host reads its old copy of `{story.name}`, which a kernel has since written on "
+            "the device; copy it back first, with `target update from`"
+        )
+        yield from story.on_access(RULE, message, _update(story, "from"))
+    for story in stories(facts, Mistake.STALE_ON_DEVICE):
+        item = story.fault.skipped
+        if item and item.construct is DataConstruct.ENTER:
+            message = (
+                f"`{variable_of(item)}` is mapped already, so `enter data` copies nothing and a "
+                "kernel reads the old values; copy the host's with `target update to`"
+            )
+            yield from story.on_item(RULE, item, message, _update(story, "to"))
+        else:
+            message = (
+                f"the kernel reads an old copy of `{story.name}`, which the host has since "
+                "written; copy it to the device first, with `target update to`"
+            )
+            yield from story.on_access(RULE, message, _update(story, "to"))
+    for story in stories(facts, Mistake.OVERWRITTEN):
+        if item := story.fault.ended:
+            message = (
+                f"copying `{variable_of(item)}` back replaces what the host wrote while it was "
+                "mapped, and the old values are then read; follow the write by `target update to`"
+            )
+            yield from story.on_item(RULE, item, message, _update(story, "to"))
+    for story in stories(facts, Mistake.STALE_POINTER):
+        message = (
+            f"on the device `{story.name}` still points at the array it was mapped with, though "
+            "the host has since changed it; map the new array through it"
+        )
+        yield from story.on_access(RULE, message)
+
+
+def _update(story: Story, way: str) -> tuple[Remedy, ...]:
+    places, fault = story.places, story.fault
+    if fault.mapped:
+        written, device = places.written(fault.mapped), clauses.device_clauses(places, fault.mapped)
+        section = written.item.text if written else None
+    else:
+        section, device = fault.variable if fault.variable.isidentifier() else None, ""
+    if not fault.update_at or section is None or device is None:
+        return ()
+    words = f"target update {way}({section}){device}"
+    found = clauses.update_beside(places, fault.update_at, words, is_before=way == "from")
+    return (clauses.DirectiveChange(f"Add `{words}`", (found,)),) * bool(found)
+
+
+RULE = Rule("stale-data", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=35)

@@ -1,0 +1,151 @@
+"""How the text of a region names a variable and updates it. It is lexical."""
+
+import re
+from typing import NamedTuple
+
+from omp_lsp.source.directives.statements import plain_code
+from omp_lsp.source.lexing.lexer import IDENTIFIER, WORD, Range, blank, closing, skip_blanks_back
+from omp_lsp.source.text import decode, encode
+
+_CHAIN = re.compile(rb"[\s(*&+-]*(%s(?:\s*(?:\.|->|::)\s*%s)*)" % (IDENTIFIER, IDENTIFIER))
+_AFTER_OPERAND = re.compile(rb"(?:<<|>>|[-+*/%&|^])?=|\+\+\s*[;),]|--\s*[;),]|\[")
+_LAST_WORD = re.compile(rb"%s\Z" % IDENTIFIER)
+_MEMBER_OF = re.compile(rb"(?:\.|->)\s*\Z")
+_LOOP_TO = re.compile(
+    rb"\s*\{?\s*for\s*\((?:[\w:\s]+\s)?(\w+)\s*=\s*0\s*;\s*\1\s*<\s*([^;<>&|=]+);"
+)
+_START = rb"(?:(?<=[;{})])|(?<=\belse))\s*"
+_LOWER_THAN = {b"+": rb"[?<>&|^=,]", b"*": rb"[-+/%?<>&|^=,]", b"&": rb"[?|^=,]|&&"}
+_LOWER_THAN |= {b"-": _LOWER_THAN[b"+"], b"^": rb"[?|=,]|&&", b"|": rb"[?=,]|&&|\|\|"}
+_LOWER_THAN |= {b"&&": rb"[?,]|\|\|", b"||": rb"[?,]"}
+_LOOK_BACK = 200
+
+
+class Mention(NamedTuple):
+    """A variable or a member, such as `grid.values` in `grid.values[i]`."""
+
+    text: str
+    start: int
+    end: int
+    is_indexed: bool
+
+
+def mention_at(data: bytes, offset: int) -> Mention | None:
+    """What an access is to. Clang puts it at the name, at a member, or at the assignment."""
+    code = plain_code(data)
+    if _AFTER_OPERAND.match(code, offset):
+        offset = _operand_start(code, offset)
+    found = _CHAIN.match(code, offset)
+    if not found:
+        return None
+    start, end = found.span(1)
+    while member := _MEMBER_OF.search(code, max(start - _LOOK_BACK, 0), start):
+        start = _operand_start(code, member.start())
+    is_indexed = code[end:].lstrip()[:1] == b"[" or b"*" in code[offset : found.start(1)]
+    return Mention(decode(b"".join(code[start:end].split())), start, end, is_indexed)
+
+
+def _operand_start(code: bytes, offset: int) -> int:
+    """Of the last name before an offset, over any subscripts and calls."""
+    depth, offset = 0, skip_blanks_back(code, offset)
+    while offset and (depth or code[offset - 1] in b")]"):
+        depth += (code[offset - 1] in b")]") - (code[offset - 1] in b"([")
+        offset -= 1
+    word = _LAST_WORD.search(code, max(offset - _LOOK_BACK, 0), offset)
+    return word.start() if word else offset
+
+
+def mentions_of(data: bytes, within: Range, name: str) -> list[Range]:
+    pattern = re.compile(rb"(?<!%s)(?<!\.)(?<!->)%s(?!%s)" % (WORD, re.escape(encode(name)), WORD))
+    return [each.span() for each in pattern.finditer(plain_code(data), *within)]
+
+
+def reduction_operator(data: bytes, within: Range, name: str) -> str | None:
+    """The operator, if a range does nothing with a variable but fold values into it."""
+    operators, rest = _updates(data, within, name)
+    return operators.pop() if len(operators) == 1 and not rest else None
+
+
+def is_only_written(data: bytes, within: Range, name: str) -> bool:
+    """Whether a range uses a variable's value for nothing but the variable itself."""
+    code = plain_code(data)
+    return all(
+        re.match(rb"\s*=(?!=)", code[end : end + 40]) for _, end in _updates(data, within, name)[1]
+    )
+
+
+def may_change(data: bytes, within: Range, name: str) -> bool:
+    """Whether a range may declare a variable, assign it, or take its address."""
+    code = plain_code(data)
+    for start, end in mentions_of(data, within, name):
+        before = code[max(start - _LOOK_BACK, 0) : start].rstrip()
+        is_declared = (word := _LAST_WORD.search(before)) and word[0] not in (b"else", b"return")
+        is_assigned = re.match(rb"\s*(?:(?:<<|>>|[-+*/%&|^])?=(?!=)|\+\+|--)", code[end : end + 40])
+        if is_declared or is_assigned or re.search(rb"(?:\+\+|--|[(,=]\s*&)\Z", before):
+            return True
+    return False
+
+
+def loop_length(data: bytes, offset: int) -> str | None:
+    """The `n` of a `for (i = 0; i < n; ...)` that starts at an offset."""
+    found = _LOOP_TO.match(plain_code(data), offset)
+    return decode(b" ".join(found[2].split())) if found else None
+
+
+def _updates(data: bytes, within: Range, name: str) -> tuple[set[str], list[Range]]:
+    """The operators of the statements that fold a value into a variable, and its other mentions."""
+    code, left, operators = plain_code(data), mentions_of(data, within, name), set()
+    own, value = rb"%s(?!%s)" % (re.escape(encode(name)), WORD), rb"(?P<value>[^;{}]+?)"
+    element, order = own + rb"(?:\s*\[[^;{}=]*\])?", rb"\s*(?P<order>[<>])=?\s*"
+    forms = (
+        (1, rb"%s\s*(?P<op>[-+*&|^])=[^;{}]+" % element),
+        (1, rb"%s\s*(?P<op>[-+])(?P=op)\s*" % element),
+        (1, rb"(?P<op>[-+])(?P=op)\s*%s\s*" % element),
+        (2, rb"%s\s*=\s*%s\s*(?P<op>&&|\|\||[-+*&|^])(?P<rest>[^;{}]+)" % (own, own)),
+        (2, rb"%s\s*=(?P<rest>[^;{}]+?)(?P<op>[+*])\s*%s\s*" % (own, own)),
+        (
+            2,
+            rb"%s\s*=\s*(?:std::)?f?(?P<op>max|min)f?\s*\((?:\s*%s\s*,[^;{}]+|[^;{}]+,\s*%s\s*)\)\s*"
+            % (own, own, own),
+        ),
+        (2, rb"if\s*\(\s*%s%s%s\s*\)\s*\{?\s*%s\s*=\s*(?P=value)\s*" % (value, order, own, own)),
+        (
+            2,
+            rb"if\s*\(\s*(?P<flip>)%s%s%s\s*\)\s*\{?\s*%s\s*=\s*(?P=value)\s*"
+            % (own, order, value, own),
+        ),
+        (
+            3,
+            rb"%s\s*=\s*\(?\s*%s%s%s\s*\)?\s*\?\s*(?P=value)\s*:\s*%s\s*"
+            % (own, value, order, own, own),
+        ),
+    )
+    for count, form in forms:
+        for found in re.compile(_START + form + b";").finditer(code, *within):
+            inside = [each for each in left if found.start() <= each[0] < found.end()]
+            if len(inside) == count and (operator := _operator(code, found)):
+                operators.add(operator)
+                left = [each for each in left if each not in inside]
+    return operators, left
+
+
+def _operator(code: bytes, found: re.Match[bytes]) -> str | None:
+    parts = found.groupdict()
+    if "order" in parts:
+        # Another statement under the same test would see a partial maximum.
+        is_alone = b"{" not in found[0] or code[found.end() :].lstrip().startswith(b"}")
+        return (
+            ("max" if (parts["order"] == b">") != ("flip" in parts) else "min")
+            if is_alone
+            else None
+        )
+    if "rest" in parts and re.search(_LOWER_THAN[parts["op"]], _outside_brackets(parts["rest"])):
+        return None
+    return "+" if parts["op"] == b"-" else decode(parts["op"])
+
+
+def _outside_brackets(code: bytes) -> bytes:
+    buffer = bytearray(code.replace(b"->", b"  "))
+    for opening in re.finditer(rb"[(\[]", code):
+        blank(buffer, opening.start(), closing(code, opening.start()))
+    return bytes(buffer)

@@ -1,0 +1,1 @@
+"""Seeded programs that move data, half with one planted mistake, and a real run as their judge."""

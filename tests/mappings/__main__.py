@@ -1,0 +1,40 @@
+"""python -m tests.mappings [--first SEED] [--count N] [--needless]"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from omp_lsp.engine import Engine
+from tests.mappings.trial import Tally, try_seeds
+
+BATCH = 25
+LEAST_RECALL = 0.85
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--needless", action="store_true", help="also drop the needless copies")
+    options, tally = parser.parse_args(), Tally()
+    seeds = range(options.first, options.first + options.count)
+    with Engine() as engine, tempfile.TemporaryDirectory() as folder:
+        for start in range(0, len(seeds), BATCH):
+            known = len(tally.complaints)
+            try_seeds(
+                engine,
+                Path(folder).resolve(),
+                seeds[start : start + BATCH],
+                tally,
+                options.needless,
+            )
+            print(f"seeds from {seeds[start]}: {dict(tally.counts)}", file=sys.stderr)
+            for complaint in tally.complaints[known:]:
+                print(complaint, flush=True)
+    for kind, count in sorted(tally.counts.items()):
+        print(f"{count:5} {kind}")
+    return bool(tally.complaints or (tally.counts["wrong"] and tally.recall < LEAST_RECALL))
+
+
+sys.exit(main())

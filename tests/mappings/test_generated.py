@@ -1,0 +1,13 @@
+"""The first seeds of `python -m tests.mappings`."""
+
+from omp_lsp.engine import Engine
+from tests.mappings.trial import Tally, try_seeds
+
+
+def test_wrong_programs_are_warned_of_and_fixed_and_right_ones_are_not(tmp_path):
+    tally = Tally()
+    with Engine() as engine:
+        try_seeds(engine, tmp_path.resolve(), range(10), tally)
+    assert tally.complaints == []
+    assert tally.counts["fixed"]
+    assert tally.recall >= 0.85
