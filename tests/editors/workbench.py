@@ -78,10 +78,11 @@ class Workbench:
 
     def expect_notification(self, text):
         # A toast goes away by itself, but the list behind the bell keeps it.
-        bell = self.page.locator('[id="status.notifications"]')
-        bell.click()
-        expect(self.page.locator(".notifications-center")).to_contain_text(text)
-        bell.click()
+        self.page.locator('[id="status.notifications"]').click()
+        center = self.page.locator(".notifications-center")
+        expect(center).to_contain_text(text)
+        # In a long list, the next one would be out of sight.
+        center.get_by_role("button", name="Clear All Notifications").click()
 
     def answer_notification(self, text, button):
         self.page.locator('[id="status.notifications"]').click()

@@ -131,7 +131,8 @@ export class Server {
 
   private fail(message: string): void {
     this.log.error(message);
-    this.statuses.fire({ state: "stopped", kernels: 0, generic: 0, message });
+    const incomplete = "The server is not running.";
+    this.statuses.fire({ state: "stopped", kernels: 0, generic: 0, message, incomplete });
   }
 }
 
