@@ -37,6 +37,10 @@ export class Server {
     this.transition = this.transition.then(async () => {
       const client = this.client;
       this.client = undefined;
+      // After a crash the client starts a new server by itself, and cannot be stopped halfway.
+      if (client?.state === State.Starting) {
+        await client.start().catch((error) => this.log.warn(reason(error)));
+      }
       // A server that does not answer in time is killed, and the promise is rejected.
       await client?.dispose().catch((error) => this.log.warn(reason(error)));
     });
