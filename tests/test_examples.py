@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.real_build import link_flags, offload_command, run
-from tests.support.tools import REPOSITORY, check_json, cuda_12, omp_lsp
+from tests.support.tools import REPOSITORY, check_json, cuda_12, need, omp_lsp
 
 EXAMPLES = {
     "spmd": ({"OMP121", "OMP132", "OMP133"}, set(), ("spmdized", None)),
@@ -110,3 +110,11 @@ def test_both_versions_are_right_on_a_gpu_and_launch_in_the_reported_mode(name, 
 
 def spread(seconds):
     return f"{statistics.median(seconds):.4f} s ({min(seconds):.4f} to {max(seconds):.4f})"
+
+
+def test_the_readme_quotes_real_findings():
+    tour = REPOSITORY / "docs/examples/tour"
+    report = check_json(tour, "--no-fixes", "--compiler", need("clang-19"))
+    quoted = re.findall(r"^\| .*\? \| (.*) \|$", (REPOSITORY / "README.md").read_text(), re.M)
+    assert len(quoted) == 4
+    assert set(quoted) <= {each["message"] for each in report["diagnostics"]}

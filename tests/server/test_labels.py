@@ -55,6 +55,7 @@ def test_figures_of_two_programs_are_never_mixed():
     ("advice", "in_vs_code"),
     [
         ("raise `--timeout`", "raise `ompLsp.timeout`"),
+        ("with `-- --cuda-path=DIR`", "with `--cuda-path=DIR` in `ompLsp.flags`"),
         ("`-p` chooses", "`ompLsp.database` chooses"),
         (HOW_TO_TRUST, "if you trust this project, turn on `ompLsp.trustProject`"),
         ("add `--offload-arch=ARCH` or `-foffload-lto`", None),

@@ -30,7 +30,7 @@ async def _tune(server: Server, _arguments: Sequence[Any]) -> dict[str, object]:
     try:
         tuning = await server.jobs.run_or_fail(ServerJob("Tuning flags", background=True), work)
     except UserError as error:
-        raise request_failed(printable(error.message)) from None
+        raise request_failed(server.convert.message(error.message)) from None
     except Cancelled:
         return {"failed": False, "cancelled": True, "message": "Tuning cancelled"}
     text = printable(tuning_page(tuning))

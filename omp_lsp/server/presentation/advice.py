@@ -5,6 +5,7 @@ import re
 from omp_lsp.project.config.values import READERS
 
 _OPTION = re.compile(r"(?P<verb>\bpass )?`(?:--(?P<name>[a-z-]+)|-p)(?: (?P<value>[^`]+))?`")
+_FLAGS = re.compile(r"`-- (-[^`]+)`")
 _BOTH_WAYS = re.compile(r"(pass `--([a-z-]+)`) or set `\2` in your editor")
 
 
@@ -12,16 +13,21 @@ def for_editor(message: str, prefix: str) -> str:
     """`prefix` is what the editor's own names of the settings start with, such as `ompLsp.`."""
 
     def setting(option: re.Match[str]) -> str:
-        name = option["name"] or "database"
+        name, value = option["name"] or "database", option["value"]
         if name not in READERS:
             return option[0]
-        if prefix:
-            name = prefix + re.sub(r"-(\w)", lambda letter: letter[1].upper(), name)
-        spoken = f"`{name}`" if prefix else f"the `{name}` setting"
+        spoken = _spoken(name, prefix)
         if option["verb"]:
-            return (
-                f"set {spoken} to `{option['value']}`" if option["value"] else f"turn on {spoken}"
-            )
-        return f"{spoken} set to `{option['value']}`" if option["value"] else spoken
+            return f"set {spoken} to `{value}`" if value else f"turn on {spoken}"
+        return f"{spoken} set to `{value}`" if value else spoken
 
-    return _OPTION.sub(setting, _BOTH_WAYS.sub(r"\1", message)) if "`-" in message else message
+    if "`-" not in message:
+        return message
+    message = _FLAGS.sub(lambda flags: f"`{flags[1]}` in {_spoken('flags', prefix)}", message)
+    return _OPTION.sub(setting, _BOTH_WAYS.sub(r"\1", message))
+
+
+def _spoken(name: str, prefix: str) -> str:
+    if not prefix:
+        return f"the `{name}` setting"
+    return "`" + prefix + re.sub(r"-(\w)", lambda letter: letter[1].upper(), name) + "`"
