@@ -77,17 +77,26 @@ class Workbench:
         self._pick("Control+G", f":{line}:{column}", f"line {line}")
 
     def expect_notification(self, text):
-        # A toast goes away by itself, but the list behind the bell keeps it.
-        self.page.locator('[id="status.notifications"]').click()
-        center = self.page.locator(".notifications-center")
-        expect(center).to_contain_text(text)
+        self._notification(text)
         # In a long list, the next one would be out of sight.
-        center.get_by_role("button", name="Clear All Notifications").click()
+        self.page.get_by_role("button", name="Clear All Notifications").click()
 
     def answer_notification(self, text, button):
-        self.page.locator('[id="status.notifications"]').click()
-        row = self.page.locator(".notifications-center .notification-list-item", has_text=text)
-        row.get_by_role("button", name=button).click()
+        self._notification(text).get_by_role("button", name=button).click()
+
+    def _notification(self, text):
+        # A toast goes away by itself, but the list behind the bell keeps it.
+        center = self.page.locator(".notifications-center.visible")
+        row = center.locator(".notification-list-item", has_text=text).first
+
+        def listed():
+            # The list closes whenever its last entry goes, as a bar of progress does.
+            if not center.count():
+                self.page.locator('[id="status.notifications"]').click()
+            return _appears(row, seconds=2)
+
+        wait_until(listed, text)
+        return row
 
     def show_tree(self):
         """Only the rows in sight exist on the page, so the list of files makes room."""

@@ -144,7 +144,7 @@ def test_a_record_follows_its_kernel_and_a_listing_says_that_it_is_old(start):
     assert "**generic" in text_of(record)
     assert "OUTDATED" not in text_of(listing)
 
-    for edited in ("\n" + CONVERTED, CONVERTED.replace("teams", "teams num_teams(2)")):
+    for edited in ("\n" + CONVERTED, CONVERTED.replace(" map(", "  map(")):
         client.change("main.c", edited)
         client.settle()
         assert "**SPMD (converted)" in text_of(record)
