@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from omp_lsp.engine import Engine
 from omp_lsp.engine.compiling import preambles
-from omp_lsp.engine.linking import schedule
+from omp_lsp.engine.linking import links, schedule
+from omp_lsp.engine.supply import components
 from omp_lsp.model import Settings, Snapshot
 from tests.engine.programs import LOOP, NO_LTO, kernel, on_device, verdicts
 from tests.support.tools import need, write
@@ -97,3 +98,16 @@ def test_files_that_share_the_runtimes_locks_are_linked_together(analyze, monkey
         "b.c": "#include <omp.h>\n" + kernel("outside", locking, LOOP, construct="target"),
     }
     assert verdicts(analyze(files).report) == {"inside": "spmd", "outside": "generic/custom"}
+
+
+def test_programs_that_share_their_device_code_are_examined_and_linked_once(snapshot, monkeypatch):
+    work = []
+    for module, name in ((links, "perform"), (components, "analyze_kernels")):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, n=name, f=real: work.append(n) or f(*a))
+    mains = {f"run{n}.c": f"int main(void) {{ return {n}; }}\n" for n in range(3)}
+    with Engine() as engine:
+        request = snapshot({**mains, "step.c": DECLARATIONS + kernel("step", "opaque();", LOOP)})
+        report = engine.analyze(request).report
+    assert [each.program for each in report.kernels] == ["run0", "run1", "run2"]
+    assert sorted(work) == ["analyze_kernels", "perform"]

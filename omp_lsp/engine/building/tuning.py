@@ -17,7 +17,6 @@ from omp_lsp.facts.flags import flag_witness, prove_flag
 from omp_lsp.facts.kernels import HAZARDS, KERNELS
 from omp_lsp.model import (
     Advice,
-    Finding,
     FlagSet,
     Kernel,
     KernelChange,
@@ -60,22 +59,22 @@ class _Build:
         program = self.programs[name]
         for failure in program.image.failures:
             yield Related(failure.span or self.analysis.failures[0].span, failure.error.message)
+        kernels = (k.kernel for store in program.components for k in store.get(self.run, KERNELS))
+        own = {(kernel.program, kernel.arch) for kernel in kernels} | {name}
         for each in self.analysis.diagnoses.values():
-            if each.finding.severity is Severity.ERROR and _concerns(
-                each.finding, each.owners, name
-            ):
+            archs = each.finding.archs or name[1:]
+            concerns = (
+                any((k.program, k.arch) in own for k in each.owners)
+                if each.owners
+                else name[1] in archs
+            )
+            if each.finding.severity is Severity.ERROR and concerns:
                 yield Related(each.finding.span, each.rendered.message)
         for store in program.components:
             for kernel in (each.kernel for each in store.get(self.run, KERNELS)):
                 hazards = store.get(self.run, HAZARDS).get(kernel.symbol, ())
                 for hazard in (each for each in hazards if each.evidence is Evidence.SURE):
                     yield Related(kernel.span, f"once this is converted, {hazard.consequence}")
-
-
-def _concerns(finding: Finding, owners: Sequence[Kernel], name: _ProgramName) -> bool:
-    if owners:
-        return any((kernel.program, kernel.arch) == name for kernel in owners)
-    return not finding.archs or name[1] in finding.archs
 
 
 def tune(run: Run) -> Tuning:

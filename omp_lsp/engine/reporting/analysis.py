@@ -62,4 +62,5 @@ class Analysis:
 
     @property
     def components(self) -> list[ComponentStore]:
-        return [store for program in self.project.programs for store in program.components]
+        """One that programs share comes once."""
+        return list(dict.fromkeys(s for each in self.project.programs for s in each.components))

@@ -46,7 +46,8 @@ def analyze(run: Run, rules: Iterable[Rule] | None = None) -> Analysis:
 
     def conclude(agenda: Agenda, outcomes: Outcomes) -> Analysis:
         provisional = None in outcomes.values()
-        programs = [_examine(run, agenda, image, outcomes, provisional) for image in images]
+        first: dict[object, str] = {}
+        programs = [_examine(run, agenda, image, outcomes, provisional, first) for image in images]
         return assemble(run, project, agenda, programs, tuple(planner.notes), provisional)
 
     if run.control.on_provisional and (pending or DATA in agenda.facts):
@@ -59,9 +60,17 @@ def analyze(run: Run, rules: Iterable[Rule] | None = None) -> Analysis:
 
 
 def _examine(
-    run: Run, agenda: Agenda, image: Image, outcomes: Outcomes, provisional: bool
+    run: Run,
+    agenda: Agenda,
+    image: Image,
+    outcomes: Outcomes,
+    provisional: bool,
+    first: dict[object, str],
 ) -> ProgramStore:
-    """Computes a program's facts. A tool that fails counts against the program."""
+    """Computes a program's facts. A tool that fails counts against the program.
+
+    Programs that have a component in the same state share its facts. `first` names each one's owner.
+    """
     own = {c: link for link in outcomes if link.image is image for c in link.components}
     image = image.failing(outcomes[link] for link in own.values())
     faults: Mapping[Component, Faults] = {}
@@ -75,10 +84,11 @@ def _examine(
         if not isinstance(outcome, Outcome | Certainty):
             outcome = Certainty.PREDICTED if outcome else Certainty.PROVISIONAL
         found = faults.get(component, Faults())
-        fresh = partial(ComponentStore, component, image.program.name, outcome, broken, found)
         state = (link.key if link and isinstance(outcome, Outcome) else outcome, broken, found)
+        owner = first.setdefault((component, state), image.program.name)
+        fresh = partial(ComponentStore, component, owner, outcome, broken, found)
         # The folders that the user names decide which headers are a library's.
-        name = ("facts", image.program.name, run.snapshot.root, run.snapshot.paths)
+        name = ("facts", owner, run.snapshot.root, run.snapshot.paths)
         store = component.remember(name, state, fresh)
         try:
             for fact in facts:

@@ -93,7 +93,12 @@ def assemble(
     def every(fact: Fact[tuple[T, ...]]) -> Iterator[T]:
         return chain.from_iterable(store.get(run, each(fact, Level.PROJECT)))
 
-    kernels = (k for k in every(SETTLED_KERNELS) if any(is_shown(s.span.path) for s in k.sites))
+    kernels = (
+        replace(kernel, program=program.image.program.name)
+        for program in programs
+        for kernel in chain.from_iterable(program.get(run, each(SETTLED_KERNELS)))
+        if any(is_shown(site.span.path) for site in kernel.sites)
+    )
     report = Report(
         with_transfers(sorted(kernels, key=_kernel_order), programs),
         tuple(sorted(dict.fromkeys((*failures, *findings)), key=_finding_order)),

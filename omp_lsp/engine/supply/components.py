@@ -31,6 +31,7 @@ class ComponentStore(FactStore):
 
     component: Component
     program: str
+    """The first of those that share it. Its kernels bear that name until they are reported."""
     link: Outcome | Certainty
     """The link's outcome, or else what a verdict is for want of one."""
     broken_names: frozenset[str]
