@@ -19,6 +19,11 @@ _PARALLEL = re.compile(r"^  call void @__kmpc_parallel_\d+\((.*?)(, !dbg !\d+)?$
 _REGION, _CAPTURED = 5, 7
 """The arguments of a parallel call that hold the region's function, and its variables."""
 _GLOBALIZED = re.compile(rf"^  %{NAME} = alloca \[\d+ x i8\], align 16.*\n", re.M)
+_FUNCTION = re.compile(r"^define .*?^}", re.M | re.S)
+_CHOSEN_POINTER = re.compile(
+    rf"^  (%{NAME}) = select (i1 %{NAME}), ptr (%{NAME}), ptr (%{NAME})", re.M
+)
+_LOAD = re.compile(rf"^  (%[-\w$.]+) = load (\w+), ptr (%{NAME}),.*", re.M)
 _SIZE = re.compile(r" dereferenceable\((\d+)\)")
 _DEINIT = "  call void @__kmpc_target_deinit("
 _THREAD = "@omp-lsp.thread"
@@ -28,6 +33,8 @@ def flatten(texts: Sequence[str], kernels: Sequence[str]) -> dict[str, FlatKerne
     """`texts` are the front end's modules, and the first has the kernels."""
     first, *others = (_prepared(with_stack_locals(without_runtime(text))) for text in texts)
     text = preload.promoted(inline_kernels(first, others, kernels))
+    if _CHOSEN_POINTER.search(text):
+        text = preload.promoted(_FUNCTION.sub(lambda each: _with_chosen_values(each[0]), text))
     text = re.sub(r"@llvm\.lifetime\.start\.\w+\(", f"@{SCOPE_START}(", text)
     codes = read_code(text, kernels, "")
     loops = LoopReader(text, Locations(text), {})
@@ -46,6 +53,23 @@ def flatten(texts: Sequence[str], kernels: Sequence[str]) -> dict[str, FlatKerne
                 " volatile " in each.body,
             )
     return found
+
+
+def _with_chosen_values(function: str) -> str:
+    """`std::max` chooses one of two references. A choice of their values shows a reduction."""
+    choices = {name: rest for name, *rest in _CHOSEN_POINTER.findall(function)}
+
+    def both(load: re.Match[str]) -> str:
+        if load[3] not in choices:
+            return load[0]
+        (test, *pointers), kind = choices[load[3]], load[2]
+        values = [f"%omp-lsp.{side}.{load[1][1:]}" for side in ("true", "false")]
+        lines = [f"  {v} = load {kind}, ptr {p}" for v, p in zip(values, pointers, strict=True)]
+        return "\n".join(
+            [*lines, f"  {load[1]} = select {test}, {kind} {values[0]}, {kind} {values[1]}"]
+        )
+
+    return _LOAD.sub(both, function)
 
 
 def _name(parameter: str) -> str:

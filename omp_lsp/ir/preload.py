@@ -64,7 +64,7 @@ def inlined(text: str, whole_module: bool) -> str:
 def promoted(text: str) -> str:
     """Locals become values. A local that another one points to needs a round of its own."""
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
-        return _simplified(parsed, _SIMPLIFY * 3)
+        return _simplified(parsed, ("dead_code_elimination", *_SIMPLIFY * 3))
 
 
 def promoted_in_place(text: str) -> str:

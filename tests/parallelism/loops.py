@@ -27,6 +27,7 @@ static float sum(const float *v, int n) {
   for (int k = 0; k < n; k++) s += v[k];
   return s;
 }
+static const float *greater(const float *a, const float *b) { return *a < *b ? b : a; }
 static int mine(void) { return omp_get_team_num(); }
 static void spread(float *y, int n) {
 #pragma omp parallel for

@@ -37,9 +37,15 @@ CASES = {
     f"float s = 1; {SERIAL}s *= y[i];": "one_thread *:s",
     f"float s = 0; @target map(s)@@{ALL}if (y[i] > s) s = y[i];": "one_thread max:s",
     f"float s = 0; {SERIAL}s = s < y[i] ? s : y[i];": "one_thread min:s",
+    f"float s = 0; @target map(s)@@{ALL}s = *greater(&s, y + i);": "one_thread max:s",
+    f"float s = 0; {SERIAL}s = *greater(&s, y + i);": "one_thread max:s",
+    f"{SERIAL}y[i] = *greater(y + i, y + i + 1);": "",
     f"{SERIAL}x[0] += y[i];": "one_thread +:",
     "float t; int i, j; @target@@for (i = 0; i < n; i++) for (j = 0; j < m; j++) "
     "{ t = y[i * m + j]; y[i * m + j] = t * t; }": "one_thread proven private:j private:t",
+    f"float *q; char c; {SERIAL}{{ q = y + i; c = *q > 0; *q = c; }}": (
+        "one_thread proven private:c private:q"
+    ),
     f"float t; {SERIAL}{{ set(&t, y[i]); y[i] = t * t; }}": "one_thread proven private:t",
     f"float t; @target map(t)@@{ALL}{{ t = y[i]; y[i] = t * t; }}": "one_thread lastprivate:t",
     # Steps that depend on each other
