@@ -30,7 +30,12 @@ def test_tune_shows_its_progress_can_be_cancelled_and_ends_with_its_page(gated):
     until(lambda: not running(compiler))
 
     gate.open()
+    # Refuted flags are not built, which keeps this short.
+    client.change(
+        "main.c", CONVERTED.replace("      u[i] *=", "#pragma omp parallel\n      u[i] =")
+    )
     result = client.command("tune")
     assert "## `-fopenmp-assume-no-thread-state`, for " in result["text"]
+    assert "- `main.c:9`: a parallel region opens another" in result["text"]
     assert result["text"].endswith(f"**{result['message']}**\n")
     assert until(lambda: client.latest("window/showDocument"))["uri"] == result["uri"]
