@@ -62,6 +62,13 @@ WRONG = """
       for (int i = 1; i < n; i++) y[i] = i;
       show(y, n);
     }
+    double interior(int n) {
+      double *y = NEW(n);
+    #pragma omp target map(to : y[0 : n])
+    //                          ^^^^^^^^ lost-result: map it as `tofrom`
+      EACH(n) if (i > 0 && i < n - 1) y[i] = 1;
+      return y[1];
+    }
     #pragma omp declare target
     double rate = 1, *table;
     #pragma omp end declare target
@@ -218,6 +225,23 @@ RIGHT = """
         b[i] = (i > 0 ? a[i - 1] : 0) + (i + 1 < n ? a[i + 1] : 0);
         for (int j = i + 1; j < n; j++) b[i] += a[i + 1];
       }
+    }
+    void guards_that_are_bounds(int n) {
+      double *a = NEW(n), *b = NEW(n);
+    #pragma omp target map(from : a[0 : n])
+      EACH(n) { double left = 0; if (i > 0) left = a[i - 1]; a[i] = left + 1; }
+    #pragma omp target map(to : a[0 : n]) map(b[0 : n])
+      for (unsigned i = 0; i < n; i++) if (i - 1 < n) b[i] = a[i - 1];
+    #pragma omp target map(to : b[0 : n])
+      EACH(n) if (i >= 1) b[i] = 0;
+      printf("%f", b[0]);
+    }
+    int omp_target_is_accessible(const void *, unsigned long, int);
+    void asks_first(int n) {
+      double *a = NEW(n);
+      if (!omp_target_is_accessible(a, n, 0)) return;
+    #pragma omp target
+      EACH(n) a[i] = 1;
     }
     void swapped(int n, int steps) {
       double *u = NEW(n), *v = NEW(n);

@@ -59,6 +59,11 @@ def _is_meant_as_result(story: Story) -> bool:
         return False
     if found.directive.named("defaultmap", "default"):
         return False
+    listed_items = (
+        item.text for c in found.directive.named("lastprivate", "linear") for item in c.items
+    )
+    if fault.variable in listed_items:
+        return False
     if any((r.kernel, r.variable) == (fault.writer, fault.variable) for r in places.report.races):
         return False
     data = places.sources.text(found.path).data

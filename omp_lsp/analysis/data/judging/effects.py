@@ -75,7 +75,7 @@ def _touch(step: HostStep | LaunchStep, access: TracedAccess) -> Touch | None:
     footprint = extent.footprint()
     fixed = frozenset(each for each in access.conditions if born_at(each.number) < start)
     breaking = [loop for loop in _loops(access) if loop.may_break]
-    is_guarded = fixed != access.conditions or extent.may_not_run
+    is_guarded = extent.is_guarded or extent.may_not_run
     # A loop that checks results stops early only at a wrong one, so it is taken to read them all.
     is_cut_short = any(access.is_write or not loop.breaks_on_data for loop in breaking)
     if is_guarded or is_cut_short:
@@ -103,6 +103,7 @@ def _read(step: HostStep | LaunchStep, touch: Touch, writes: Sequence[Touch]) ->
             carrying.update(loop for loop in _loops(read) if loop in write.nest)
     first: ByteSet | None = touch.footprint if read.is_certain else None
     if first and carrying:
-        is_known = first.is_exact
+        # Under a test of the counter, the first read may come after other iterations' writes.
+        is_known = first.is_exact and touch.conditions == read.conditions
         first = Extent(read, _start(step, read), carrying).footprint() if is_known else None
     return touch._replace(first_read=first, follows_write=follows_write)

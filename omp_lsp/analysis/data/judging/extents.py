@@ -18,6 +18,7 @@ from omp_lsp.analysis.data.values.numbers import (
     symbols_in,
     terms_of,
 )
+from omp_lsp.analysis.data.values.pointers import Condition
 
 
 class Extent:
@@ -42,6 +43,9 @@ class Extent:
         self._resolved(access.pointer.offset)
         self._offset = self._resolved(access.pointer.offset)
         self._counts = {k: c if c is None else self._resolved(c) for k, c in self._counts.items()}
+        varying = [each for each in access.conditions if born_at(each.number) > start]
+        self.is_guarded = not all(list(map(self._narrow, varying)))
+        """A test that is more than a bound of one of its loops decides whether it runs."""
         counts = self._counts.values()
         self.never_runs = any(isinstance(count, int) and count < 1 for count in counts)
         self.may_not_run = any(count is None or self._varies(count, True) for count in counts)
@@ -69,6 +73,29 @@ class Extent:
             return ByteSet(low, None if high is None else high + width, False, pattern=pattern)
         merged, grid = _merged(width, grid)
         return ByteSet(low, high + width, True, tuple(grid), merged, pattern)
+
+    def _narrow(self, condition: Condition) -> bool:
+        """Takes a test such as `i > 0` or `i < n - 1` for a bound of its loop, if it is one."""
+        number = self._resolved(condition.number if condition.holds else 1 - condition.number)
+        counters = [each for each in symbols_in(number) if each in self._counts]
+        if condition.is_zero_test or len(counters) != 1:
+            return False
+        counter, count = counters[0], self._counts[counters[0]]
+        slope, rest = linear_in(number, counter) or (0, 0)
+        is_alone = not any(counter in symbols_in(each or 0) for each in self._counts.values())
+        if count is None or self._varies(rest) or self._varies(count) or not is_alone:
+            return False
+        if slope == -1 and (at_most(rest, count) or at_most(count, rest)):
+            self._counts[counter] = rest if at_most(rest, count) else count
+            return True
+        if slope != 1 or not isinstance(rest, int):
+            return False
+        skipped, later = max(1 - rest, 0), Symbol()
+        self._definitions[counter] = number_of(later) + skipped
+        self._counts = {later if k is counter else k: c for k, c in self._counts.items()}
+        self._counts[later] = count - skipped
+        self._offset = self._resolved(self._offset)
+        return True
 
     def _varies(self, number: Number, but_for_counters: bool = False) -> bool:
         symbols = (s for s in symbols_in(number) if not (but_for_counters and s in self._counts))

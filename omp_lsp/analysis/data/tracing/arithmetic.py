@@ -202,6 +202,11 @@ class Calculator:
             return order(difference if pointer is left else 0 - difference)
         first, second = self.number(left), self.number(right)
         if predicate[0] == "u":
+            smaller = first if predicate[1] == "l" else second
+            may_wrap = isinstance(smaller, Formula) and min(smaller.terms.values()) < 0
+            if may_wrap and not isinstance(first - second, int):
+                # As in `i - 1 < n`, which also says that `i` is not 0.
+                return self.opaque(predicate, [first, second])
             first, second = (_unsigned(each, instruction.size) for each in (first, second))
         return order(first - second)
 

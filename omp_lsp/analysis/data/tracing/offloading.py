@@ -1,5 +1,6 @@
 """The offloading runtime: turns its calls into the steps of a trace."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -22,6 +23,7 @@ _BLIND_LAUNCHES = 2
 _DEFAULT_DEVICE = -1
 _KERNEL_ARRAYS = (8, 16, 24, 32, 40, 48)
 """Where `__tgt_kernel_arguments` has the bases, starts, sizes, types, names and mappers."""
+_STRIDED = re.compile(r":[^][?]*:(?<!::)(?!:)[^][]*\]")
 _UNFOLLOWED = MapType.HOLD | MapType.NON_CONTIGUOUS
 
 
@@ -117,10 +119,8 @@ class OffloadRuntime:
                 pointer = machine.heap.pointer(arguments[place])
                 machine.heap.escape_all(pointer.buffer.pointees)
                 library.touch(machine, context, pointer, None, may_write=is_target)
-        elif name not in ("omp_target_is_present", "omp_target_is_accessible"):
-            return Unhandled.CALL
         else:
-            machine.gaps[f"what `{name}` decides"] = None
+            return Unhandled.CALL
         return unknown()
 
     def _device(self, context: CallContext, number: Value) -> Number:
@@ -207,7 +207,7 @@ class OffloadRuntime:
         for entry in entries:
             for pointer in filter(None, (entry.begin, entry.base)):
                 pointer.buffer.is_offloaded = True
-            if entry.has(_UNFOLLOWED):
+            if entry.has(_UNFOLLOWED) or _STRIDED.search(entry.name):
                 machine.heap.escape(entry.begin)
                 machine.heap.escape(entry.base)
         device = self._device(context, context.arguments[1])
