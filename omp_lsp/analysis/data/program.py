@@ -19,7 +19,7 @@ from omp_lsp.ir.listing.reader import HostModule
 from omp_lsp.ir.listing.simplify import HostListing
 
 MOST_INSTRUCTIONS = 100_000
-MORE_FOR_EACH_LINE = 4
+MORE_FOR_EACH_LINE = 2
 """That are executed, and how many more for each line of IR. Each call counts again."""
 _RECURSION_LIMIT = 100_000
 """The executor calls itself for each call and loop of the program's."""

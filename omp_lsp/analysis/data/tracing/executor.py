@@ -23,6 +23,8 @@ from omp_lsp.ir import names
 from omp_lsp.ir.listing.instructions import BlockLoop, GlobalAddress, HostInstruction, Operand
 from omp_lsp.ir.listing.reader import HostModule
 
+_MORE_FOR_EACH_CALL = 400
+"""Instructions that the limit grows by, for each call in the source that leads to a directive."""
 _MOST_IN_HELPER = 30_000
 """In one call of a function that leads to no directive, which is otherwise left unread."""
 _DEEPEST_CALL = 2000
@@ -38,11 +40,14 @@ class Executor:
         """`two_sided` are the modules whose code on the device may differ from the host's."""
         self._machine = machine
         self._offload = OffloadRuntime(machine)
-        self._loops = LoopExecutor(machine, self._run_blocks, lambda: self.executed < limit // 2)
+        self._loops = LoopExecutor(
+            machine, self._run_blocks, lambda: self.executed < self._limit // 2
+        )
         self._two_sided = two_sided
         self._running: set[ResolvedSymbol] = set()
         self._too_long: set[ResolvedSymbol] = set()
         self._limit, self._is_in_helper = limit, False
+        self._sites: set[object] = set()
         self.executed = 0
         machine.invoke = self._invoke
 
@@ -80,7 +85,12 @@ class Executor:
             return self._offload.launch(call, callee)
         if reason := self._obstacle(home):
             return library.unfollowed(machine, call, f"`{library.spelled(symbol)}`, {reason}")
-        if self._is_in_helper or machine.launch or home in machine.symbols.offloading:
+        leads_to_directive = home in machine.symbols.offloading
+        site = call.spot.activation.routine, call.spot.location
+        if leads_to_directive and site not in self._sites:
+            self._sites.add(site)
+            self._limit += _MORE_FOR_EACH_CALL
+        if self._is_in_helper or machine.launch or leads_to_directive:
             return self._run(call.route, home, call.arguments, call.spot)
         return self._run_helper(call, home)
 
