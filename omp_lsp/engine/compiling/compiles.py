@@ -52,7 +52,7 @@ class Compiled:
 
 
 def compile_all(run: Run, jobs: Sequence[Job]) -> list[Compiled | UserError]:
-    results: list[Compiled | UserError | None] = [_known(run, job) for job in jobs]
+    results: list[Compiled | UserError | None] = [known_compile(run, job) for job in jobs]
     missing = [index for index, result in enumerate(results) if result is None]
     if missing:
         run.shared.workers.warm(run.tools.runner)
@@ -126,7 +126,8 @@ def _manifest(run: Run, job: Job) -> str:
     return key("inputs", job.plan.key, source, run.files.digest(source))
 
 
-def _known(run: Run, job: Job) -> Compiled | None:
+def known_compile(run: Run, job: Job) -> Compiled | None:
+    """From memory or the cache, if it is current."""
     source_digest = run.files.digest(str(job.unit.source))
     recent: tuple[Compiled, ...] = run.shared.compiles.get(_slot(job)) or ()
     for compiled in recent:

@@ -69,7 +69,7 @@ def _examine(
 ) -> ProgramStore:
     """Computes a program's facts. A tool that fails counts against the program.
 
-    Programs that have a component in the same state share its facts. `first` names each one's owner.
+    Programs that have a component in the same state share its facts. `first` names their owner.
     """
     own = {c: link for link in outcomes if link.image is image for c in link.components}
     image = image.failing(outcomes[link] for link in own.values())
