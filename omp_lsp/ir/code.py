@@ -97,6 +97,8 @@ class FlatKernel(NamedTuple):
     unaliased: frozenset[str]
     """The parameters that point to what nothing else does."""
     has_volatile: bool
+    has_odd_names: bool
+    """It captures a variable whose name has a `$` or is not ASCII, which gets no `FINAL_VALUE`."""
 
 
 FINAL_VALUE = "omp-lsp.final."

@@ -51,6 +51,7 @@ def flatten(texts: Sequence[str], kernels: Sequence[str]) -> dict[str, FlatKerne
                 sizes,
                 frozenset(() if has_references else sizes),
                 " volatile " in each.body,
+                any(mark in name for name in parameters for mark in '"$'),
             )
     return found
 

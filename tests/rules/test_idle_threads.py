@@ -1,3 +1,5 @@
+import pytest
+
 from omp_lsp.model import Safety
 from omp_lsp.source.editing.rewrite import apply_edits
 from tests.support.real_build import llvm_folder, run
@@ -140,3 +142,20 @@ def test_no_fix_where_another_instantiation_has_a_dependence(check, engine):
     plan = engine.fix_all(analysis, unsafe=True)
     assert not plan.texts
     assert "shift<1>" in plan.refused[0]
+
+
+ODD_NAME = """
+void fill(int *p, int n) {
+  int NAME;
+  #pragma omp target map(p[0 : n])
+//^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ one thread
+  for (int i = 0; i < n; i++) { NAME = 2 * i; p[i] = NAME; }
+}
+"""
+
+
+@pytest.mark.parametrize("name", ["τ", "t$"])
+def test_no_fix_is_safe_that_lacks_the_clause_of_an_oddly_named_variable(check, engine, name):
+    analysis = check("idle-threads", ODD_NAME.replace("NAME", name), *QUICK)
+    [fix] = engine.fixes(analysis, *analysis.report.findings)
+    assert (fix.safety, "may need `private`" in fix.title) == (Safety.UNSAFE, True)

@@ -75,6 +75,8 @@ def _examine(values: SymbolicValues, loop: NaturalLoop) -> Independence:
     doubts[:0] = filter(None, map(_doubt_of, assigned))
     if values.kernel.has_volatile:
         doubts.append((Dependence.UNKNOWN, "it uses `volatile` memory"))
+    if values.kernel.has_odd_names:
+        doubts.append((Dependence.UNKNOWN, "a variable with an unusual name may need `private`"))
     dependence, doubt = max(doubts, key=lambda each: each[0], default=(Dependence.NONE, ""))
     accesses = iteration.accesses
     written = {access.base for access in accesses if access.writes}
