@@ -11,6 +11,11 @@ from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.remedies.remedy import Remedy
 from omp_lsp.rules.rule import Rule
 
+_FAILING_ITEM = {
+    Mistake.PAST_PRESENT: "this asks for more",
+    Mistake.WRONG_WAY: "this puts the host's old values back",
+}
+
 
 class Story:
     def __init__(self, places: DataPlaces, fault: MappingFault) -> None:
@@ -77,10 +82,9 @@ class Story:
             yield Related(places.sources.directive(fault.writer), "the kernel gets a copy here")
         side = "a kernel" if fault.writer else "the host"
         yield from places.told(self.written, f"{side} writes it here")
-        if fault.skipped and fault.mistake is Mistake.PAST_PRESENT:
-            yield self._item(fault.skipped, "this asks for more")
-        elif fault.skipped:
-            yield self._item(fault.skipped, "this copies nothing, since it is mapped already")
+        if fault.skipped:
+            usual = "this copies nothing, since it is mapped already"
+            yield self._item(fault.skipped, _FAILING_ITEM.get(fault.mistake, usual))
         if fault.ended:
             is_own_end = fault.ended.construct is not DataConstruct.EXIT
             yield self._item(

@@ -92,6 +92,15 @@ WRONG = """
         EACH(n) u[i] += f[i];
       }
     }
+    double wrong_way(int n) {
+      double *u = NEW(n);
+    #pragma omp target enter data map(to : u[0 : n])
+    #pragma omp target
+      EACH(n) u[i] = 1;
+    #pragma omp target update to(u[0 : n])
+    //                           ^^^^^^^^ stale-data: copy it the other way
+      return u[0];
+    }
     void overwritten(int n) {
       double *u = NEW(n);
     #pragma omp target data map(u[0 : n])

@@ -38,6 +38,8 @@ class Mistake(Enum):
     COPIED_BACK_UNSET = auto()
     STALE_ON_HOST = auto()
     STALE_ON_DEVICE = auto()
+    WRONG_WAY = auto()
+    """A copy to the device has replaced a result that the host then reads."""
     STALE_POINTER = auto()
     OVERWRITTEN = auto()
     """A copy from the device has replaced what the host had written."""
@@ -66,7 +68,7 @@ class MappingFault:
     writer: Frame | None = None
     """The directive of the kernel that wrote it."""
     skipped: MapItem | None = None
-    """An item that would have copied, had the data not been present."""
+    """An item on the way that fails: the data is present already, or it copies the wrong way."""
     ended: MapItem | None = None
     """The item that took the data off the device."""
     variable: str = ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from omp_lsp.analysis.data.results import DataConstruct, Mistake
+from omp_lsp.analysis.data.results import DataConstruct, MapItem, Mistake
 from omp_lsp.facts.data_places import DATA_PLACES, variable_of
 from omp_lsp.facts.fact import Facts
 from omp_lsp.model import Severity
@@ -34,6 +34,13 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
                 "written; copy it to the device first, with `target update to`"
             )
             yield from story.on_access(RULE, message, _update(story, "to"))
+    for story in stories(facts, Mistake.WRONG_WAY):
+        if item := story.fault.skipped:
+            message = (
+                f"this copies the host's old `{variable_of(item)}` over what a kernel has written, "
+                "and the old values are then read; copy it the other way, with `from`"
+            )
+            yield from story.on_item(RULE, item, message, _turn_around(story, item))
     for story in stories(facts, Mistake.OVERWRITTEN):
         if item := story.fault.ended:
             message = (
@@ -47,6 +54,15 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
             "the host has since changed it; map the new array through it"
         )
         yield from story.on_access(RULE, message)
+
+
+def _turn_around(story: Story, item: MapItem) -> tuple[Remedy, ...]:
+    written = story.places.written(item)
+    if not written or written.clause.name != "to" or len(written.clause.items) > 1:
+        return ()
+    start = written.clause.start
+    found = clauses.draft(story.places, written.path, [(start, start + len("to"), b"from")])
+    return (clauses.DirectiveChange(f"Update `{written.item.text}` with `from`", (found,)),)
 
 
 def _update(story: Story, way: str) -> tuple[Remedy, ...]:

@@ -24,6 +24,8 @@ def copy(
 ) -> None:
     """`is_at_an_end` says that the range is being mapped or unmapped, and not updated."""
     board.mend(buffer, not is_to_device, extent)
+    if is_to_device and is_certain and not is_at_an_end:
+        board.annotate(buffer, True, extent, lambda f: f if f.ended else replace(f, reverted=use))
     for flaw in board.flaws(buffer, is_to_device) if is_certain else ():
         # An update that puts old values back may be meant to: a benchmark resets its input so.
         is_carried = is_at_an_end or flaw.damage is Damage.UNSET

@@ -101,7 +101,7 @@ def of_flaw(
         mapped=plain(flaw.mapped),
         written=frames_of(flaw.write.spot) if flaw.write else (),
         writer=flaw.writer.directive if flaw.writer else None,
-        skipped=plain(flaw.skipped),
+        skipped=plain(flaw.reverted if mistake is Mistake.WRONG_WAY else flaw.skipped),
         ended=plain(flaw.ended),
         variable=flaw.variable or (buffer.name if buffer.is_declare_target else ""),
         update_at=_statement(host_access, flaw.mapped) if can_update else None,
@@ -116,6 +116,8 @@ def _mistake(flaw: Flaw, launch: DirectiveRun | None) -> Mistake:
         return Mistake.COPIED_BACK_UNSET if flaw.ended else Mistake.NOT_COPIED_IN
     if flaw.damage is Damage.MISSES_HOST_WRITE:
         return Mistake.OVERWRITTEN if flaw.ended else Mistake.STALE_ON_DEVICE
+    if flaw.reverted:
+        return Mistake.WRONG_WAY
     return Mistake.NOT_COPIED_BACK if flaw.ended or launch else Mistake.STALE_ON_HOST
 
 

@@ -84,6 +84,8 @@ class Flaw:
     writer: DirectiveRun | None = None
     skipped: ItemUse | None = None
     ended: ItemUse | None = None
+    reverted: ItemUse | None = None
+    """A copy to the device that has since replaced the kernel's values by the old ones."""
     is_all_written: bool = False
     """When the mapping ended, a kernel had written all of it."""
     variable: str = ""
