@@ -55,7 +55,7 @@ def _merge_one(group: list[tuple[str, Diagnosis]], archs: set[str]) -> Diagnosis
     # What one program rules out is ruled out, since they share the text.
     kinds = set.intersection(*({remedy.kind for remedy in d.remedies} for d in every))
     remedies = {r.identity: r for d in every for r in d.remedies if r.kind in kinds}
-    return Diagnosis(finding, tuple(remedies.values()), owners)
+    return replace(every[0], finding=finding, remedies=tuple(remedies.values()), owners=owners)
 
 
 def merge_functions(functions: Iterable[DeviceFunction]) -> tuple[DeviceFunction, ...]:

@@ -80,6 +80,11 @@ def assemble(
     images = [program.image for program in programs]
     store = ProjectStore(tuple(programs), (*failure_findings(run, images), *project.findings))
     failures = [finding for finding in store.problems if finding.severity is Severity.ERROR]
+    for fact in agenda.at(Level.PROJECT):
+        try:
+            store.get(run, fact)
+        except UserError as error:
+            failures.append(failure_finding(run, error))
     found = [("", Diagnosis(f)) for f in store.problems if f.severity is not Severity.ERROR]
     libraries = LibraryFiles(run, [member for image in images for member in image.members])
     for arch, diagnosis in _diagnoses(run, agenda, store):
@@ -117,7 +122,8 @@ def _diagnoses(run: Run, agenda: Agenda, project: ProjectStore) -> Iterator[tupl
     """Each with its architecture. What a tool's failure left uncomputed is passed over."""
     for fact in agenda.diagnoses:
         if fact.level is Level.PROJECT:
-            yield from (("", diagnosis) for diagnosis in project.get(run, fact))
+            if fact in project.known:
+                yield from (("", diagnosis) for diagnosis in project.get(run, fact))
             continue
         for program in project.programs:
             stores = [program] if fact.level is Level.PROGRAM else program.parts(fact.level)
