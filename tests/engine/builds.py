@@ -14,7 +14,8 @@ def main(statements, head=""):
     """The statements run for each `i`, and know the array `a` and the unknown `n`."""
     return (
         f"#include <stddef.h>\n{head}\nint main(int n, char **words) {{\n  double a[64] = {{0}};\n"
-        "#pragma omp target teams distribute parallel for map(tofrom : a)\n"
+        "#pragma omp target teams distribute parallel for map(tofrom : a)"
+        " // omp-lsp: ignore[needless-transfer]\n"
         f"  for (int i = 0; i < 64; i++) {{\n{statements}\n  }}\n  return a[3];\n}}\n"
     )
 

@@ -40,7 +40,13 @@ def test_an_unchanged_project_needs_no_work(cache, snapshot):
     }
     request = snapshot(files)
     report, work = afresh(request)
-    assert work == {"Precompiling headers", "Compiling", "Optimizing", "Linking"}
+    assert work == {
+        "Precompiling headers",
+        "Compiling",
+        "Optimizing",
+        "Linking",
+        "Checking the data",
+    }
     assert afresh(request) == (report, set())
 
 
@@ -50,7 +56,7 @@ def test_a_damaged_entry_is_rebuilt(cache, snapshot):
     for number, path in enumerate(entries(cache)):
         data = path.read_bytes()
         path.write_bytes([b"", data[: len(data) // 2], data[:-2] + b"??"][number % 3])
-    assert afresh(request) == (report, {"Compiling", "Optimizing", "Linking"})
+    assert afresh(request) == (report, {"Compiling", "Optimizing", "Linking", "Checking the data"})
     assert afresh(request) == (report, set())
 
 

@@ -108,7 +108,9 @@ def test_a_helper_whose_write_cannot_be_guarded(check, flags):
     source += kernel("with_region", "add(a[0]);", "#pragma omp parallel\nadd(1);")
     source += kernel("innocent", "scale(a[0]);", LOOP)
     source += kernel("guilty", "scale(a[1]);", "serial(); // says: OMP121", LOOP)
-    region, modes, _ = (finding.message for finding in check(source, *flags).findings)
+    region, modes, _ = (
+        finding.message for finding in check(source, *flags, ignore=("data-race",)).findings
+    )
     assert "a parallel region calls `add` too" in region
     assert "`guilty` calls `scale` too" in modes
     assert all("a copy" in message for message in (region, modes))

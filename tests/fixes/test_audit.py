@@ -90,10 +90,10 @@ def test_a_fix_is_audited_once_the_definition_changes(program):
     work.fix()
     changed = work["library.cpp"].replace("*p = 1;", "static double *last; last = p;")
     (work.folder / "library.cpp").write_text(changed)
-    assert work.analyze().codes == ["false-assumption"] * 2
+    assert work.analyze().codes == ["data-race", "false-assumption", "false-assumption"]
     assert work.fix() == ["Remove `CLANG_NOESCAPE` from `fill`"]
     assert "void fill(double *p);" in work["api.h"]
-    assert work.codes == ["OMP112", "OMP113"]
+    assert work.codes == ["OMP112", "OMP113", "data-race"]
 
 
 @pytest.mark.parametrize(
