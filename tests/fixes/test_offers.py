@@ -287,7 +287,8 @@ def test_noescape_is_not_offered_where_it_is_false_or_gains_nothing(program):
         per_thread("double x, y; fill(&x); keep(&x); spread(&y); w = x + y;"),
     )
     work = program(files)
-    assert work.codes == ["OMP112"] * 2 + ["OMP113"] * 3 + ["miscompiled"]  # That of `spread`.
+    # All threads write to `kept`, and `spread` is lost.
+    assert work.codes == ["OMP112"] * 2 + ["OMP113"] * 3 + ["data-race", "miscompiled"]
     assert all(work.engine.fixes(work.analysis, each) == () for each in work.report.findings)
     assert "do not mark" in work.finding("OMP112", "x").message
     assert "parallel region" in work.finding("OMP112", "y").message

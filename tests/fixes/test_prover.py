@@ -393,4 +393,5 @@ def test_no_depth_of_calls_is_too_great(program):
     code = ["int count;", "static void f0(int *p) { ++*p; }", *chain]
     source = device("\n".join([*code, assumes("ext_spmd_amenable", top)]))
     work = program({"a.c": source + spmd_kernel("a[i] = 0;")})
-    assert len(work.finding("false-assumption").related) == depth + 1
+    steps = [each.message for each in work.finding("false-assumption").related]
+    assert (len(steps), steps[8]) == (8 + 1 + 8 + 1, f"leads on through {depth - 16} more calls")

@@ -19,6 +19,7 @@ def test_nothing_given_means_the_defaults(root):
 
 def test_every_field_has_a_documented_key():
     names = {field.name.replace("_", "-") for field in dataclasses.fields(Settings)}
+    names.remove("compiler-origin")  # It says where `compiler` was set, and is no setting itself.
     assert names == set(READERS)
     page = (REPOSITORY / "docs/settings.md").read_text()
     assert [name for name in names if f"| `{name}` |" not in page] == []
