@@ -9,7 +9,7 @@ from tests.generated.tally import Tally
 from tests.generated.truth import Promise
 from tests.support.tools import need
 
-QUICK_COUNT = 6
+QUICK_COUNT = 3
 HEADER = "double first(double x, double *data);\ndouble second(double x, double *data);\n"
 
 

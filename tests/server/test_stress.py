@@ -90,7 +90,7 @@ def test_a_killed_compiler_or_worker_is_reported_and_replaced(gated):
     gate.open()
     compiler.kill()
     assert client.settle()["state"] == "failed"
-    assert "crashed" in client.diagnostic("main.c", "toolchain")["message"]
+    assert "was killed" in client.diagnostic("main.c", "toolchain")["message"]
 
     workers = psutil.Process(client.process.pid).children()
     assert workers
