@@ -9,7 +9,7 @@ import random
 import threading
 import zlib
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -48,6 +48,23 @@ def user_folder() -> Path:
     return platformdirs.user_cache_path("omp-lsp")
 
 
+def prune(paths: Iterable[Path], limit: int) -> None:
+    """Past the limit, removes the least recently used files until a fifth of it is free."""
+    files = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            files.append((status.st_mtime_ns, status.st_size, path))
+    total = sum(size for _, size, _ in files)
+    if total <= limit:
+        return
+    for _, size, path in sorted(files):
+        if total <= limit * 0.8:
+            break
+        path.unlink(missing_ok=True)
+        total -= size
+
+
 class Cache:
     """The cache on disk, which processes share. An entry appears whole, with a checksum."""
 
@@ -55,6 +72,9 @@ class Cache:
         self.folder = folder
         self._entries = folder / "entries"
         self._limit = limit
+
+    def __contains__(self, name: str) -> bool:
+        return os.path.exists(self._path(name))
 
     def get(self, name: str) -> Any:
         """The value, or None if it is absent or damaged."""
@@ -74,7 +94,7 @@ class Cache:
             write_atomically(self._path(name), self._checksum(name, data) + data, 0o600)
         # Short-lived processes cannot keep a count, so each write gambles on its share.
         if random.random() * self._limit < max(len(data), 4096) * _CHECKS_PER_LIMIT:
-            self.prune()
+            prune(self._entries.glob("*/*"), self._limit)
 
     def problem(self) -> str | None:
         """Why an entry cannot be stored and read back, which `put` keeps quiet about."""
@@ -94,22 +114,6 @@ class Cache:
             value = compute()
             self.put(name, value)
         return cast(T, value)
-
-    def prune(self) -> None:
-        """Past the limit, remove the least recently used entries until a fifth of it is free."""
-        entries = []
-        for path in self._entries.glob("*/*"):
-            with contextlib.suppress(OSError):
-                status = path.stat()
-                entries.append((status.st_mtime_ns, status.st_size, path))
-        total = sum(size for _, size, _ in entries)
-        if total <= self._limit:
-            return
-        for _, size, path in sorted(entries):
-            if total <= self._limit * 0.8:
-                break
-            path.unlink(missing_ok=True)
-            total -= size
 
     def _path(self, name: str) -> Path:
         return self._entries / name[:2] / name

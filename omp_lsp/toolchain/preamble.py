@@ -1,6 +1,5 @@
 """Precompiles a header for one side of a compile, and says whether it can stand in for its text."""
 
-import contextlib
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -83,15 +82,3 @@ def use_flags(precompiled: Path, skipped: int) -> list[str]:
     """`skipped` bytes of the source are what it stands in for. We validate it, by content."""
     skipping = [f"-preamble-bytes={skipped},0"] if skipped else []
     return ["-include-pch", str(precompiled), "-fno-validate-pch", *skipping]
-
-
-def prune(folder: Path, limit: int = SIZE_LIMIT) -> None:
-    """Past the limit, the least recently used go."""
-    files = []
-    for path in folder.iterdir():
-        with contextlib.suppress(OSError):
-            files.append((path.stat(), path))
-    total = 0
-    for status, path in sorted(files, key=lambda each: -each[0].st_mtime_ns):
-        if (total := total + status.st_size) > limit:
-            path.unlink(missing_ok=True)

@@ -9,6 +9,7 @@ import pytest
 from omp_lsp.engine import Engine
 from omp_lsp.model import Cancelled, Control
 from omp_lsp.toolchain import preamble
+from omp_lsp.toolchain.cache import prune
 from omp_lsp.toolchain.frontend import Frontend
 from tests.engine.programs import LOOP, OPAQUE, kernel, on_device, verdicts
 from tests.support.tools import write
@@ -178,5 +179,5 @@ def test_a_damaged_preamble_changes_nothing(c_project, tmp_path_factory, monkeyp
 def test_the_least_recently_used_preambles_go_at_the_limit(tmp_path):
     for age, path in enumerate(sorted(write(tmp_path, dict.fromkeys("abcd", bytes(10))).iterdir())):
         os.utime(path, (9 - age, 9 - age))
-    preamble.prune(tmp_path, limit=25)
+    prune(tmp_path.iterdir(), limit=25)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]

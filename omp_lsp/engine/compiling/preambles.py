@@ -15,7 +15,7 @@ from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
 from omp_lsp.model import Cancelled, Control, Span, UserError
 from omp_lsp.toolchain import preamble
-from omp_lsp.toolchain.cache import key
+from omp_lsp.toolchain.cache import key, prune
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.slots import POLL_SECONDS
 
@@ -146,7 +146,7 @@ def _build(run: Run, plan: Plan, prologue: Prologue, name: str) -> Preamble | No
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
-    preamble.prune(header.parent)
+    prune(header.parent.iterdir(), preamble.SIZE_LIMIT)
     if all(each.works for each in made):
         run.tools.cache.put(name, built)
     # Where a header was not found, nothing tells when it has come.
