@@ -41,7 +41,8 @@ def join(
     words = [*map(str, inputs), *(f"--override={path}" for path in reversed(repeats))]
     response = response_file(output.with_suffix(".rsp"), words)
     linker = llvm_tool(compiler, "llvm-link")
-    tools.runner.must([linker, response, "-o", output], "linking the device code")
+    command: list[str | Path] = [linker, "--disable-verify", response, "-o", output]
+    tools.runner.must(command, "linking the device code")
     return output
 
 

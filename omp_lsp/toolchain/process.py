@@ -202,28 +202,35 @@ class Runner:
     def _attempt(self, words: list[str], directory: Path | None) -> Done | None:
         """None for a background process that was stopped to make room, and must run again."""
         self.check()
-        tool, deadline = os.path.basename(words[0]), time.monotonic() + self.timeout
-        child = self.processes.start(
-            words,
-            cwd=directory or self.processes.folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-        try:
-            if self.control.background:
-                with contextlib.suppress(OSError):
-                    os.setpriority(os.PRIO_PGRP, child.pid, _BACKGROUND_NICENESS)
-            while not (self.control.background and self.processes.slots.foreground_is_shut_out):
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    output = child.communicate(timeout=POLL_SECONDS)[0]
-                    return Done(tool, child.returncode, os.fsdecode(output))
-                self.check()
-                if time.monotonic() > deadline:
-                    raise TimedOut(
-                        f"`{tool}` did not finish in {self.timeout:g} s and was stopped; "
-                        "if it is slow and not hung, raise `--timeout`"
-                    )
-        finally:
-            self.processes.end(child)
+        tool = os.path.basename(words[0])
+        # LLVM prints IR a word at a time, and a pipe would wake us for each.
+        with tempfile.TemporaryFile(dir=self.processes.folder) as output:
+            child = self.processes.start(
+                words,
+                cwd=directory or self.processes.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+            try:
+                status = self._wait(child, tool)
+            finally:
+                self.processes.end(child)
+            output.seek(0)
+            return None if status is None else Done(tool, status, os.fsdecode(output.read()))
+
+    def _wait(self, child: "subprocess.Popen[bytes]", tool: str) -> int | None:
+        deadline = time.monotonic() + self.timeout
+        if self.control.background:
+            with contextlib.suppress(OSError):
+                os.setpriority(os.PRIO_PGRP, child.pid, _BACKGROUND_NICENESS)
+        while not (self.control.background and self.processes.slots.foreground_is_shut_out):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return child.wait(POLL_SECONDS)
+            self.check()
+            if time.monotonic() > deadline:
+                raise TimedOut(
+                    f"`{tool}` did not finish in {self.timeout:g} s and was stopped; "
+                    "if it is slow and not hung, raise `--timeout`"
+                )
         return None

@@ -1,6 +1,7 @@
 """Python processes that run functions which might abort the interpreter."""
 
 import contextlib
+import gc
 import logging
 import os
 import pickle
@@ -11,7 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, ParamSpec, TypeVar, cast
+from typing import Any, BinaryIO, ParamSpec, TypeVar, cast
 
 from omp_lsp.model import Cancelled, UserError
 from omp_lsp.toolchain.process import Processes, Runner, TimedOut
@@ -28,6 +29,8 @@ _ABANDON_SECONDS = 0.1
 """How long a cancelled call may go on: about what a new worker costs."""
 _CALLS_PER_WORKER = 2000
 """LLVM's own allocations are never all returned."""
+_LONG_CALL_SECONDS = 1
+"""After such a call its garbage is collected, or an idle worker would hold it."""
 _START = (
     "import sys; sys.path.append(sys.argv[1]);"
     "from omp_lsp.toolchain.workers import serve; serve(sys.argv[2])"
@@ -142,12 +145,18 @@ def serve(preload: str) -> None:
     os.dup2(2, 1)
     __import__(preload)
     while True:
+        began = time.process_time()
         try:
-            function, args, kwargs = pickle.loads(pickle.load(sys.stdin.buffer))
+            _send(replies, _answer(*pickle.loads(pickle.load(sys.stdin.buffer))))
         except (EOFError, pickle.UnpicklingError):
             return
-        try:
-            reply = (True, function(*args, **kwargs))
-        except Exception as error:
-            reply = (False, error)
-        _send(replies, pickle.dumps(reply))
+        if time.process_time() - began > _LONG_CALL_SECONDS:
+            gc.collect()
+
+
+def _answer(function: Callable[..., object], args: tuple[Any, ...], named: dict[str, Any]) -> bytes:
+    try:
+        reply = (True, function(*args, **named))
+    except Exception as error:
+        reply = (False, error)
+    return pickle.dumps(reply)
