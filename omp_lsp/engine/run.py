@@ -35,6 +35,8 @@ class Shared:
     def __init__(self) -> None:
         self.processes = Processes()
         self.workers = Workers(self.processes, "omp_lsp.ir.preload")
+        self.workers_apart = Workers(self.processes, "omp_lsp.analysis.data.program")
+        """For an editor's long analyses, which must not hold up the reading of its next edit."""
         self.loader = ProjectLoader()
         self.disk = Disk()
         self.lock = threading.Lock()
@@ -127,6 +129,11 @@ class Run:
     def in_worker(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return self.shared.workers.call(self.tools.runner, function, *args, **kwargs)
 
+    def in_worker_apart(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """For long work that needs no llvmlite. Only in an editor is it worth another process."""
+        workers = self.shared.workers_apart if self.snapshot.focus else self.shared.workers
+        return workers.call(self.tools.runner, function, *args, **kwargs)
+
     def read_ir(self, plan: Plan, reader: Callable[..., T], path: Path, *arguments: object) -> T:
         """Where llvmlite cannot take a compiler's bitcode, that compiler prints it for us."""
         try:
@@ -134,6 +141,12 @@ class Run:
         except (bitcode.Unreadable, WorkerDied):
             text = generate(self.tools, plan, path, "-emit-llvm", path.with_suffix(".ll"))
             return self.in_worker(reader, text, *arguments)
+
+    def read_bitcode(self, plan: Plan, reader: Callable[..., T], data: bytes, *rest: object) -> T:
+        """As `read_ir`, for a module that is not in a file."""
+        with self.shared.processes.scratch() as folder:
+            (path := folder / "module.bc").write_bytes(data)
+            return self.read_ir(plan, reader, path, *rest)
 
     def read_ir_text(self, plan: Plan, reader: Callable[[str], T], path: Path) -> T:
         """As `read_ir`, for a reader that takes the module's text."""

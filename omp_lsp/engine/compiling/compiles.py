@@ -3,10 +3,11 @@
 import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from omp_lsp.analysis.runtime import has_mode_query
+from omp_lsp.analysis.runtime import has_mode_query, has_variable_or_query
 from omp_lsp.engine.compiling import parsing, preambles
 from omp_lsp.engine.compiling.inputs import Inputs, inputs_of, key_of, shared_headers
 from omp_lsp.engine.compiling.parsing import Shortcuts
@@ -82,7 +83,7 @@ def _optimize(run: Run, job: Job, compiled: Compiled) -> tuple[Optimized, bytes]
         raw.write_bytes(raw_bitcode(run, job, compiled))
         try:
             name = job.unit.source.name
-            traced = any(kernel.starts_generic for kernel in compiled.module.kernels)
+            traced = _may_convert(compiled.module)
             output, record = frontend.optimize(run.tools, job.plan, raw, name, traced)
         except UserError as error:
             raise UserError(error.message, Span.point(job.unit.source)) from None
@@ -97,6 +98,19 @@ def raw_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:
 def optimized_bitcode(run: Run, job: Job, compiled: Compiled) -> bytes:
     data: bytes | None = run.tools.cache.get(key(compiled.key, "optimized bitcode"))
     return data or _optimize(run, job, compiled)[1]
+
+
+def host_bitcode(run: Run, compile_key: str) -> bytes | None:
+    """What the host's front end made on the way to the device's IR, if the cache still has it."""
+    data: bytes | None = run.tools.cache.get(key(compile_key, "host bitcode"))
+    return data
+
+
+def host_summary(run: Run, job: Job, compiled: Compiled, data: bytes) -> Module:
+    return run.tools.cache.remember(
+        key(compiled.key, "host summary"),
+        lambda: run.read_bitcode(job.plan, bitcode.read_module, data, True),
+    )
 
 
 def _keep_optimized(
@@ -167,12 +181,12 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
             plain = _compile_without(run, job, used)
             preambles.discard(used)
             return plain
-        passes = None
+        # What the last text needed starts before we know that this one does.
         recent = run.shared.compiles.get(_slot(job))
-        last_kernels = recent[0].module.kernels if recent and shortcuts.overlap else ()
-        if raw and any(kernel.starts_generic for kernel in last_kernels):
-            # The last text needed the file's passes, so they start before we know that this does.
-            passes = beside.submit(frontend.optimize, run.tools, job.plan, raw, raw.name, True)
+        last, passes = recent[0] if recent and shortcuts.overlap else None, None
+        if raw and last and _has_question(last.module):
+            traced = _may_convert(last.module)
+            passes = beside.submit(frontend.optimize, run.tools, job.plan, raw, raw.name, traced)
         module = run.read_ir(job.plan, bitcode.read_module, raw, True) if raw else Module({})
         if used and not parsing.hides_nothing(compile_, module):
             return _compile_without(run, job, used)
@@ -184,9 +198,21 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
         if used:
             cache.remember(key(used.key, "compiled", str(job.unit.source)), lambda: True)
         compiled, data = _store(run, job, compile_, module, raw)
-        if passes and not passes.exception():
+        if last and key(last.key, "host summary") in cache:
+            with suppress(UserError):
+                host_summary(run, job, compiled, (folder / "host.bc").read_bytes())
+        if passes and not passes.exception() and (traced or not _may_convert(module)):
             _keep_optimized(run, job, compiled, *passes.result())
     return compiled, data
+
+
+def _may_convert(module: Module) -> bool:
+    return any(kernel.starts_generic for kernel in module.kernels)
+
+
+def _has_question(module: Module) -> bool:
+    """Whether it has something that only the file's passes can decide."""
+    return _may_convert(module) or any(map(has_variable_or_query, module.functions.values()))
 
 
 def _is_the_sources_own(run: Run, job: Job, used: Preamble, error: UserError) -> bool:

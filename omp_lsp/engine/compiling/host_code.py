@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from omp_lsp.engine.compiling.compiles import Compiled, known_compile
+from omp_lsp.engine.compiling.compiles import host_bitcode, host_summary, known_compile
 from omp_lsp.engine.compiling.inputs import inputs_of, key_of
 from omp_lsp.engine.compiling.targets import Job, Planner
 from omp_lsp.engine.run import Run
@@ -29,8 +29,9 @@ def host_job(run: Run, like: Plan, program: Program, unit: Unit) -> Job:
 def host_code(run: Run, job: Job) -> HostCode:
     """Raises `UserError` if the unit does not compile."""
     cache, source = run.tools.cache, str(job.unit.source)
-    if (compiled := known_compile(run, job)) and (reused := _of_compile(run, job, compiled)):
-        return reused
+    if (compiled := known_compile(run, job)) and (data := host_bitcode(run, compiled.key)):
+        module = host_summary(run, job, compiled, data)
+        return HostCode(key(compiled.key, "host"), module, data, compiled.files)
     manifest = key("host inputs", job.plan.key, source, run.files.digest(source))
     if inputs := cache.get(manifest):
         known: HostCode | None = cache.get(key(key_of(run, job, inputs), "host"))
@@ -45,16 +46,4 @@ def host_code(run: Run, job: Job) -> HostCode:
     if run.files.held_still(inputs.files):
         cache.put(code.key, code)
         cache.put(manifest, inputs)
-    return code
-
-
-def _of_compile(run: Run, job: Job, compiled: Compiled) -> HostCode | None:
-    """The device's compile has run the host's front end already."""
-    cache, name = run.tools.cache, key(compiled.key, "host")
-    code: HostCode | None = cache.get(name)
-    if code is None and (data := cache.get(key(compiled.key, "host bitcode"))):
-        with run.shared.processes.scratch() as folder:
-            (path := folder / "host.bc").write_bytes(data)
-            module = run.read_ir(job.plan, bitcode.read_module, path, True)
-        cache.put(name, code := HostCode(name, module, data, compiled.files))
     return code

@@ -70,9 +70,7 @@ class FinishedCode:
     def _read(self, piece: Sequence[Member]) -> Demands:
         def read() -> Demands:
             self.run.control.progress("Linking", 0, 0)
-            with self.run.shared.processes.scratch() as folder:
-                path = folder / "piece.bc"
-                path.write_bytes(self.bitcode(piece))
-                return self.run.read_ir(piece[0].job.plan, bitcode.read_finished, path)
+            plan = piece[0].job.plan
+            return self.run.read_bitcode(plan, bitcode.read_finished, self.bitcode(piece))
 
         return self.run.tools.cache.remember(key(self.piece_key(piece), "demands"), read)

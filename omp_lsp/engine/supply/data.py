@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis.data import check_data
 from omp_lsp.analysis.data.results import DataReport
+from omp_lsp.engine.compiling.compiles import host_bitcode
 from omp_lsp.engine.compiling.component import Member
 from omp_lsp.engine.compiling.host_code import host_code, host_job
 from omp_lsp.engine.compiling.images import Image
@@ -58,7 +59,7 @@ def program_data(run: Run, image: Image) -> ProgramData:
         two_sided = [
             n for n, part in enumerate(parts) if any(map(_DEVICE_ONLY.search, _code(run, part)))
         ]
-        return run.in_worker(check_data, listings, two_sided)
+        return run.in_worker_apart(check_data, listings, two_sided)
 
     report = run.tools.cache.remember(key("data checks", [part.key for part in parts]), check)
     has_other_builds = bool(report.needless) and any(_hides_code(run, part) for part in parts)
@@ -77,15 +78,12 @@ def _listing(run: Run, part: _ProgramFile) -> HostListing:
     plan, cache = part.job.plan, run.tools.cache
 
     def read() -> HostListing:
-        data = part.bitcode or (
-            _NO_HOST_KERNELS not in plan.host and cache.get(key(part.key, "host bitcode"))
-        )
+        data = part.bitcode or (_NO_HOST_KERNELS not in plan.host and host_bitcode(run, part.key))
+        if data:
+            return run.read_bitcode(plan, bitcode.read_listing, data)
+        whole = replace(plan, host=tuple(word for word in plan.host if word != _NO_HOST_KERNELS))
         with run.shared.processes.scratch() as folder:
-            if data:
-                (path := folder / "host.bc").write_bytes(data)
-            else:
-                whole = replace(plan, host=tuple(w for w in plan.host if w != _NO_HOST_KERNELS))
-                path = Frontend(run.tools, whole, part.job.unit.source, folder).host()
+            path = Frontend(run.tools, whole, part.job.unit.source, folder).host()
             return run.read_ir(plan, bitcode.read_listing, path)
 
     return cache.remember(key(part.key, "listing"), read)
