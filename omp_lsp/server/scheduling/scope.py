@@ -25,7 +25,7 @@ from omp_lsp.server.scheduling.basis import Basis
 from omp_lsp.server.scheduling.jobs import ServerJob, ServerJobs
 from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
 
-# Typing pauses for a share of what a run costs, so slow projects start fewer doomed runs.
+# Typing pauses for a share of the wait for a result, so slow projects start fewer doomed runs.
 # The shortest pause only gathers the messages of one action, such as a fix in two files.
 _DEBOUNCE_SHARE = 0.02
 _DEBOUNCE_LIMITS = (0.005, 0.25)
@@ -102,7 +102,9 @@ class EditorScope:
         self._job: ServerJob | None = None
         self._task: asyncio.Task[None] | None = None
         self._due = 0.0
+        self._began = 0.0
         self._durations: deque[float] = deque(maxlen=4)
+        """How long the last runs took to show something."""
 
     @property
     def busy(self) -> bool:
@@ -189,13 +191,11 @@ class EditorScope:
             loop.call_soon_threadsafe(self._show_provisional, view, expired)
 
         self._job = ServerJob("Analyzing kernels", on_provisional=on_provisional)
-        self.started = time.time_ns()
-        began = time.monotonic()
+        self.started, self._began = time.time_ns(), time.monotonic()
         view = await run_analysis(self._context, inputs, self._job)
         self._job = None
         if expired.is_set():
             return
-        self._durations.append(time.monotonic() - began)
         if view.files is not None:
             self.files = view.files
         # A buffer can change before any run has shown that this scope depends on it.
@@ -211,6 +211,8 @@ class EditorScope:
             self._show(view)
 
     def _show(self, view: ReportView) -> None:
+        if not self.current:
+            self._durations.append(time.monotonic() - self._began)
         self.view, self.current = view, True
         self.directives = view.directives_after(self.directives)
         self._context.changed()
