@@ -15,5 +15,4 @@ class ProgramData:
     """An `#if` or an `assert` may hide code that uses the data."""
 
 
-DATA: Fact[ProgramData] = Fact("data checks", Level.PROGRAM)
-"""An editor's first report of an edit goes out without it."""
+DATA: Fact[ProgramData] = Fact("data checks", Level.PROGRAM, is_late=True)

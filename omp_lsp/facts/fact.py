@@ -36,6 +36,8 @@ class Fact(Generic[T]):
     needs: tuple["Fact[Any]", ...] = ()
     derive: Callable[["Facts"], T] | None = None
     question: "Question[Any, Any] | None" = None
+    is_late: bool = False
+    """A program's fact that takes long and needs no link. An editor's first report lacks it."""
 
 
 class Facts:

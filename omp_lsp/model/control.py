@@ -47,7 +47,7 @@ class Control:
     """Setting it kills the run's processes, and the run raises `Cancelled`."""
     on_progress: Callable[[Progress], None] | None = None
     on_provisional: Callable[[Report], None] | None = None
-    """Gets our own verdict before a link confirms it. Not called when no link has to run."""
+    """Gets a report before a link confirms it, and again if the data checks outlast that link."""
     background: bool = False
     """Its processes run at a low priority, and give way to those of other work."""
 

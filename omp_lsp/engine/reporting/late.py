@@ -55,17 +55,17 @@ def _direction(each: LaunchItem) -> Direction:
     return Direction("to" * each.item.copies_in + "from" * each.item.copies_out or "alloc")
 
 
-def keep_data_findings(run: Run, agenda: Agenda, report: Report) -> None:
-    late = set(agenda.diagnoses) - set(agenda.without(DATA).diagnoses)
+def keep_late_findings(run: Run, agenda: Agenda, report: Report) -> None:
+    late = set(agenda.diagnoses) - set(agenda.early.diagnoses)
     findings = [f for f in report.findings if f.code in RULES and RULES[f.code].diagnoses in late]
     texts = {span.path: run.texts.text(span.path).data for f in findings for span in _spans(f)}
     run.shared.late_findings.put(_project(run), (findings, texts))
 
 
-def with_last_data_findings(run: Run, agenda: Agenda, early: Report) -> Report:
+def with_last_late_findings(run: Run, agenda: Agenda, early: Report) -> Report:
     """Those on lines that the edit has left alone, so that they do not blink at each keystroke."""
     findings, texts = run.shared.late_findings.get(_project(run)) or ((), {})
-    if not findings or early.failed or DATA not in agenda.facts:
+    if not findings or early.failed or not agenda.late_facts:
         return early
     edits = {path: _EditedLines(old, run.texts.text(path).data) for path, old in texts.items()}
     kept = (_moved(each, edits) for each in findings)

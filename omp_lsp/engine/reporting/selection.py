@@ -44,10 +44,18 @@ class Agenda:
         """With those that the report itself is made of."""
         return with_needs((SETTLED_KERNELS, FUNCTIONS, RECORDS, *self.diagnoses, *self.notes))
 
-    def without(self, fact: Fact[Any]) -> "Agenda":
-        """Less all that needs a fact."""
-        diagnoses = (each for each in self.diagnoses if fact not in with_needs([each]))
-        return Agenda(tuple(diagnoses), tuple(n for n in self.notes if fact not in with_needs([n])))
+    @cached_property
+    def late_facts(self) -> list[Fact[Any]]:
+        return [fact for fact in self.facts if fact.is_late]
+
+    @cached_property
+    def early(self) -> "Agenda":
+        """Less all that needs a late fact."""
+
+        def is_early(fact: Fact[Any]) -> bool:
+            return not any(need.is_late for need in with_needs([fact]))
+
+        return Agenda(tuple(filter(is_early, self.diagnoses)), tuple(filter(is_early, self.notes)))
 
     def at(self, level: Level) -> Iterator[Fact[Any]]:
         return (fact for fact in self.facts if fact.level is level)
