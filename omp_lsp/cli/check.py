@@ -23,13 +23,6 @@ _FAILING = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Result:
-    outcome: CheckOutcome
-    patch: bytes | None = None
-    """Under `--diff`, it takes the report's place."""
-
-
 def run(arguments: Namespace) -> Status:
     name, fail_on = arguments.format or "text", FailOn.WARNING
     messages: list[str] = []
@@ -40,7 +33,7 @@ def run(arguments: Namespace) -> Status:
         request.refuse_unknown_codes(snapshot.settings)
         known = _baseline(arguments, snapshot)
         check = _Check(arguments, snapshot, known, messages)
-        result = with_engine(check.run, arguments.color)
+        outcome = with_engine(check.run, arguments.color)
     except Exception as error:
         if not isinstance(error, UserError):
             if name in ("text", "concise"):
@@ -48,20 +41,21 @@ def run(arguments: Namespace) -> Status:
             error = UserError(internal_error(error))  # A program waits for a document.
         places = Places(request.working_folder())
         report = Report(findings=(error.finding(places.root),), failed=True)
-        result = _Result(CheckOutcome(report, places), b"" if arguments.diff else None)
+        outcome = CheckOutcome(report, places)
 
-    outcome, report = result.outcome, result.outcome.report
-    if result.patch is None:
-        _print_report(name, outcome, arguments)
+    style, report = Style.of(sys.stdout, arguments.color), outcome.report
+    outcome = replace(outcome, style=style, verbose=arguments.verbose)
+    if arguments.diff:
+        _print_patch(outcome)
     else:
-        _print_patch(result.patch, outcome, arguments)
+        _print_report(name, outcome)
     for message in messages:
         terminal.say(message)
 
     if report.failed:
         return Status.FAILED
-    if result.patch is not None:
-        return Status.FINDINGS if result.patch else Status.CLEAN
+    if arguments.diff:
+        return Status.FINDINGS if outcome.patch else Status.CLEAN
     if arguments.write_baseline and not arguments.baseline:
         return Status.CLEAN
     gated = (each for each in report.findings if known is None or baseline.gates(known, each))
@@ -85,7 +79,7 @@ class _Check:
     messages: list[str]
     """What was done to the user's files. It is said even if a later step fails."""
 
-    def run(self, engine: Engine, control: Control) -> _Result:
+    def run(self, engine: Engine, control: Control) -> CheckOutcome:
         arguments, settings = self.arguments, self.snapshot.settings
         analysis = engine.analyze(self.snapshot, control=control)
         places = Places(self.snapshot.root, analysis.text)
@@ -93,19 +87,18 @@ class _Check:
             plan = self._plan(engine, analysis, control)
         except UserError as error:
             self.messages.append("Nothing was fixed, because a fix could not be tried.")
-            report = fixing.with_errors(analysis.report, [error], analysis)
-            return _Result(CheckOutcome(report, places), b"" if arguments.diff else None)
-        if plan and arguments.diff:
+            return CheckOutcome(fixing.with_errors(analysis.report, [error], analysis), places)
+        if arguments.diff:
+            if plan is None:
+                return CheckOutcome(analysis.report, places)
             self.messages.extend(fixing.summary(plan, places, written=False))
-            return _Result(CheckOutcome(analysis.report, places), diff.patch(plan.texts, places))
+            return CheckOutcome(analysis.report, places, patch=diff.patch(plan.texts, places))
         if plan:
             control.check()
             engine.write(analysis, plan)
             self.messages.extend(fixing.summary(plan, places, written=True))
             analysis = plan.analysis
             places = Places(self.snapshot.root, analysis.text)
-        if arguments.diff:
-            return _Result(CheckOutcome(analysis.report, places), b"")
 
         report, known = analysis.report, None
         if settings.resources or settings.sort == "cost":
@@ -121,7 +114,7 @@ class _Check:
             control.check()
             self._write_baseline(complete, analysis, places)
         hint = "" if arguments.fix else fixing.hint(report, analysis)
-        return _Result(CheckOutcome(report, places, known, hint=hint))
+        return CheckOutcome(report, places, known, hint=hint)
 
     def _plan(self, engine: Engine, analysis: Analysis, control: Control) -> FixPlan | None:
         """A proof needs every definition, so a failed analysis gets only the fixes that cure it."""
@@ -146,9 +139,8 @@ class _Check:
         self.messages.append(f"Wrote {findings} and {kernels} to {places.name(path)}.")
 
 
-def _print_report(name: str, outcome: CheckOutcome, arguments: Namespace) -> None:
-    style = Style.of(sys.stdout, arguments.color)
-    terminal.out(formats.render(name, replace(outcome, style=style, verbose=arguments.verbose)))
+def _print_report(name: str, outcome: CheckOutcome) -> None:
+    terminal.out(formats.render(name, outcome))
     report = outcome.report
     if report.failed and not (name in ("text", "concise") and terminal.shares_output()):
         terminal.err(concise.errors(report.findings, outcome.places))
@@ -162,10 +154,9 @@ def _print_report(name: str, outcome: CheckOutcome, arguments: Namespace) -> Non
             terminal.say(wording.kernel_totals(report.kernels))
 
 
-def _print_patch(patch: bytes, outcome: CheckOutcome, arguments: Namespace) -> None:
-    style = Style.of(sys.stdout, arguments.color)
-    for_eyes = terminal.is_terminal(sys.stdout) or style.color
-    terminal.out(diff.to_read(patch, style) if for_eyes else patch)
+def _print_patch(outcome: CheckOutcome) -> None:
+    for_eyes = terminal.is_terminal(sys.stdout) or outcome.style.color
+    terminal.out(diff.to_read(outcome.patch, outcome.style) if for_eyes else outcome.patch)
     if outcome.report.failed:
         terminal.err(concise.errors(outcome.report.findings, outcome.places))
     _say_notes(outcome.report)

@@ -10,7 +10,7 @@ from importlib import import_module
 
 from omp_lsp.cli import terminal
 from omp_lsp.cli.arguments import parse
-from omp_lsp.cli.status import Interrupted, Status, internal_error
+from omp_lsp.cli.status import Status, internal_error
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,13 +19,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         if argv is None:
             collect_less()
         return int(_run(arguments))
-    except SystemExit as stop:  # from argparse, which has said why
+    except SystemExit as stop:  # from argparse, which has said why, or after a signal
         terminal.out("")
-        return Status.FAILED if stop.code else Status.CLEAN
+        return int(stop.code or Status.CLEAN)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except Interrupted as stop:
-        return 128 + stop.signal
     except terminal.OutputError as error:
         terminal.say(f"error: could not write the output: {error}")
         return Status.FAILED

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from omp_lsp.disk.paths import repository_of
@@ -21,7 +22,7 @@ class Places:
         self.base = base or root
         """The folder that names start from."""
         self._read = read
-        self._texts: dict[Path, Text] = {}
+        self.text = cache(lambda path: Text(read(path)))
         self._names = {root: "."}
 
     def in_repository(self, report: Report) -> "Places":
@@ -34,11 +35,6 @@ class Places:
         named = (os.path.realpath(os.environ[name]) for name in _CHECKOUTS if os.environ.get(name))
         top = top or next((each for each in named if self.root.is_relative_to(each)), None)
         return Places(self.root, self._read, Path(top) if top else None)
-
-    def text(self, path: Path) -> Text:
-        if path not in self._texts:
-            self._texts[path] = Text(self._read(path))
-        return self._texts[path]
 
     def name(self, path: Path) -> str:
         """Relative to `base`, unless the two share only the top of the disk."""

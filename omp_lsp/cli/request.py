@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from omp_lsp.cli.codes import known_code
-from omp_lsp.disk.paths import absolute
+from omp_lsp.disk.paths import absolute, ancestors
 from omp_lsp.model import Settings, Snapshot, UserError
 from omp_lsp.project import load_settings
 
@@ -24,19 +24,12 @@ def snapshot(arguments: Namespace) -> Snapshot:
         root = Path.cwd()
     except OSError as error:
         raise UserError("The working folder no longer exists. Change to one that does.") from error
-    named = getattr(arguments, "paths", ())
-    paths = tuple(dict.fromkeys(Path(absolute(name, root)) for name in named))
-    return Snapshot(paths or (root,), root, _settings(arguments, root, paths))
-
-
-def _settings(arguments: Namespace, root: Path, paths: tuple[Path, ...]) -> Settings:
+    paths = tuple(dict.fromkeys(Path(absolute(name, root)) for name in arguments.paths)) or (root,)
     names = (field.name for field in fields(Settings))
     overrides = {name: getattr(arguments, name) for name in names if hasattr(arguments, name)}
     # The settings are those of the project that is checked, wherever the command is run.
-    start = Path(os.path.commonpath(paths)) if paths else root
-    while not os.path.isdir(start):
-        start = start.parent
-    return load_settings(start, overrides, "the command line", base=root)
+    start = Path(next(filter(os.path.isdir, ancestors(os.path.commonpath(paths)))))
+    return Snapshot(paths, root, load_settings(start, overrides, "the command line", base=root))
 
 
 def refuse_unknown_codes(settings: Settings) -> None:

@@ -3,11 +3,11 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from typing import TypeVar
 
 from omp_lsp.cli.progress import Meter
-from omp_lsp.cli.status import Interrupted
 from omp_lsp.engine import Engine
 from omp_lsp.model import Control
 
@@ -20,16 +20,15 @@ _GRACE = 2.0
 
 def with_engine(work: Callable[[Engine, Control], T], color: str) -> T:
     """The work has its own thread, so no signal breaks into a write or into the clean-up."""
-    results: list[T] = []
-    errors: list[BaseException] = []
+    result: Future[T] = Future()
     meter = Meter(color)
     control = Control(on_progress=meter.update)
 
     def attempt(engine: Engine) -> None:
         try:
-            results.append(work(engine, control))
+            result.set_result(work(engine, control))
         except BaseException as error:
-            errors.append(error)
+            result.set_exception(error)
 
     with _noting_signals() as received, closing(meter), Engine() as engine:
         worker = threading.Thread(target=attempt, args=(engine,), daemon=True)
@@ -41,10 +40,8 @@ def with_engine(work: Callable[[Engine, Control], T], color: str) -> T:
             control.cancel.set()
             worker.join(_GRACE)
     if received:
-        raise Interrupted(received[0])
-    if errors:
-        raise errors[0]
-    return results[0]
+        raise SystemExit(128 + received[0])
+    return result.result()
 
 
 @contextmanager

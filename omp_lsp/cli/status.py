@@ -11,14 +11,6 @@ class Status(IntEnum):
     FAILED = 2
 
 
-class Interrupted(BaseException):
-    """A signal ended the work, and everything it started is cleaned up."""
-
-    def __init__(self, signal: int) -> None:
-        super().__init__(signal)
-        self.signal = signal
-
-
 def internal_error(error: Exception) -> str:
     """One line about a bug of ours or a limit of the machine. The traceback comes on request."""
     if os.environ.get("OMP_LSP_DEBUG") == "1":

@@ -1,6 +1,5 @@
 """Writes to the standard streams, so that text from users' files stays text."""
 
-import codecs
 import errno
 import os
 import re
@@ -26,9 +25,7 @@ def _escape(character: str) -> str:
     point = ord(character)
     if 0xDC80 <= point <= 0xDCFF:
         point -= 0xDC00
-    if point <= 0xFF:
-        return f"\\x{point:02x}"
-    return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
+    return f"\\x{point:02x}" if point <= 0xFF else f"\\u{point:04x}"
 
 
 def printable(text: str) -> str:
@@ -94,7 +91,7 @@ class Style:
 
 
 def _encoding(stream: TextIO | None) -> str:
-    return codecs.lookup(getattr(stream, "encoding", None) or "utf-8").name
+    return getattr(stream, "encoding", None) or "utf-8"
 
 
 def out(content: str | bytes) -> None:

@@ -21,6 +21,8 @@ class CheckOutcome:
     verbose: bool = False
     hint: str = ""
     """What to run next."""
+    patch: bytes = b""
+    """Under `--diff`, it takes the report's place."""
 
 
 def as_json(document: object) -> str:

@@ -6,7 +6,7 @@ from omp_lsp.cli import wording
 from omp_lsp.cli.formats import costs
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import Style
-from omp_lsp.model import Certainty, Kernel, Mode, Sharing, Span
+from omp_lsp.model import Certainty, Kernel, Mode, Shape, Sharing
 
 
 def columns(kernel: Kernel) -> dict[str, wording.Cell]:
@@ -20,77 +20,58 @@ def columns(kernel: Kernel) -> dict[str, wording.Cell]:
     return {
         "Mode": (mode, _look(kernel)),
         "State machine": (machine, _look(kernel) if kernel.state_machine else "dim"),
-        **({"Loops": _shape_cell(kernel)} if kernel.shape else {}),
+        **({"Loops": (kernel.shape.label, _shape_look(kernel.shape))} if kernel.shape else {}),
     }
 
 
 def record(kernel: Kernel, places: Places, style: Style) -> str:
     name = kernel.signature or kernel.function
     title = f"Kernel at {places.line_label(kernel.span)} in `{name}`"
-    verdict = _mode(kernel)
+    looks = {"mode": _look(kernel), "shape": _shape_look(kernel.shape) if kernel.shape else ""}
+    rows = [[(kind, "dim"), (text, looks.get(kind, ""))] for kind, text in _lines(kernel, places)]
+    return "\n".join([style.paint(style.plain(title), "bold"), *wording.table(rows, style, "  ")])
+
+
+def _lines(kernel: Kernel, places: Places) -> Iterator[tuple[str, str]]:
+    """The lines of a record, each as its kind and its text."""
+    at, verdict = places.label, _mode(kernel)
     if kernel.state_machine:
         verdict += f", with {wording.MACHINES[kernel.state_machine]}"
     if kernel.certainty is not Certainty.COMPILED:
         verdict += f" ({kernel.certainty})"
-    rows = [
-        [("mode", "dim"), (verdict, _look(kernel))],
-        [("built for", "dim"), (f"{kernel.arch}, in the program {kernel.program}", "")],
-        [("symbol", "dim"), (kernel.symbol, "")],
-    ]
-    rows += [
-        [(kind, "dim"), (places.label(span) + (f": {detail}" if detail else ""), "")]
-        for kind, span, detail in _details(kernel)
-    ]
+    yield "mode", verdict
+    if kernel.shape:
+        yield "shape", kernel.shape.spoken
+    if used := kernel.resources:
+        yield from ((title.lower(), text) for title, text in used.spoken.items())
+        yield from (("memory", text) for text in costs.spoken_causes(used, places))
+    yield "built for", f"{kernel.arch}, in the program {kernel.program}"
+    yield "symbol", kernel.symbol
     if not kernel.regions and not kernel.specialization:
-        rows.insert(3, [("parallel region", "dim"), ("none known", "")])
-    rows[1:1] = _shape_and_cost(kernel, places)
-    return "\n".join([style.paint(style.plain(title), "bold"), *wording.table(rows, style, "  ")])
-
-
-def _details(kernel: Kernel) -> Iterator[tuple[str, Span, str]]:
+        yield "parallel region", "none known"
     for site in kernel.launches:
-        yield "launched at", site.span, f"in `{site.function}`"
+        yield "launched at", f"{at(site.span)}: in `{site.function}`"
     for loop in kernel.shape.loops if kernel.shape else ():
-        yield "inner loop" if loop.depth else "loop", loop.span, loop.sharing.spoken
+        yield "inner loop" if loop.depth else "loop", f"{at(loop.span)}: {loop.sharing.spoken}"
     for region in kernel.regions:
-        yield (
-            "parallel region",
-            region.span,
-            f"in `{region.function}`, {region.dispatch.spoken}",
-        )
+        detail = f"in `{region.function}`, {region.dispatch.spoken}"
+        yield "parallel region", f"{at(region.span)}: {detail}"
     for span in kernel.guarded_writes:
-        yield "guarded write", span, ""
-    for variable in kernel.variables:
-        size = (
-            "sized at run time" if variable.size is None else wording.count(variable.size, "byte")
-        )
-        yield (
-            "variable",
-            variable.span,
-            f"`{variable.name}` ({size}) {variable.placement.spoken}",
-        )
+        yield "guarded write", at(span)
+    for local in kernel.variables:
+        size = "sized at run time" if local.size is None else wording.count(local.size, "byte")
+        yield "variable", f"{at(local.span)}: `{local.name}` ({size}) {local.placement.spoken}"
     for query in kernel.queries:
         result = "kept" if query.value is None else f"folded to {query.value}"
         if query.prevented_by:
             result += f"; the fold is prevented by {', '.join(query.prevented_by)}"
-        yield "runtime query", query.span, f"`{query.name}` {result}"
+        yield "runtime query", f"{at(query.span)}: `{query.name}` {result}"
 
 
-def _shape_cell(kernel: Kernel) -> wording.Cell:
-    if kernel.shape is None:
-        return "-", "dim"
-    looks = {Sharing.BOTH: "green"}
-    return kernel.shape.label, "yellow" if kernel.shape.is_partial else looks.get(
-        kernel.shape.sharing, ""
-    )
-
-
-def _shape_and_cost(kernel: Kernel, places: Places) -> Iterator[list[wording.Cell]]:
-    if shape := kernel.shape:
-        yield [("shape", "dim"), (shape.spoken, _shape_cell(kernel)[1])]
-    if used := kernel.resources:
-        yield from ([(title.lower(), "dim"), (text, "")] for title, text in used.spoken.items())
-        yield from ([("memory", "dim"), (text, "")] for text in costs.spoken_causes(used, places))
+def _shape_look(shape: Shape) -> str:
+    if shape.is_partial:
+        return "yellow"
+    return "green" if shape.sharing is Sharing.BOTH else ""
 
 
 def _mode(kernel: Kernel) -> str:
