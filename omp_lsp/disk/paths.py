@@ -36,10 +36,6 @@ def shared_depth(path: str, other: str) -> int:
     return len(os.path.commonprefix([path.split("/")[:-1], other.split("/")[:-1]]))  # noqa: RUF071
 
 
-def shown_path(path: str, root: str) -> str:
-    return os.path.relpath(path, root) if within(path, root) and path != root else path
-
-
 def repository_of(path: str | Path) -> str | None:
     """The top of the innermost git checkout that holds a path. A submodule is one of its own."""
     return next((top for top in ancestors(str(path)) if os.path.exists(f"{top}/.git")), None)

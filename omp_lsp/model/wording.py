@@ -1,6 +1,6 @@
 """The turns of phrase that messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def listed(words: Iterable[str], most: int = 0, rest: str = "more") -> str:
@@ -9,6 +9,12 @@ def listed(words: Iterable[str], most: int = 0, rest: str = "more") -> str:
     if 0 < most < len(unique):
         unique[most - 1 :] = [f"{len(unique) - most + 1} {rest}"]
     return " and ".join(filter(None, (", ".join(unique[:-1]), *unique[-1:])))
+
+
+def abridged(words: Sequence[str], most: int) -> str:
+    """As in "a, b, c", or past `most` words as in "a, b and 3 more"."""
+    more = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
 
 
 def remaining(count: int, what: str) -> str:

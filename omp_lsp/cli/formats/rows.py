@@ -1,13 +1,14 @@
 """Merges the kernels of one place that agree into one row of a table."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from omp_lsp.cli import wording
 from omp_lsp.cli.places import Places
 from omp_lsp.ir import names
 from omp_lsp.model import Kernel, Span
+from omp_lsp.model.wording import abridged
 
 _MOST_NAMES = 3
 
@@ -70,12 +71,10 @@ def _products(alike: list[Row]) -> Iterator[list[Row]]:
 def _name(functions: Sequence[str], every_one: bool) -> str:
     if len(functions) == 1 or not every_one:
         return _some(functions)
-    templates = dict.fromkeys(map(names.untemplated, functions))
+    templates = list(dict.fromkeys(map(names.untemplated, functions)))
     return f"{_some(templates)} ({len(functions)} instantiations)"
 
 
-def _some(all_names: Collection[str]) -> str:
-    listed = list(all_names)
-    if len(listed) > _MOST_NAMES:
-        return f"{', '.join(listed[: _MOST_NAMES - 1])} and {len(listed) - _MOST_NAMES + 1} more"
-    return ", ".join(listed)
+def _some(words: Sequence[str]) -> str:
+    """The count of the rest takes the place of a name."""
+    return abridged(words, _MOST_NAMES if len(words) <= _MOST_NAMES else _MOST_NAMES - 1)

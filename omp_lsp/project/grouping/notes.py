@@ -1,11 +1,13 @@
 """What a load has to tell the user, each thing once."""
 
+import os
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from omp_lsp.disk.paths import shown_path
+from omp_lsp.disk.paths import within
 from omp_lsp.model import Finding, Severity, UserError
+from omp_lsp.model.wording import abridged
 
 _LISTED = 4
 
@@ -25,7 +27,8 @@ class Notes:
         self.add(template, *map(self.path, paths))
 
     def path(self, path: str) -> str:
-        return shown_path(path, self._root)
+        is_inside = within(path, self._root) and path != self._root
+        return os.path.relpath(path, self._root) if is_inside else path
 
     def report(self, error: UserError, severity: Severity = Severity.ERROR) -> None:
         self._findings[replace(error.finding(Path(self._root)), severity=severity)] = None
@@ -35,10 +38,6 @@ class Notes:
 
     def texts(self) -> tuple[str, ...]:
         return tuple(
-            text.replace("{}", _listed(list(items))) for text, items in self._items.items()
+            text.replace("{}", abridged([f"`{item}`" for item in items], _LISTED))
+            for text, items in self._items.items()
         )
-
-
-def _listed(items: list[str]) -> str:
-    listed = ", ".join(f"`{item}`" for item in items[:_LISTED])
-    return listed if len(items) <= _LISTED else f"{listed} and {len(items) - _LISTED} more"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from omp_lsp.ir import names
 from omp_lsp.model import Certainty, Kernel, Mode, Resources, Sharing, StateMachine
+from omp_lsp.model.wording import abridged
 from omp_lsp.server.files.documents import Document
 from omp_lsp.server.scheduling.builder import Builder
 from omp_lsp.server.scheduling.reports import TargetDirective
@@ -137,6 +138,5 @@ def _whose(some: Sequence[Kernel], kernels: Sequence[Kernel]) -> str:
     for aspect in aspects:
         values = sorted(set(map(aspect, some)))
         if len(values) < len(set(map(aspect, kernels))):
-            more = f" and {len(values) - 2} more" if len(values) > 2 else ""
-            words.append(", ".join(values[:2]) + more)
+            words.append(abridged(values, 2))
     return " ".join(words) or f"{len(some)} of {len(kernels)}"

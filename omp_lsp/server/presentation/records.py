@@ -5,6 +5,7 @@ from pathlib import Path
 
 from omp_lsp.ir import names
 from omp_lsp.model import AssumptionRecord, Certainty, DeviceFunction, Kernel, Proof, Span
+from omp_lsp.model.wording import abridged
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.rules.folding import causes_of
 from omp_lsp.server.presentation.labels import Figures, dearest_first, label, usage, verdict
@@ -125,9 +126,7 @@ def _listed(title: str, items: Sequence[str]) -> Iterator[str]:
 
 
 def _some(items: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(items))
-    more = f" and {len(unique) - _MOST_NAMES} more" if len(unique) > _MOST_NAMES else ""
-    return ", ".join(unique[:_MOST_NAMES]) + more
+    return abridged(list(dict.fromkeys(items)), _MOST_NAMES)
 
 
 def _place(span: Span, here: Path) -> str:
