@@ -95,18 +95,17 @@ def translate(
         else:
             flags += _spell(option, exists)
     openmp = offload.openmp and not offload.disabled
-    cpu_targets = tuple(offload.cpus) if offload.is_cpu_only else ()
     return Recipe(
         flags=tuple(flags),
-        archs=() if cpu_targets else tuple(offload.archs),
-        triples=frozenset(offload.triples),
+        archs=() if offload.cpu_targets else tuple(offload.archs),
+        triples=offload.triples,
         lto=offload.lto,
         openmp=openmp,
-        offloads=openmp and offload.targeted and not cpu_targets,
+        offloads=openmp and offload.targeted and not offload.cpu_targets,
         language=language,
         refused=tuple(refused),
         untranslated=tuple(untranslated),
-        cpu_targets=cpu_targets,
+        cpu_targets=offload.cpu_targets,
     )
 
 

@@ -38,17 +38,19 @@ class Offload:
     """Some offload target is named, be it no GPU that clang knows."""
     disabled: bool = False
     archs: list[str] = field(default_factory=list)
-    triples: set[str] = field(default_factory=set)
     lto: bool | None = None
-    cpus: list[str] = field(default_factory=list)
-    """The targets that are CPUs, as they were written."""
-    accelerators: bool = False
-    """Some target is named that is no CPU."""
+    targets: list[str] = field(default_factory=list)
+    """As they were written."""
 
     @property
-    def is_cpu_only(self) -> bool:
-        """Beside a CPU's triple alone, `native` means that CPU."""
-        return bool(self.cpus) and not self.accelerators and set(self.archs) <= {"native"}
+    def triples(self) -> frozenset[str]:
+        return frozenset(filter(None, map(triple_of, self.targets)))
+
+    @property
+    def cpu_targets(self) -> tuple[str, ...]:
+        """The targets, if all are CPUs. Beside a CPU's triple alone, `native` means that CPU."""
+        is_cpu_only = all(map(is_cpu, self.targets)) and set(self.archs) <= {"native"}
+        return tuple(dict.fromkeys(self.targets)) if is_cpu_only else ()
 
     def take(self, option: Option) -> bool:
         """Note an option's meaning. True if it has one here, and so is no flag to pass on."""
@@ -88,10 +90,7 @@ class Offload:
 
     def _name_targets(self, text: str) -> None:
         self.targeted = True
-        targets = text.split(",")
-        self.cpus = list(dict.fromkeys([*self.cpus, *filter(is_cpu, targets)]))
-        self.accelerators |= not all(map(is_cpu, targets))
-        self.triples.update(filter(None, map(triple_of, targets)))
+        self.targets += text.split(",")
 
     def _take_vendor(self, name: str, value: str) -> None:
         if name == "-foffload":

@@ -89,7 +89,7 @@ class _EntryReader:
         self._boundary = boundary
         self._chosen = chosen
         self._compiler = cache(partial(identify, view=view, boundary=boundary))
-        self._recipes: dict[tuple[str, str, tuple[Option, ...]], Recipe] = {}
+        self._recipe = cache(self._to_clang)
         self.compiled: dict[Hashable, Compile] = {}
         self.preprocessed: dict[Hashable, Compile] = {}
         self.uncompiled: set[str] = set()
@@ -108,7 +108,8 @@ class _EntryReader:
         ]
         inputs = [(step, each) for step in steps for each in step.inputs]
         if steps and all(view.resolve(each.path) != named for _, each in inputs):
-            if any(view.is_file(each.path) and _is_source(each) for _, each in inputs):
+            sources = (each.path for _, each in inputs if language_for(each.path, each.language))
+            if any(map(view.is_file, sources)):
                 self.uncompiled.add(named)
             else:
                 # The command's own source was temporary, or its response file cannot be read.
@@ -129,10 +130,11 @@ class _EntryReader:
         directory = moved(command.directory, named, view) if named else command.directory
         compiler = self._compiler(command.program, command.directory)
         inputs = inputs_of(options, directory)
+        shared = tuple(option for option in options if option.name not in _PER_FILE)
         return _ParsedCommand(
             directory,
             compiler,
-            self._recipe(compiler, directory, options),
+            self._recipe(compiler, directory, shared),
             tuple(each for each in inputs if not each.path.endswith(_LINKER_INPUTS)),
             _last_value(options, "-o"),
             any(option.name in ("-E", "-M", "-MM") for option in options),
@@ -158,18 +160,14 @@ class _EntryReader:
         if name not in jobs:
             jobs[name] = Compile(*name, _target(output), step.problem)
 
-    def _recipe(self, compiler: BuildCompiler, directory: str, options: list[Option]) -> Recipe:
-        shared = tuple(option for option in options if option.name not in _PER_FILE)
-        key = (compiler.name, directory, shared)
-        if key not in self._recipes:
-            dialect = compiler.dialect
-            if self._chosen and not compiler.is_foreign:
-                is_amd = re.search("amdclang|rocm|aomp", self._chosen)
-                dialect = Dialect.CLANG if is_amd else Dialect.OTHER_CLANG
-            recipe = translate(list(shared), directory, self._view.exists, dialect, self._boundary)
-            added = compiler.mpi_flags + (LENIENCE if compiler.is_foreign else ())
-            self._recipes[key] = replace(recipe, flags=recipe.flags + added)
-        return self._recipes[key]
+    def _to_clang(self, compiler: BuildCompiler, folder: str, flags: tuple[Option, ...]) -> Recipe:
+        dialect = compiler.dialect
+        if self._chosen and not compiler.is_foreign:
+            is_amd = re.search("amdclang|rocm|aomp", self._chosen)
+            dialect = Dialect.CLANG if is_amd else Dialect.OTHER_CLANG
+        recipe = translate(list(flags), folder, self._view.exists, dialect, self._boundary)
+        added = compiler.mpi_flags + (LENIENCE if compiler.is_foreign else ())
+        return replace(recipe, flags=recipe.flags + added)
 
 
 def _last_value(options: list[Option], name: str) -> str:
@@ -180,10 +178,6 @@ def _target(output: str) -> str:
     if folder := target_of(output):
         return folder
     return "" if output.endswith(_OBJECT_SUFFIXES) or output.startswith("/dev/") else output
-
-
-def _is_source(given: InputFile) -> bool:
-    return language_for(given.path, given.language) is not None
 
 
 def load_catalog(

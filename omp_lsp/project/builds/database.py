@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from omp_lsp.disk.paths import is_argument
-from omp_lsp.disk.reading import DATABASE_LIMIT, TEXT_LIMIT
+from omp_lsp.disk.reading import DATABASE_LIMIT, TEXT_LIMIT, folder_entries
 from omp_lsp.model import Span, UserError
 from omp_lsp.project.patterns import lazy
 from omp_lsp.project.scanning.files import FileView
@@ -53,11 +53,8 @@ def databases_in(folder: str) -> tuple[str, ...]:
 
 
 def _subfolders(folder: str, pattern: re.Pattern[str]) -> list[str]:
-    try:
-        names = sorted(filter(pattern.fullmatch, os.listdir(folder)))
-    except OSError:
-        return []
-    return [path for name in names if os.path.isdir(path := os.path.join(folder, name))]
+    named = (entry.path for entry in folder_entries(folder) if pattern.fullmatch(entry.name))
+    return list(filter(os.path.isdir, named))
 
 
 def read_entries(path: str, view: FileView) -> list[DatabaseEntry]:

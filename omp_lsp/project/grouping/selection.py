@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from omp_lsp.disk.paths import ancestors, within
@@ -20,10 +21,11 @@ Origin = tuple[str, str]
 
 
 def select(context: LoadContext) -> Project:
-    if context.focus and context.view.is_folder(context.focus[0]):
-        return _all_that_offload(context, context.focus[0])
     if context.focus:
-        return _for_editor(context)
+        is_folder = context.view.is_folder(context.focus[0])
+        groups = _all_that_offload(context, context.focus[0]) if is_folder else _for_editor(context)
+        nothing = Project(Path(context.root), (), inputs=tuple(map(Path, context.inputs)))
+        return _project(context, groups) if groups else nothing
     for path in context.paths:
         if not context.view.exists(path):
             raise UserError(f"`{context.notes.path(path)}` does not exist; check the path")
@@ -43,20 +45,18 @@ def select(context: LoadContext) -> Project:
     return replace(project, shown=shown, notes=context.notes.texts())
 
 
-def _for_editor(context: LoadContext) -> Project:
+def _for_editor(context: LoadContext) -> list[Group]:
     wanted = [path for path in context.focus if context.view.is_file(path)]
     try:
         groups, _whole = _gather(context, wanted)
     except UserError:
         if any(context.units.reach(context.alone(path)).offloads for path in wanted):
             raise
-        groups = []
-    if any(_offloads_near(context, group, wanted) for group in groups):
-        return _project(context, groups)
-    return Project(Path(context.root), (), inputs=tuple(map(Path, context.inputs)))
+        return []
+    return groups if any(_offloads_near(context, group, wanted) for group in groups) else []
 
 
-def _all_that_offload(context: LoadContext, folder: str) -> Project:
+def _all_that_offload(context: LoadContext, folder: str) -> list[Group]:
     """An editor's whole folder. Most C and C++ has no kernel, and must cost no compile."""
     wanted = [folder]
     if not _origin(context, folder)[0]:
@@ -64,17 +64,12 @@ def _all_that_offload(context: LoadContext, folder: str) -> Project:
         sources = map(context.view.resolve, walk([folder], context.view).sources)
         wanted = [each for each in sources if context.units.reach(context.alone(each)).offloads]
     groups, _whole = _gather(context, wanted)
-    offloading = [
-        group
-        for group in groups
-        if any(context.units.reach(job).offloads for job in group.members)
-        or any(
-            job.recipe.offloads and not context.units.reach(job).complete for job in group.members
-        )
-    ]
-    if not offloading:
-        return Project(Path(context.root), (), inputs=tuple(map(Path, context.inputs)))
-    return _project(context, offloading)
+    return [group for group in groups if any(_may_offload(context, job) for job in group.members)]
+
+
+def _may_offload(context: LoadContext, job: Compile) -> bool:
+    reach = context.units.reach(job)
+    return reach.offloads or (job.recipe.offloads and not reach.complete)
 
 
 def _offloads_near(context: LoadContext, group: Group, wanted: list[str]) -> bool:
@@ -94,12 +89,9 @@ def _offloads_near(context: LoadContext, group: Group, wanted: list[str]) -> boo
 def _gather(context: LoadContext, wanted: list[str]) -> tuple[list[Group], bool]:
     """The programs that concern the paths, and whether one of those stands for a whole build."""
     origins: dict[Origin, list[str]] = defaultdict(list)
-    known: dict[str, Origin] = {}
+    origin_of = cache(partial(_origin, context))
     for path in wanted:
-        folder = context.folder_of(path)
-        if folder not in known:
-            known[folder] = _origin(context, folder)
-        origins[known[folder]].append(path)
+        origins[origin_of(context.folder_of(path))].append(path)
     chosen: dict[frozenset[object], Group] = {}
     whole = False
     for (database, home), paths in origins.items():
@@ -117,8 +109,8 @@ def _gather(context: LoadContext, wanted: list[str]) -> tuple[list[Group], bool]
         groups = [replace(group, name=name) for group, name in zip(groups, names, strict=True)]
         if build and any(map(build.stands_for, paths)):
             whole = True
-        else:
-            groups = _concerned(context, groups, paths, walked=not database)
+        elif database or context.focus:  # Otherwise the groups came from these paths alone.
+            groups = _concerned(context, groups, paths)
         for group in groups:
             group = build.device_part(group) if build else group
             key = frozenset((job.source, job.recipe, job.target) for job in group.members)
@@ -184,11 +176,7 @@ def _concerns(context: LoadContext, job: Compile, path: str) -> bool:
     return any(within(file, path) for file in context.units.reach(job).files)
 
 
-def _concerned(
-    context: LoadContext, groups: list[Group], paths: list[str], walked: bool
-) -> list[Group]:
-    if walked and not context.focus:
-        return groups
+def _concerned(context: LoadContext, groups: list[Group], paths: list[str]) -> list[Group]:
     sources = {job.source for group in groups for job in group.members}
     named = set(paths)
     held = {source for source in sources if not named.isdisjoint(ancestors(source))}

@@ -77,22 +77,19 @@ class DatabasePrograms:
 
     def device_part(self, group: Group) -> Group:
         """The program, with the compiles that the build does not offload set apart."""
-        context, notes = self._context, self._context.notes
         if not self._offloaded:
             self._say_assumed(group)
             return group
-        members = []
-        for job in group.members:
-            if job.recipe.offloads or job.problem:
-                members.append(job)
-            elif job.source not in self._offloaded and context.kernel_files(job):
-                notes.add_paths(
+        members = tuple(job for job in group.members if job.recipe.offloads or job.problem)
+        host_only = tuple(job for job in group.members if not (job.recipe.offloads or job.problem))
+        for job in host_only:
+            if job.source not in self._offloaded and self._context.kernel_files(job):
+                self._context.notes.add_paths(
                     f"The build compiles {{}} {without_gpu(job)}, so the `target` regions there "
                     "run on the host and were not analyzed.",
                     job.source,
                 )
-        host_only = (job for job in group.members if not (job.recipe.offloads or job.problem))
-        return Group(group.name, tuple(members), tuple(host_only))
+        return Group(group.name, members, host_only)
 
     def _say_assumed(self, group: Group) -> None:
         context = self._context
