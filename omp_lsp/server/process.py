@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from omp_lsp.engine import Engine
 from omp_lsp.server.features import FEATURES
 from omp_lsp.server.protocol.client import LogRelay
-from omp_lsp.server.protocol.stdio import InputPipe, OutputPipe
+from omp_lsp.server.protocol.stdio import OutputPipe, frames_from
 from omp_lsp.server.server import Server
 
 # The threads only wait for the engine. There are enough that no job queues behind another.
@@ -55,7 +55,7 @@ async def _serve(reading: int, writing: int) -> int:
         for feature in FEATURES:
             feature(server)
         server.protocol.set_writer(output)
-        messages = asyncio.create_task(_listen(server, InputPipe(reading)))
+        messages = asyncio.create_task(_listen(server, reading))
         messages.add_done_callback(lambda _: ended.set())
         with server.cleanup:
             await ended.wait()
@@ -65,8 +65,8 @@ async def _serve(reading: int, writing: int) -> int:
     return 0 if server.shut_down else 1
 
 
-async def _listen(server: Server, pipe: InputPipe) -> None:
-    async for frame in pipe.frames():
+async def _listen(server: Server, reading: int) -> None:
+    async for frame in frames_from(reading):
         try:
             server.protocol.receive(frame)
         except Exception as error:

@@ -133,7 +133,6 @@ def _merged(parts: Iterable[_ByUri]) -> _ByUri:
     merged: _ByUri = {}
     for part in parts:
         for uri, diagnostics in part.items():
-            known = merged.get(uri)
-            new = [d for d in diagnostics if d not in known] if known else diagnostics
-            merged[uri] = known + new if known else new
+            known = merged.setdefault(uri, [])
+            known += [diagnostic for diagnostic in diagnostics if diagnostic not in known]
     return merged

@@ -7,6 +7,7 @@ from lsprotocol import types
 
 from omp_lsp.model import Span
 from omp_lsp.server.features.commands import SHOW_KERNEL
+from omp_lsp.server.files.documents import Document
 from omp_lsp.server.presentation.labels import figures_for, label
 from omp_lsp.server.protocol.convert import printable
 from omp_lsp.server.server import Server
@@ -49,7 +50,7 @@ def register(server: Server) -> None:
         document = server.documents.get(uri)
         if document is None:
             return []
-        shown[uri] = list(_titles(server, uri))
+        shown[uri] = list(_titles(server, document))
         return [(server.convert.range(document, span), title) for span, title in shown[uri]]
 
     def refresh() -> None:
@@ -60,7 +61,7 @@ def register(server: Server) -> None:
             scope = server.scopes.owner(document.path)
             # After an edit the client asks by itself.
             if scope is None or scope.current:
-                titles = list(_titles(server, document.uri))
+                titles = list(_titles(server, document))
                 changed |= titles != shown.get(document.uri, [])
                 shown[document.uri] = titles
         for capability, method in _REFRESHES.items():
@@ -74,9 +75,8 @@ def _start_of(where: types.Range) -> types.Range:
     return types.Range(where.start, where.start)
 
 
-def _titles(server: Server, uri: str) -> Iterator[tuple[Span, str]]:
-    document = server.documents.get(uri)
-    if document and (scope := server.scopes.owner(document.path)):
+def _titles(server: Server, document: Document) -> Iterator[tuple[Span, str]]:
+    if scope := server.scopes.owner(document.path):
         for span, directive in scope.directives_in(document):
             figures = figures_for(directive, document, server.scopes.builder(scope))
             # A hint stands at the end of the span, and must not split a call.

@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lsprotocol import types
-
 from omp_lsp.disk.writing import write_atomically
 from omp_lsp.ir import names
 from omp_lsp.model import Listing
@@ -90,10 +88,7 @@ class ShownFiles:
             # Nothing would tell its reader of a change.
             self._write(oldest, _marked_old(self._followed.pop(oldest)))
             del self._written[oldest]
-        client = self._server.client
-        if client.capability("window.show_document.support"):
-            params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
-            client.ask(types.WINDOW_SHOW_DOCUMENT, params)
+        self._server.client.show_file(path)
         return {"uri": path.as_uri(), "text": printable(self._written[path])}
 
     def _path(self, chosen: ChosenKernels, suffix: str) -> Path:

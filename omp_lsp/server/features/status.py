@@ -1,9 +1,10 @@
 """`omp-lsp/status`, and the log of notes and builds."""
 
-from omp_lsp.model import BuildReport, Mode, Report, Severity
+from collections.abc import Collection
+
+from omp_lsp.model import BuildReport, Kernel, Mode, Report, Severity
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.server.protocol.convert import printable
-from omp_lsp.server.scheduling.builder import FinishedBuild
 from omp_lsp.server.scheduling.scope import EditorScope
 from omp_lsp.server.server import Server
 
@@ -17,7 +18,7 @@ def register(server: Server) -> None:
 class _StatusSender:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._sent: dict[str, object] = _params("idle", 0, 0, _summary(0, 0))
+        self._sent = _idle(())
         self._notes: set[str] = set()
         self._builds: dict[EditorScope, BuildReport] = {}
 
@@ -26,13 +27,9 @@ class _StatusSender:
         self._log(scopes)
         listed = self._server.scopes.directives()
         kernels = {(each.scope, k.id): k for each in listed for k in each.directive.kernels}
-        generic = sum(kernel.mode is Mode.GENERIC for kernel in kernels.values())
-        serial = sum(bool(k.shape and k.shape.is_serial) for k in kernels.values())
-        summary = _summary(len(kernels), generic) + f", {serial} serial" * bool(serial)
-        state, message = self._state(scopes) or ("idle", summary)
-        params = _params(state, len(kernels), generic, message) | self._gaps(scopes)
-        if serial:
-            params["serial"] = serial
+        params = _idle(kernels.values()) | self._gaps(scopes)
+        if state := self._state(scopes):
+            params["state"], params["message"] = state
         if any(self._server.scopes.builder(scope).busy for scope in scopes):
             params["building"] = True
         if params != self._sent:
@@ -74,14 +71,14 @@ class _StatusSender:
     def _log(self, scopes: list[EditorScope]) -> None:
         for scope in scopes:
             self._log_once(scope.view.report.notes if scope.view else ())
-        builds = {s: b for s in scopes if (b := self._server.scopes.builder(s).last)}
-        for scope, build in builds.items():
-            if build.report is not self._builds.get(scope):
-                self._log_build(build)
-        self._builds = {scope: build.report for scope, build in builds.items()}
+        builds = {s: b.report for s in scopes if (b := self._server.scopes.builder(s).last)}
+        for scope, report in builds.items():
+            if report is not self._builds.get(scope):
+                self._log_build(report)
+        self._builds = builds
 
-    def _log_build(self, build: FinishedBuild) -> None:
-        client, report = self._server.client, build.report
+    def _log_build(self, report: BuildReport) -> None:
+        client = self._server.client
         self._log_once(report.notes)
         for binary in report.binaries:
             if binary.fresh and (path := binary.path or binary.assembly):
@@ -98,14 +95,15 @@ class _StatusSender:
                 self._server.client.log(self._server.convert.message(note))
 
 
-def _params(state: str, kernels: int, generic: int, message: str) -> dict[str, object]:
-    return {"state": state, "kernels": kernels, "generic": generic, "message": message}
-
-
-def _summary(kernels: int, generic: int) -> str:
-    if not kernels:
-        return "No kernels"
-    return f"{kernels} kernel{'s' * (kernels != 1)}, {generic or 'none'} generic"
+def _idle(kernels: Collection[Kernel]) -> dict[str, object]:
+    """The status when there is nothing to tell but the counts."""
+    count, generic = len(kernels), sum(kernel.mode is Mode.GENERIC for kernel in kernels)
+    summary = f"{count} kernel{'s' * (count != 1)}, {generic or 'none'} generic"
+    message = summary if kernels else "No kernels"
+    params = {"state": "idle", "kernels": count, "generic": generic, "message": message}
+    if serial := sum(bool(kernel.shape and kernel.shape.is_serial) for kernel in kernels):
+        params |= {"serial": serial, "message": f"{summary}, {serial} serial"}
+    return params
 
 
 def _first_error(report: Report | BuildReport) -> str:

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lsprotocol import types
-
 from omp_lsp.model import Cancelled, Control, Tuning, UserError
 from omp_lsp.server.presentation.tuning import tuning_page
 from omp_lsp.server.protocol.convert import printable
@@ -37,9 +35,7 @@ async def _tune(server: Server, _arguments: Sequence[Any]) -> dict[str, object]:
     folder = tempfile.TemporaryDirectory(prefix="omp-lsp-", ignore_cleanup_errors=True)
     path = Path(server.cleanup.enter_context(folder), "tune.md")
     path.write_text(text, encoding="utf-8")
-    if server.client.capability("window.show_document.support"):
-        shown = types.ShowDocumentParams(path.as_uri(), take_focus=True)
-        server.client.ask(types.WINDOW_SHOW_DOCUMENT, shown)
+    server.client.show_file(path)
     message = printable(" ".join(tuning.conclusion))
     return {"failed": tuning.failed, "message": message, "uri": path.as_uri(), "text": text}
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,6 +14,9 @@ from omp_lsp.project.scanning.sources import language_of
 from omp_lsp.server.files.line_map import LineMap
 from omp_lsp.source.lexing.lexer import lex
 from omp_lsp.source.text import Text
+
+Texts = Callable[[Path], bytes]
+"""The text that the spans of each file refer to."""
 
 C_SUFFIXES = frozenset(
     {".c", ".C", ".cc", ".CC", ".cp", ".cpp", ".CPP", ".cxx", ".CXX", ".c++"}
@@ -30,7 +33,7 @@ def spelled_path(uri: str) -> Path | None:
         parts = urlsplit(uri)
     except ValueError:
         return None
-    path = os.fsdecode(unquote_to_bytes(_SURROGATE.sub("\ufffd", parts.path)))
+    path = os.fsdecode(unquote_to_bytes(_encode(parts.path)))
     local = parts.scheme == "file" and parts.netloc in ("", "localhost")
     return Path(path) if local and path.startswith("/") and "\0" not in path else None
 
@@ -148,8 +151,5 @@ class Documents:
 
 
 def _encode(text: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        # JSON can carry half of a surrogate pair. Its replacement has the same width.
-        return _SURROGATE.sub("\ufffd", text).encode()
+    """JSON can carry half of a surrogate pair. Its replacement has the same width."""
+    return _SURROGATE.sub("\ufffd", text).encode()

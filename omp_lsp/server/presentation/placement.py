@@ -1,12 +1,12 @@
 """Decides where in the editor each finding of a scope shows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omp_lsp.model import Finding, Related, Severity, Span
 from omp_lsp.rules.catalog import RULES
-from omp_lsp.server.files.documents import C_SUFFIXES, Document, text_of
+from omp_lsp.server.files.documents import C_SUFFIXES, Document, Texts, text_of
 from omp_lsp.server.scheduling.builder import FinishedBuild
 from omp_lsp.server.scheduling.reports import FileFindings, ReportView
 from omp_lsp.source.lexing.lexer import included_header, lex
@@ -18,7 +18,7 @@ class ShownFinding:
     finding: Finding
     text: bytes
     """The text that the finding's span refers to."""
-    texts: Callable[[Path], bytes]
+    texts: Texts
     """The text that each related place refers to."""
     provisional: bool = False
 
@@ -34,13 +34,8 @@ def place_findings(of_file: FileFindings) -> Iterator[ShownFinding]:
         if notes and finding.severity is Severity.ERROR:
             finding = replace(finding, related=(*finding.related, *notes))
         if not _on_a_folder(finding):
-            text, provisional = of_file.texts[finding.span.path], of_file.provisional
-            yield ShownFinding(
-                _visible(finding, text),
-                text,
-                of_file.texts.__getitem__,
-                provisional and finding.predicted,
-            )
+            provisional = of_file.provisional and finding.predicted
+            yield _in_place(finding, of_file.texts.__getitem__, provisional)
 
 
 def place_copies(view: ReportView, documents: Sequence[Document]) -> Iterator[ShownFinding]:
@@ -50,7 +45,7 @@ def place_copies(view: ReportView, documents: Sequence[Document]) -> Iterator[Sh
     errors = [f for f in findings if f.severity is Severity.ERROR]
     errors = [f for f in errors if RULES[f.code].fails_run or _rejects_file(f)]
     for document in documents:
-        copies = [_copy(finding, document, _top(document)) for finding in everywhere]
+        copies = [_copy(finding, document) for finding in everywhere]
         own = [error for error in errors if error.span.path == document.path]
         if view.report.failed and not any(map(_rejects_file, own)):
             others = [error for error in errors if error not in own]
@@ -79,12 +74,11 @@ def place_build(
                 continue
             finding = replace(finding, message=f"{finding.message} (from an older build)")
         if not _concerns_all(finding, documents):
-            text = texts(finding.span.path)
-            yield ShownFinding(_visible(finding, text), text, texts)
+            yield _in_place(finding, texts)
             continue
         for document in documents:
             if document.path in view.directives:
-                yield ShownFinding(_copy(finding, document, _top(document)), document.data, texts)
+                yield ShownFinding(_copy(finding, document), document.data, texts)
 
 
 def _rejects_file(finding: Finding) -> bool:
@@ -142,12 +136,9 @@ def _including_line(error: Finding, document: Document) -> int | None:
     return None
 
 
-def _top(document: Document) -> int:
-    return document.first_offload_line or 1
-
-
-def _copy(finding: Finding, document: Document, line: int, lead: str = "") -> Finding:
-    """A copy on an open document, which links to the original."""
+def _copy(finding: Finding, document: Document, line: int | None = None, lead: str = "") -> Finding:
+    """A copy that links to the original. With no line, it is on the first that offloads."""
+    line = line or document.first_offload_line or 1
     origin = finding.span
     message = finding.message
     if lead:
@@ -157,8 +148,10 @@ def _copy(finding: Finding, document: Document, line: int, lead: str = "") -> Fi
     return replace(finding, span=span, message=message, related=related)
 
 
-def _visible(finding: Finding, text: bytes) -> Finding:
-    return replace(finding, span=visible_span(finding.span, text))
+def _in_place(finding: Finding, texts: Texts, provisional: bool = False) -> ShownFinding:
+    text = texts(finding.span.path)
+    visible = replace(finding, span=visible_span(finding.span, text))
+    return ShownFinding(visible, text, texts, provisional)
 
 
 def visible_span(span: Span, text: bytes) -> Span:

@@ -5,6 +5,7 @@ import itertools
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -46,20 +47,19 @@ class Client:
             return False
         return True
 
-    def log(self, message: str) -> None:
-        self._log(types.MessageType.Info, message)
+    def log(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        self.notify(types.WINDOW_LOG_MESSAGE, types.LogMessageParams(kind, message))
 
     def log_error(self, message: str) -> None:
-        self._log(types.MessageType.Error, message)
+        self.log(message, types.MessageType.Error)
 
-    def _log(self, kind: types.MessageType, message: str) -> None:
-        self.notify(types.WINDOW_LOG_MESSAGE, types.LogMessageParams(kind, message))
+    def show_file(self, path: Path) -> None:
+        if self.capability("window.show_document.support"):
+            params = types.ShowDocumentParams(path.as_uri(), take_focus=True)
+            self.ask(types.WINDOW_SHOW_DOCUMENT, params)
 
     @contextmanager
     def progress(self, job: ServerJob) -> Iterator[None]:
-        if not self.capability("window.work_done_progress"):
-            yield
-            return
         bar = asyncio.create_task(self._show(job))
         try:
             yield
@@ -74,6 +74,8 @@ class Client:
         def send(value: object) -> None:
             self.notify(types.PROGRESS, types.ProgressParams(token, value))
 
+        if not self.capability("window.work_done_progress"):
+            return
         await asyncio.sleep(_PROGRESS_DELAY)
         token = f"omp-lsp-{next(self._tokens)}"
         create = types.WorkDoneProgressCreateParams(token)

@@ -9,12 +9,9 @@ from pathlib import Path
 from lsprotocol import types
 
 from omp_lsp.model import Edit, Finding, Severity, Span
-from omp_lsp.server.files.documents import Document, Documents, text_of
+from omp_lsp.server.files.documents import Document, Documents, Texts, text_of
 from omp_lsp.server.presentation.advice import for_editor
 from omp_lsp.source.text import BOM, Encoding, Text, decode
-
-Texts = Callable[[Path], bytes]
-"""The text that the spans of each file refer to."""
 
 SOURCE = "omp-lsp"
 _SEVERITIES = {

@@ -13,27 +13,23 @@ from omp_lsp.server.protocol.framing import BrokenFrame, FrameReader
 _FLUSH_SECONDS = 1.0
 
 
-class InputPipe:
-    def __init__(self, descriptor: int) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._chunks: asyncio.Queue[bytes] = asyncio.Queue()
-        threading.Thread(target=self._pump, args=(descriptor,), daemon=True).start()
+async def frames_from(descriptor: int) -> AsyncIterator[bytes | BrokenFrame]:
+    """Each message's body, until the input ends."""
+    loop, chunks, reader = asyncio.get_running_loop(), asyncio.Queue[bytes](), FrameReader()
 
-    async def frames(self) -> AsyncIterator[bytes | BrokenFrame]:
-        """Each message's body, until the input ends."""
-        reader = FrameReader()
-        while data := await self._chunks.get():
-            for frame in reader.feed(data):
-                yield frame
-                # Lets this message's handler start, and see the documents as they were for it.
-                await asyncio.sleep(0)
-
-    def _pump(self, descriptor: int) -> None:
+    def pump() -> None:
         # RuntimeError: the loop closed first.
         with suppress(RuntimeError):
             while data := _read(descriptor):
-                self._loop.call_soon_threadsafe(self._chunks.put_nowait, data)
-            self._loop.call_soon_threadsafe(self._chunks.put_nowait, b"")
+                loop.call_soon_threadsafe(chunks.put_nowait, data)
+            loop.call_soon_threadsafe(chunks.put_nowait, b"")
+
+    threading.Thread(target=pump, daemon=True).start()
+    while data := await chunks.get():
+        for frame in reader.feed(data):
+            yield frame
+            # Lets this message's handler start, and see the documents as they were for it.
+            await asyncio.sleep(0)
 
 
 def _read(descriptor: int) -> bytes:

@@ -115,8 +115,7 @@ def omp_directives(data: bytes) -> tuple[OmpDirective, ...]:
 
 def directive_on_line(text: Text, line: int) -> OmpDirective | None:
     """The directive that has a part on a physical line, if exactly one has."""
-    start = text.offset(line, 1)
-    end = start + len(text.line(line))
+    start, end = text.bounds(line)
     found = [each for each in omp_directives(text.data) if each.start <= end and start < each.end]
     return found[0] if len(found) == 1 else None
 

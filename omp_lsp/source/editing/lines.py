@@ -141,11 +141,9 @@ def _with_guard(data: bytes, start: int, end: int, *, any_test: bool) -> Range:
     """Widens a range to a conditional that holds nothing else."""
     for conditional, _ in mask(data).around(start)[:1]:
         opening, closing = conditional.lines[0], conditional.lines[-1]
-        rest = data[line_end(lex(data).code, opening.end) : start]
-        if lex(data).directive_at(start):
-            rest += data[line_end(lex(data).code, end) : closing.start]
-        else:
-            rest += data[end : closing.start]
+        lexed = lex(data)
+        own_end = line_end(lexed.code, end) if lexed.directive_at(start) else end
+        rest = data[line_end(lexed.code, opening.end) : start] + data[own_end : closing.start]
         tests_compiler = _COMPILER_TEST.search(data, opening.start, opening.end)
         if not rest.strip() and (any_test or tests_compiler):
             return opening.start, closing.end
