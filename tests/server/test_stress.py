@@ -81,6 +81,24 @@ def test_long_work_shows_progress_and_can_be_cancelled(gated):
     assert client.codes("main.c") == []
 
 
+def test_a_progress_bar_does_not_repeat_its_title(gated):
+    client, gate = gated()
+    gate.close()
+    before = len(client.messages)
+    params = client.action_params("main.c", client.diagnostic("main.c", "OMP121"))
+    asked = client.ask("textDocument/codeAction", params)
+
+    def values(kind):
+        steps = client.received("$/progress", before)
+        return [step["value"] for step in steps if step["value"]["kind"] == kind]
+
+    client.wait(lambda: values("report"))
+    gate.open()
+    client.answer(asked)
+    assert [each["title"] for each in values("begin")] == ["Verifying fixes"]
+    assert "Verifying fixes" not in [each["message"] for each in values("report")]
+
+
 def test_a_killed_compiler_or_worker_is_reported_and_replaced(gated):
     client, gate = gated()
     gate.close()

@@ -87,7 +87,7 @@ class Client:
         try:
             while True:
                 if (step := job.step) is not None and step != sent:
-                    send(_report(step))
+                    send(_report(step, job.title))
                     sent = step
                 await asyncio.sleep(_PROGRESS_INTERVAL)
         finally:
@@ -109,6 +109,8 @@ class LogRelay(logging.Handler):
             self._loop.call_soon_threadsafe(self._client.log_error, record.getMessage())
 
 
-def _report(step: Progress) -> types.WorkDoneProgressReport:
+def _report(step: Progress, title: str) -> types.WorkDoneProgressReport:
     percentage = min(100 * step.done // step.total, 100) if step.total else None
-    return types.WorkDoneProgressReport(message=step.message, percentage=percentage)
+    # Editors put the title before the message, and keep the last message if none is sent.
+    message = "" if step.message == title else step.message
+    return types.WorkDoneProgressReport(message=message, percentage=percentage)
