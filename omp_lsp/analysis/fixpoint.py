@@ -10,7 +10,7 @@ from typing import NamedTuple
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.effects import Classifier, Reason, Supposed
 from omp_lsp.analysis.world import Chain, Node, Paths, World
-from omp_lsp.ir.graph import closure
+from omp_lsp.ir.graph import closure, reversed_edges
 from omp_lsp.ir.summary import Call, Frames
 from omp_lsp.model import Mode, StateMachine
 
@@ -55,13 +55,8 @@ class Solution:
         self.sequential = self._classifier.sequential
         self.guarded_writes = self._classifier.guarded_writes
         self._undecided = dict.fromkeys(k for k in world.kernels if k.function.starts_generic)
-        self._sequential = closure(
-            self._undecided, lambda node: (target for _, target in self.effects(node).callees)
-        )
-        self._callers: dict[Node, list[Node]] = {node: [] for node in self._sequential}
-        for node in self._sequential:
-            for _, target in self.effects(node).callees:
-                self._callers[target].append(node)
+        self._sequential = closure(self._undecided, self._callees)
+        self._callers = reversed_edges(self._sequential, self._callees)
         self._opens_regions = self._upward(n for n in self._sequential if self.effects(n).regions)
         self._hides_regions = self._upward(
             node
@@ -134,6 +129,9 @@ class Solution:
 
     def _writes(self, node: Node) -> bool:
         return not node.function.is_kernel and next(self.guarded_writes(node), None) is not None
+
+    def _callees(self, node: Node) -> Iterator[Node]:
+        return (target for _, target in self.effects(node).callees)
 
     def _upward(self, seeds: Iterable[Node]) -> dict[Node, None]:
         return closure(seeds, self._callers.__getitem__)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.runtime import Role
-from omp_lsp.ir.graph import closure, postorder
+from omp_lsp.ir.graph import closure, postorder, reversed_edges
 from omp_lsp.ir.summary import Base, Call, Function, Linkage, Module
 
 _PREFERENCE = {Linkage.STRONG: 0, Linkage.INLINE: 1, Linkage.WEAK: 1}
@@ -146,11 +146,7 @@ class World:
     @cached_property
     def predecessors(self) -> dict[Node, list[Node]]:
         """Callers as LLVM counts them: the function that opens a parallel region is one."""
-        found: dict[Node, list[Node]] = {node: [] for node in self.nodes}
-        for node in self.nodes:
-            for other in node.successors:
-                found[other].append(node)
-        return found
+        return reversed_edges(self.nodes, lambda node: node.successors)
 
     @cached_property
     def stored(self) -> list[Node]:

@@ -1,11 +1,11 @@
 """Finds the loops of a function in the front end's IR, and the constructs that share them out."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from omp_lsp.ir.code import NaturalLoop
-from omp_lsp.ir.graph import closure, postorder
+from omp_lsp.ir.graph import BlockGraph, closure
 from omp_lsp.ir.summary import CallSite, Frames, Function, LaunchBounds, Loop, Workshare
 from omp_lsp.ir.syntax import NAME, Locations, unquote
 
@@ -24,7 +24,7 @@ _ITERATIONS, _CHUNKS, _SECTION = "omp.inner.for.cond", "omp.dispatch.cond", ".om
 _BOUND = re.compile(r'"omp_target_(num_teams|thread_limit)"="(\d+)"')
 
 
-class _Blocks:
+class _Blocks(BlockGraph):
     """The blocks of a function's body that can run, as text."""
 
     def __init__(self, body: str) -> None:
@@ -32,27 +32,8 @@ class _Blocks:
         self.texts = dict(zip(map(unquote, rest[::2]), rest[1::2], strict=True))
         if first.strip():
             self.texts = {"": first} | self.texts
-        self.successors = {
-            label: [unquote(each) for each in _TARGET.findall(text)]
-            for label, text in self.texts.items()
-        }
-        self.order = postorder(next(iter(self.texts)), self.successors)[::-1]
-        self.predecessors: dict[str, list[str]] = {label: [] for label in self.order}
-        for label in self.order:
-            for following in self.successors[label]:
-                self.predecessors[following].append(label)
-
-    def circles(self) -> Iterator[tuple[str, list[str], frozenset[str]]]:
-        """Each loop's first block, the blocks that go back to it, and all its blocks."""
-        rank = {label: number for number, label in enumerate(self.order)}
-        for header in self.order:
-            if latches := [b for b in self.predecessors[header] if rank[b] >= rank[header]]:
-                blocks = self._leading_to(latches, header)
-                if self.order[0] not in blocks:  # or a `goto` leads into its middle
-                    yield header, latches, blocks
-
-    def _leading_to(self, ends: list[str], start: str) -> frozenset[str]:
-        return frozenset(closure(ends, lambda b: () if b == start else self.predecessors[b]))
+        targets = {label: _TARGET.findall(text) for label, text in self.texts.items()}
+        super().__init__({label: list(map(unquote, each)) for label, each in targets.items()})
 
     def handed_out(self) -> Iterator[tuple[str, Workshare, str]]:
         """The first block of each loop that the runtime shares out, how, and where it is set up."""
@@ -62,7 +43,7 @@ class _Blocks:
                 after = closure(self.successors[label], self._before_iterations)
                 yield from ((each, kind, label) for each in after if each.startswith(_ITERATIONS))
 
-    def _before_iterations(self, label: str) -> list[str]:
+    def _before_iterations(self, label: str) -> Sequence[str]:
         if label.startswith(_ITERATIONS) or "_static_fini(" in self.texts[label]:
             return []
         # The second way out of the loop over chunks leaves the construct.
@@ -81,7 +62,7 @@ class _Blocks:
                 found |= self._until([label], "_static_fini(")
         return found
 
-    def _until(self, starts: list[str], end: str) -> set[str]:
+    def _until(self, starts: Sequence[str], end: str) -> set[str]:
         return set(closure(starts, lambda b: () if end in self.texts[b] else self.successors[b]))
 
 
@@ -121,9 +102,10 @@ class LoopReader:
 
     def _natural_loops(self, blocks: _Blocks) -> Iterator[NaturalLoop]:
         shared = {header: (kind, setup) for header, kind, setup in blocks.handed_out()}
-        for header, latches, inside in blocks.circles():
-            frames = () if header.startswith(_CHUNKS) else self._start(blocks, latches)
-            yield NaturalLoop(header, inside, frames, *shared.get(header, (None, "")))
+        for header, latches in blocks.latches.items():
+            if inside := blocks.loop(header):
+                frames = () if header.startswith(_CHUNKS) else self._start(blocks, latches)
+                yield NaturalLoop(header, inside, frames, *shared.get(header, (None, "")))
 
     def _start(self, blocks: _Blocks, latches: list[str]) -> Frames:
         nodes = (node for label in latches for node in _BACK_EDGE.findall(blocks.texts[label]))

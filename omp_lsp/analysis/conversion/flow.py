@@ -6,24 +6,17 @@ from functools import cached_property
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import Code, Kind, Operation
-from omp_lsp.ir.graph import closure, postorder
+from omp_lsp.ir.graph import BlockGraph, closure, postorder
 
 Position = tuple[str, int]
 """A block's label, and an index into the block."""
 _EXIT = " exit"
 
 
-class Flow:
+class Flow(BlockGraph):
     def __init__(self, code: Code) -> None:
+        super().__init__({label: block[-1].labels for label, block in code.blocks.items()})
         self.code = code
-        self.entry = next(iter(code.blocks))
-        self.successors = {label: block[-1].labels for label, block in code.blocks.items()}
-        self.order = postorder(self.entry, self.successors)[::-1]
-        """The blocks that can run, each before those that it leads to, loops aside."""
-        self.predecessors: dict[str, list[str]] = {label: [] for label in self.order}
-        for label in self.order:
-            for following in self.successors[label]:
-                self.predecessors[following].append(label)
         self.definitions = {op.result: at for at, op in self.operations() if op.result}
         self.guards = {label for label in self.order if self._is_guard(label)}
         """The blocks whose first branch only the team's first thread takes."""
@@ -52,16 +45,6 @@ class Flow:
         query = self.definition(test.operands[0])
         name = query.name if query and query.kind is Kind.CALL else ""
         return runtime.role_of(name) is Role.THREAD_QUERY and ("id" in name or "workitem" in name)
-
-    @cached_property
-    def latches(self) -> dict[str, list[str]]:
-        """For each loop's first block, the blocks that go back to it."""
-        rank = {label: number for number, label in enumerate(self.order)}
-        back = {
-            label: [each for each in before if rank[each] >= rank[label]]
-            for label, before in self.predecessors.items()
-        }
-        return {label: sources for label, sources in back.items() if sources}
 
     @cached_property
     def controllers(self) -> dict[str, dict[str, str]]:

@@ -13,6 +13,7 @@ from omp_lsp.analysis.parallelism.values import SymbolicValues, is_pure
 from omp_lsp.analysis.parallelism.variables import LASTPRIVATE, REDUCTION, Assigned
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import FINAL_VALUE, SCOPE_START, FlatKernel, Kind, NaturalLoop
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Frames
 
 MOST_ACCESSES = 300
@@ -263,15 +264,14 @@ def _may_alias(iteration: Iteration, one: int | None, other: int | None) -> bool
 def _rereads_written(iteration: Iteration) -> bool:
     """Two loads from one address count as one value, which a store between them would belie."""
     values = iteration.values
-    pending = [u for access in iteration.accesses for u in access.offset.unknowns]
-    pending += (access.base for access in iteration.accesses if access.base is not None)
-    pending += iteration.counter.trips.unknowns if iteration.counter.trips else ()
-    seen = set(pending)
-    for number in pending:
-        fresh = {u for operand in values.unknowns[number].operands for u in operand.unknowns} - seen
-        pending += fresh
-        seen |= fresh
-    if all(values.unknowns[number].kind is not Kind.LOAD for number in seen):
+    used = [u for access in iteration.accesses for u in access.offset.unknowns]
+    used += (access.base for access in iteration.accesses if access.base is not None)
+    used += iteration.counter.trips.unknowns if iteration.counter.trips else ()
+
+    def inputs(number: int) -> Iterator[int]:
+        return (each for operand in values.unknowns[number].operands for each in operand.unknowns)
+
+    if all(values.unknowns[number].kind is not Kind.LOAD for number in closure(used, inputs)):
         return False
     stores = (
         op
