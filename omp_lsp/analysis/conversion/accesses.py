@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
-from omp_lsp.analysis.conversion.addresses import Addresses, Sum, total
+from omp_lsp.analysis.conversion.addresses import Addresses
 from omp_lsp.analysis.conversion.flow import Flow, Position
 from omp_lsp.analysis.conversion.hazard import Evidence
 from omp_lsp.analysis.conversion.objects import Memory, Objects, Targets
+from omp_lsp.analysis.polynomial import Number
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import Kind, Operation
 
@@ -76,23 +77,23 @@ def overlap(
     return Evidence.SURE if (meet or whole) and both_run and only_shared else Evidence.POSSIBLE
 
 
-def _length(addresses: Addresses, access: MemoryAccess) -> Sum:
+def _length(addresses: Addresses, access: MemoryAccess) -> Number:
     size = access.operation.size
-    return addresses.of(access.operation.operands[2]) if size is None else Sum(constant=size)
+    return addresses.of(access.operation.operands[2]) if size is None else size
 
 
-def _ends_before(start: Sum, length: Sum, other: Sum) -> bool:
-    gap = total([(other, 1), (start, -1), (length, -1)])
-    return not gap.terms and gap.constant >= 0
+def _ends_before(start: Number, length: Number, other: Number) -> bool:
+    gap = other - start - length
+    return isinstance(gap, int) and gap >= 0
 
 
-def _covers(start: Sum, length: Sum, other: Sum) -> bool:
+def _covers(start: Number, length: Number, other: Number) -> bool:
     """A length that is no constant is taken to reach any constant distance."""
-    distance = total([(other, 1), (start, -1)])
-    gap = total([(distance, 1), (length, -1)])
-    if not distance.terms:
-        return distance.constant >= 0 and (bool(length.terms) or gap.constant < 0)
-    return not gap.terms and gap.constant < 0
+    distance = other - start
+    if isinstance(distance, int):
+        return distance >= 0 and (not isinstance(length, int) or distance < length)
+    gap = distance - length
+    return isinstance(gap, int) and gap < 0
 
 
 def _fills_variable(flow: Flow, whole: MemoryAccess, part: MemoryAccess) -> bool:

@@ -1,30 +1,32 @@
 """Each value of a kernel as a sum of unknowns, so that two addresses can be compared."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.conversion.flow import Flow, Position
 from omp_lsp.analysis.conversion.objects import Object, Objects
+from omp_lsp.analysis.polynomial import (
+    Monomial,
+    Number,
+    Symbol,
+    number_of,
+    substituted,
+    sum_of,
+    symbols_in,
+    terms_of,
+)
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import Kind, Operation
-
-
-class Sum(NamedTuple):
-    terms: frozenset[tuple[int, int]] = frozenset()
-    """Each unknown by its number, with its factor."""
-    constant: int = 0
 
 
 class Addresses:
     def __init__(self, flow: Flow, objects: Objects) -> None:
         self._flow = flow
         self._objects = objects
-        self._numbers: dict[Hashable, int] = {}
-        self._renewed_at: list[frozenset[Position]] = []
-        self._phis: dict[int, Position] = {}
-        self._sums: dict[str, Sum] = {}
+        self._symbols: dict[Hashable, Symbol] = {}
+        self._renewed_at: dict[Symbol, frozenset[Position]] = {}
+        self._phis: dict[Symbol, Position] = {}
+        self._sums: dict[str, Number] = {}
         self._writers: dict[Object, dict[str, list[int]]] = {}
         for position, operation in flow.operations():
             self._note_writer(position, operation)
@@ -32,68 +34,68 @@ class Addresses:
             if operation.result:
                 self._sums[operation.result] = self._evaluate(position, operation)
 
-    def of(self, value: str) -> Sum:
+    def of(self, value: str) -> Number:
         if value.lstrip("-").isdigit():
-            return Sum(constant=int(value))
-        return self._sums.get(value) or self._unknown(value, ())
+            return int(value)
+        return self._sums[value] if value in self._sums else self._unknown(value, ())
 
-    def renewed_at(self, value: Sum) -> frozenset[Position]:
+    def renewed_at(self, value: Number) -> frozenset[Position]:
         """The instructions past which the same sum may stand for another number."""
-        return frozenset().union(*(self._renewed_at[unknown] for unknown, _ in value.terms))
+        return frozenset().union(*(self._renewed_at[symbol] for symbol in symbols_in(value)))
 
     def last_writes(self, read: Position, pointer: str) -> frozenset[Position]:
         """The writes that can be the last to touch what an instruction reads through a pointer."""
         targets = self._objects.accessed(pointer).items()
         return frozenset().union(*(self._last_writes(read, *each) for each in targets))
 
-    def in_first_round(self, value: Sum, label: str, but: Sum) -> Sum:
+    def in_first_round(self, value: Number, label: str, but: Number) -> Number:
         """With the counters of the loops around a block at their start, but those in `but`."""
-        flow, kept = self._flow, {unknown for unknown, _ in but.terms}
-        parts = []
-        for unknown, factor in value.terms:
-            part = Sum(frozenset({(unknown, 1)}))
-            position = self._phis.get(unknown)
+        flow, kept = self._flow, set(symbols_in(but))
+
+        def at_start(symbol: Symbol) -> Number:
+            position = self._phis.get(symbol)
             latches = flow.latches.get(position[0]) if position else None
-            if position and latches and unknown not in kept:
+            if position and latches and symbol not in kept:
                 phi = flow.at(position)
                 pairs = zip(phi.operands, phi.labels, strict=True)
                 starts = [operand for operand, source in pairs if source not in latches]
                 if len(starts) == 1 and flow.conditions(label) <= flow.conditions(position[0]):
-                    part = self.of(starts[0])
-            parts.append((part, factor))
-        return total(parts, value.constant)
+                    return self.of(starts[0])
+            return number_of(symbol)
 
-    def _unknown(self, name: Hashable, renewed_at: Iterable[Position]) -> Sum:
-        if name not in self._numbers:
-            self._numbers[name] = len(self._renewed_at)
-            self._renewed_at.append(frozenset(renewed_at))
-        return Sum(frozenset({(self._numbers[name], 1)}))
+        return substituted(value, at_start)
 
-    def _evaluate(self, position: Position, operation: Operation) -> Sum:
+    def _unknown(self, name: Hashable, renewed_at: Iterable[Position]) -> Number:
+        if name not in self._symbols:
+            self._symbols[name] = Symbol()
+            self._renewed_at[self._symbols[name]] = frozenset(renewed_at)
+        return number_of(self._symbols[name])
+
+    def _evaluate(self, position: Position, operation: Operation) -> Number:
         operands = [] if operation.kind is Kind.PHI else list(map(self.of, operation.operands))
         if operation.kind is Kind.SUM:
-            return total(zip(operands, operation.scales, strict=True), operation.constant)
+            terms = (each * scale for each, scale in zip(operands, operation.scales, strict=True))
+            return sum_of((*terms, operation.constant))
         if operation.name == "mul" and operation.kind is Kind.PURE:
-            return self._product(*operands)
+            product = terms_of(operands[0] * operands[1])
+            return sum_of(self._linear(monomial) * factor for monomial, factor in product.items())
         if operation.kind is Kind.LOAD:
             return self._loaded(position, operation)
         is_query = operation.name.startswith("omp_get_") and operation.name != "omp_get_wtime"
         if operation.kind in (Kind.PURE, Kind.SELECT) or is_query:
             renewed = frozenset().union(*map(self.renewed_at, operands))
-            return self._unknown((operation.name, *operands), renewed)
+            return self._unknown((operation.name, tuple(operands)), renewed)
         value = self._unknown(position, [position])
         if operation.kind is Kind.PHI:
-            self._phis[self._numbers[position]] = position
+            self._phis[self._symbols[position]] = position
         return value
 
-    def _product(self, one: Sum, other: Sum) -> Sum:
-        parts = [(one, other.constant), (other._replace(constant=0), one.constant)]
-        for first, factor in one.terms:
-            for second, scale in other.terms:
-                renewed = self._renewed_at[first] | self._renewed_at[second]
-                name = ("mul", min(first, second), max(first, second))
-                parts.append((self._unknown(name, renewed), factor * scale))
-        return total(parts)
+    def _linear(self, monomial: Monomial) -> Number:
+        """The product of two unknowns is an unknown of its own, so that no degree can grow."""
+        if len(monomial) < 2:
+            return number_of(monomial[0]) if monomial else 1
+        first, second = monomial
+        return self._unknown(monomial, self._renewed_at[first] | self._renewed_at[second])
 
     def _note_writer(self, position: Position, operation: Operation) -> None:
         written: Iterable[Object] = ()
@@ -106,7 +108,7 @@ class Addresses:
         for each in written:
             self._writers.setdefault(each, {}).setdefault(position[0], []).append(position[1])
 
-    def _loaded(self, position: Position, load: Operation) -> Sum:
+    def _loaded(self, position: Position, load: Operation) -> Number:
         """Two loads of one address are equal if the same writes can be the last before each."""
         address, last = self.of(load.operands[0]), self.last_writes(position, load.operands[0])
         if len(last) == 1 and (only := next(iter(last))) != (self._flow.entry, -1):
@@ -148,12 +150,3 @@ class Addresses:
             return False
         start = self._objects.accessed(write.operands[0])[holder]
         return start is not None and (start >= offset + size or offset >= start + write.size)
-
-
-def total(parts: Iterable[tuple[Sum, int]], constant: int = 0) -> Sum:
-    factors: Counter[int] = Counter()
-    for value, scale in parts:
-        constant += value.constant * scale
-        for unknown, factor in value.terms:
-            factors[unknown] += factor * scale
-    return Sum(frozenset(term for term in factors.items() if term[1]), constant)

@@ -8,9 +8,9 @@ from omp_lsp.analysis import runtime
 from omp_lsp.analysis.parallelism import variables
 from omp_lsp.analysis.parallelism.iteration import Iteration, LoopAccess
 from omp_lsp.analysis.parallelism.overlap import Dependence, overlap
-from omp_lsp.analysis.parallelism.polynomial import Polynomial
 from omp_lsp.analysis.parallelism.values import SymbolicValues, is_pure
 from omp_lsp.analysis.parallelism.variables import LASTPRIVATE, REDUCTION, Assigned
+from omp_lsp.analysis.polynomial import Number, Symbol, constant_of, symbols_in
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import FINAL_VALUE, SCOPE_START, FlatKernel, Kind, NaturalLoop
 from omp_lsp.ir.graph import closure
@@ -85,7 +85,7 @@ def _examine(values: SymbolicValues, loop: NaturalLoop) -> Independence:
     return Independence(
         dependence,
         doubt,
-        None if counter.trips is None else counter.trips.constant,
+        constant_of(counter.trips),
         tuple(dict.fromkeys(assigned)),
         any(
             r is not None and not values.unknowns[r].kind and not iteration.is_local(r)
@@ -154,7 +154,7 @@ def _calls(iteration: Iteration) -> Iterator[_Doubt]:
 
 def _memory(iteration: Iteration, assigned: list[Assigned]) -> Iterator[_Doubt]:
     """Adds the variables that it finds in memory to `assigned`."""
-    by_base: dict[int | None, list[LoopAccess]] = defaultdict(list)
+    by_base: dict[Symbol | None, list[LoopAccess]] = defaultdict(list)
     for access in iteration.accesses:
         by_base[access.base].append(access)
     for base, accesses in by_base.items():
@@ -178,11 +178,11 @@ def _memory(iteration: Iteration, assigned: list[Assigned]) -> Iterator[_Doubt]:
         yield Dependence.UNKNOWN, "its addresses come from memory that the kernel writes"
 
 
-def _is_scratch(iteration: Iteration, base: int) -> bool:
+def _is_scratch(iteration: Iteration, base: Symbol) -> bool:
     """Whether only the loop uses a local. Clang marks no scope for one that it globalizes."""
     values = iteration.values
     return values.unknowns[base].kind is Kind.ALLOCA and not any(
-        base in values.of(operand).unknowns
+        base in symbols_in(values.of(operand))
         for (label, _), operation in values.flow.operations()
         if label not in iteration.loop.blocks
         and operation.kind is not Kind.SUM
@@ -205,7 +205,7 @@ def _privatized(iteration: Iteration, accesses: Sequence[LoopAccess]) -> list[As
 def _one_object(
     iteration: Iteration, accesses: Sequence[LoopAccess], assigned: list[Assigned]
 ) -> Iterator[_Doubt]:
-    places: dict[tuple[Polynomial, int | None], list[LoopAccess]] = defaultdict(list)
+    places: dict[tuple[Number, int | None], list[LoopAccess]] = defaultdict(list)
     for access in accesses:
         places[access.offset, access.size].append(access)
     if len(places) > MOST_ACCESSES:
@@ -230,10 +230,12 @@ def _signature(iteration: Iteration, access: LoopAccess) -> object:
     return access.offset, access.size, access.writes, around
 
 
-def _rows(iteration: Iteration, base: int | None, bases: Sequence[int | None]) -> Iterator[_Doubt]:
+def _rows(
+    iteration: Iteration, base: Symbol | None, bases: Sequence[Symbol | None]
+) -> Iterator[_Doubt]:
     """`rows[i][j] = rows[i - 1][j]`: two pointers that come from one array of pointers."""
 
-    def source(pointer: int | None) -> LoopAccess | None:
+    def source(pointer: Symbol | None) -> LoopAccess | None:
         name = "" if pointer is None else iteration.values.unknowns[pointer].name
         position = iteration.values.flow.definitions.get(name)
         return next((a for a in iteration.accesses if a.position == position), None)
@@ -247,7 +249,7 @@ def _rows(iteration: Iteration, base: int | None, bases: Sequence[int | None]) -
                 yield Dependence.LIKELY, ""
 
 
-def _may_alias(iteration: Iteration, one: int | None, other: int | None) -> bool:
+def _may_alias(iteration: Iteration, one: Symbol | None, other: Symbol | None) -> bool:
     if one is None or other is None:
         return True
     kernel = iteration.values.kernel
@@ -264,14 +266,11 @@ def _may_alias(iteration: Iteration, one: int | None, other: int | None) -> bool
 def _rereads_written(iteration: Iteration) -> bool:
     """Two loads from one address count as one value, which a store between them would belie."""
     values = iteration.values
-    used = [u for access in iteration.accesses for u in access.offset.unknowns]
+    used = [u for access in iteration.accesses for u in symbols_in(access.offset)]
     used += (access.base for access in iteration.accesses if access.base is not None)
-    used += iteration.counter.trips.unknowns if iteration.counter.trips else ()
-
-    def inputs(number: int) -> Iterator[int]:
-        return (each for operand in values.unknowns[number].operands for each in operand.unknowns)
-
-    if all(values.unknowns[number].kind is not Kind.LOAD for number in closure(used, inputs)):
+    used += symbols_in(iteration.counter.trips or 0)
+    inputs = closure(used, lambda symbol: values.unknowns[symbol].inputs)
+    if all(values.unknowns[symbol].kind is not Kind.LOAD for symbol in inputs):
         return False
     stores = (
         op

@@ -5,15 +5,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from omp_lsp.analysis.conversion.flow import Position
-from omp_lsp.analysis.parallelism.polynomial import Polynomial
 from omp_lsp.analysis.parallelism.values import Induction, SymbolicValues, is_pure
+from omp_lsp.analysis.polynomial import Number, Symbol, constant_of, number_of, replaced, symbols_in
 from omp_lsp.ir.code import SCOPE_START, Kind, NaturalLoop, Operation
 
 
 class LoopAccess(NamedTuple):
-    base: int | None
+    base: Symbol | None
     """The unknown that is its pointer. None for an address that is made from a number."""
-    offset: Polynomial
+    offset: Number
     """In it, a loop's counter stands for the number of the iteration, from 0."""
     size: int | None
     writes: bool
@@ -69,25 +69,25 @@ class Iteration:
     ) -> LoopAccess:
         whole = self.counted(self.values.of(address), position[0])
         base = self.values.base(whole)
-        offset = whole if base is None else whole - Polynomial.unknown(base)
+        offset = whole if base is None else whole - number_of(base)
         return LoopAccess(base, offset, size, writes, position, atomic)
 
-    def counted(self, value: Polynomial, block: str) -> Polynomial:
+    def counted(self, value: Number, block: str) -> Number:
         """A value in a block, with each counter around it as the number of its iteration."""
         for counter in (*reversed(self.counters_around(block)), self.counter):
-            number = Polynomial.unknown(counter.unknown)
-            value = value.substituted(counter.unknown, counter.start + counter.step * number)
+            number = number_of(counter.unknown)
+            value = replaced(value, counter.unknown, counter.start + counter.step * number)
         return value
 
     def counters_around(self, block: str) -> list[Induction]:
         """Of the inner loops, from the outermost. A first block also runs once past the end."""
         return [c for loop, c in self._inner if block in loop.blocks and block != loop.header]
 
-    def varies(self, value: Polynomial) -> bool:
-        return not self.varying.isdisjoint(value.unknowns)
+    def varies(self, value: Number) -> bool:
+        return not self.varying.isdisjoint(symbols_in(value))
 
     @cached_property
-    def varying(self) -> set[int]:
+    def varying(self) -> set[Symbol]:
         """The unknowns that may differ between two iterations, or within one."""
         values = self.values
         stores = [
@@ -96,24 +96,22 @@ class Iteration:
             for address, size, writes, _ in self._touched(operation)
             if writes
         ]
-        by_base: dict[int | None, set[tuple[Polynomial, int | None]]] = {}
+        by_base: dict[Symbol | None, set[tuple[Number, int | None]]] = {}
         for address, size in stores:
             by_base.setdefault(values.base(address), set()).add((address, size))
-        found: set[int] = set()
-        for number, unknown in enumerate(values.unknowns):
+        found: set[Symbol] = set()
+        for symbol, unknown in values.unknowns.items():
             changes = unknown.is_fresh and unknown.block in self.loop.blocks
             if unknown.kind is Kind.LOAD:
                 (address,) = unknown.operands
                 rivals = by_base.get(values.base(address), ())
                 changes = any(self._may_hit(unknown.name, address, *store) for store in rivals)
-            if changes or any(found & operand.unknowns for operand in unknown.operands):
-                found.add(number)
+            if changes or not found.isdisjoint(unknown.inputs):
+                found.add(symbol)
         return found
 
-    def _may_hit(
-        self, load: str, address: Polynomial, target: Polynomial, size: int | None
-    ) -> bool:
-        definition, distance = self.values.flow.definition(load), (address - target).constant
+    def _may_hit(self, load: str, address: Number, target: Number, size: int | None) -> bool:
+        definition, distance = self.values.flow.definition(load), constant_of(address - target)
         if distance is None or size is None or definition is None or definition.size is None:
             return True
         return -definition.size < distance < size
@@ -124,14 +122,14 @@ class Iteration:
             if (position[0] in self.loop.blocks) == inside:
                 yield position, self.values.flow.at(position)
 
-    def root(self, base: int | None) -> int | None:
+    def root(self, base: Symbol | None) -> Symbol | None:
         """The pointer that a chain of loads, which ends in `base`, starts from."""
         while base is not None and self.values.unknowns[base].kind is Kind.LOAD:
             block = self.values.unknowns[base].block
             base = self.values.base(self.counted(self.values.unknowns[base].operands[0], block))
         return base
 
-    def is_local(self, base: int | None) -> bool:
+    def is_local(self, base: Symbol | None) -> bool:
         """Whether each thread, or each team, has an object of its own behind a pointer."""
         if base is None:
             return False

@@ -6,7 +6,18 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from omp_lsp.analysis.parallelism.iteration import Iteration, LoopAccess
-from omp_lsp.analysis.parallelism.polynomial import Monomial, Polynomial
+from omp_lsp.analysis.polynomial import (
+    Monomial,
+    Number,
+    Symbol,
+    constant_of,
+    divided,
+    leading_coefficient,
+    lone_symbol,
+    symbols_in,
+    terms_of,
+    terms_where,
+)
 
 
 class Dependence(IntEnum):
@@ -24,10 +35,10 @@ class Dependence(IntEnum):
 class _Footprint(NamedTuple):
     """An offset as `fixed + stride * k`, plus a multiple of each inner loop's iteration."""
 
-    stride: Polynomial
-    fixed: Polynomial
-    inner: Mapping[int, Polynomial]
-    trips: Mapping[int, Polynomial | None]
+    stride: Number
+    fixed: Number
+    inner: Mapping[Symbol, Number]
+    trips: Mapping[Symbol, Number | None]
     size: int
 
 
@@ -36,12 +47,13 @@ def overlap(iteration: Iteration, write: LoopAccess, other: LoopAccess) -> Depen
     doubt = Dependence.UNKNOWN if other.writes else Dependence.LIKELY
     one, two = _footprint(iteration, write), _footprint(iteration, other)
     if one is None or two is None:
-        steps = iteration.counter.unknown in write.offset.unknowns
+        steps = iteration.counter.unknown in symbols_in(write.offset)
         if not steps and not iteration.varies(write.offset):
             return Dependence.SEEN
         steps = steps and not _wraps_around(iteration, write)
         return Dependence.UNKNOWN if steps and write.offset == other.offset else doubt
-    distance = (two.fixed - one.fixed).constant
+    gap = two.fixed - one.fixed
+    distance = constant_of(gap)
     if not one.stride:
         apart = distance is not None and not -two.size < distance < one.size
         return (
@@ -53,36 +65,36 @@ def overlap(iteration: Iteration, write: LoopAccess, other: LoopAccess) -> Depen
         return doubt
     if _within_stride(one, two) or _within_stride(*_modulo_all_iterations(iteration, one, two)):
         return Dependence.NONE
-    stride = one.stride.constant
+    stride = constant_of(one.stride)
     if stride and distance is not None and not (one.inner or two.inner):
         return (
             Dependence.SEEN if _meet(abs(stride), distance, one.size, two.size) else Dependence.NONE
         )
     if any(each in (one.stride, one.stride * -1) for each in one.inner.values()):
         return Dependence.SEEN
-    same_row = stride is None and one.stride.unknowns.isdisjoint((two.fixed - one.fixed).unknowns)
+    same_row = stride is None and set(symbols_in(one.stride)).isdisjoint(symbols_in(gap))
     return Dependence.UNKNOWN if one.inner == two.inner and (distance == 0 or same_row) else doubt
 
 
 def _wraps_around(iteration: Iteration, access: LoopAccess) -> bool:
     """Whether the offset follows the counter only as `i % n` does, which is `i - i / n * n`."""
     values, counter = iteration.values, iteration.counter.unknown
-    stride = access.offset.divided(counter)[0]
-    for number in access.offset.unknowns:
-        definition = values.flow.definition(values.unknowns[number].name)
+    stride = divided(access.offset, counter)[0]
+    for symbol in symbols_in(access.offset):
+        definition = values.flow.definition(values.unknowns[symbol].name)
         if definition and definition.name in ("sdiv", "udiv", "srem", "urem"):
-            dividend, divisor = values.unknowns[number].operands
-            pace = iteration.counted(dividend, access.position[0]).divided(counter)[0]
-            if not access.offset.divided(number)[0] * pace + stride * divisor:
+            dividend, divisor = values.unknowns[symbol].operands
+            pace = divided(iteration.counted(dividend, access.position[0]), counter)[0]
+            if not divided(access.offset, symbol)[0] * pace + stride * divisor:
                 return True
     return False
 
 
 def _footprint(iteration: Iteration, access: LoopAccess) -> _Footprint | None:
-    stride, rest = access.offset.divided(iteration.counter.unknown)
+    stride, rest = divided(access.offset, iteration.counter.unknown)
     inner, trips = {}, {}
     for counter in iteration.counters_around(access.position[0]):
-        factor, rest = rest.divided(counter.unknown)
+        factor, rest = divided(rest, counter.unknown)
         if factor:
             inner[counter.unknown] = factor
             count = counter.trips and iteration.counted(counter.trips, access.position[0])
@@ -97,19 +109,17 @@ def _footprint(iteration: Iteration, access: LoopAccess) -> _Footprint | None:
     return _Footprint(stride, rest, inner, trips, access.size)
 
 
-def _extent(footprint: _Footprint) -> tuple[Polynomial, Polynomial] | None:
+def _extent(footprint: _Footprint) -> tuple[Number, Number] | None:
     """The first byte that one iteration touches, and the one after its last."""
     low, high = footprint.fixed, footprint.fixed + footprint.size
     # The access runs only if each loop around it does, so their trip counts are positive.
-    positive = {
-        u for t in footprint.trips.values() if t for u in t.unknowns if t == Polynomial.unknown(u)
-    }
+    positive = {lone_symbol(trips) for trips in footprint.trips.values() if trips}
     for counter, factor in footprint.inner.items():
         trips = footprint.trips[counter]
-        if trips is None or len(factor.terms) != 1 or not factor.unknowns <= positive:
+        if trips is None or len(terms_of(factor)) != 1 or not set(symbols_in(factor)) <= positive:
             return None
         span = factor * (trips - 1)
-        low, high = (low, high + span) if factor.terms[0][1] > 0 else (low + span, high)
+        low, high = (low, high + span) if leading_coefficient(factor) > 0 else (low + span, high)
     return low, high
 
 
@@ -120,7 +130,7 @@ def _within_stride(one: _Footprint, two: _Footprint) -> bool:
         return False
     widths = (first[1] - first[0], first[1] - second[0], second[1] - first[0])
     return any(
-        all((slack := (stride - width).constant) is not None and slack >= 0 for width in widths)
+        all(isinstance(slack := stride - width, int) and slack >= 0 for width in widths)
         for stride in (one.stride, one.stride * -1)
     )
 
@@ -129,18 +139,18 @@ def _modulo_all_iterations(
     iteration: Iteration, one: _Footprint, two: _Footprint
 ) -> tuple[_Footprint, _Footprint]:
     """A column of a matrix: a step as long as the whole loop's leaves the iterations apart."""
-    period = one.stride * (iteration.counter.trips or 0)
-    if len(period.terms) != 1:
+    period = terms_of(one.stride * (iteration.counter.trips or 0))
+    if len(period) != 1:
         return one, two
-    ((unknowns, coefficient),) = period.terms
+    ((unknowns, coefficient),) = period.items()
 
     def remains(monomial: Monomial, factor: int) -> bool:
         return bool(factor % coefficient or Counter(unknowns) - Counter(monomial))
 
     def reduced(footprint: _Footprint) -> _Footprint:
-        inner = {counter: factor.where(remains) for counter, factor in footprint.inner.items()}
+        inner = {c: terms_where(factor, remains) for c, factor in footprint.inner.items()}
         return footprint._replace(
-            fixed=footprint.fixed.where(remains), inner={c: f for c, f in inner.items() if f}
+            fixed=terms_where(footprint.fixed, remains), inner={c: f for c, f in inner.items() if f}
         )
 
     return reduced(one), reduced(two)

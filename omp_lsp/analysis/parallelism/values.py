@@ -6,14 +6,23 @@ from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.conversion.flow import Flow, Position
-from omp_lsp.analysis.parallelism.polynomial import Polynomial
+from omp_lsp.analysis.polynomial import (
+    Number,
+    Symbol,
+    constant_of,
+    divided,
+    number_of,
+    replaced,
+    sum_of,
+    symbols_in,
+    terms_of,
+)
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import FlatKernel, Kind, NaturalLoop, Operation
 
 _MOST_TERMS = 24
 _MOST_FACTORS = 6
 _INTEGER = re.compile(r"-?\d+")
-_ZERO = Polynomial()
 _UPPER_BOUND = {"static": 5, "dispatch": 4}
 """The argument in which the runtime learns a loop's last iteration: an address, or a value."""
 
@@ -26,21 +35,25 @@ class Unknown(NamedTuple):
     kind: Kind | None
     """None for a parameter, a global or a constant."""
     block: str
-    operands: tuple[Polynomial, ...]
+    operands: tuple[Number, ...]
     """All that it depends on, memory aside. For a load, its address."""
     is_pointer: bool
     is_fresh: bool = False
     """It may differ each time that its block runs, whatever its operands are."""
 
+    @property
+    def inputs(self) -> list[Symbol]:
+        return [symbol for operand in self.operands for symbol in symbols_in(operand)]
+
 
 class Induction(NamedTuple):
     """A loop's induction variable, which is `start + step * k` in iteration k."""
 
-    unknown: int
-    start: Polynomial
-    step: Polynomial
-    bound: Polynomial
-    trips: Polynomial | None
+    unknown: Symbol
+    start: Number
+    step: Number
+    bound: Number
+    trips: Number | None
 
 
 def is_pure(call: Operation) -> bool:
@@ -57,10 +70,10 @@ class SymbolicValues:
     def __init__(self, kernel: FlatKernel) -> None:
         self.kernel = kernel
         self.flow = Flow(kernel.code)
-        self.unknowns: list[Unknown] = []
+        self.unknowns: dict[Symbol, Unknown] = {}
         self.users: dict[str, list[Position]] = defaultdict(list)
-        self._numbers: dict[object, int] = {}
-        self._values: dict[str, Polynomial] = {}
+        self._symbols: dict[object, Symbol] = {}
+        self._values: dict[str, Number] = {}
         for position, operation in self.flow.operations():
             for operand in operation.operands:
                 self.users[operand].append(position)
@@ -70,29 +83,30 @@ class SymbolicValues:
         self.counters = {header: counter for header, counter in found if counter}
         """By the loop's first block. None for a loop whose end no counter decides."""
 
-    def of(self, value: str) -> Polynomial:
+    def of(self, value: str) -> Number:
         if value not in self._values:
             if _INTEGER.fullmatch(value):
-                return Polynomial.number(int(value))
+                return int(value)
             if value in ("undef", "poison"):  # the upper half of a small scalar's 64 bits
-                return _ZERO
+                return 0
             pointer = value.startswith("@") or value in self.kernel.code.pointer_parameters
             self._values[value] = self._unknown(value, Unknown(value, None, "", (), pointer))
         return self._values[value]
 
-    def base(self, address: Polynomial) -> int | None:
+    def base(self, address: Number) -> Symbol | None:
         """The pointer that an address is an offset from."""
-        alone = (term[0] for term, factor in address.terms if len(term) == 1 and factor == 1)
+        terms = terms_of(address).items()
+        alone = (term[0] for term, factor in terms if len(term) == 1 and factor == 1)
         pointers = [each for each in alone if self.unknowns[each].is_pointer]
         return pointers[0] if len(pointers) == 1 else None
 
-    def _unknown(self, key: object, unknown: Unknown) -> Polynomial:
-        if key not in self._numbers:
-            self._numbers[key] = len(self.unknowns)
-            self.unknowns.append(unknown)
-        return Polynomial.unknown(self._numbers[key])
+    def _unknown(self, key: object, unknown: Unknown) -> Number:
+        if key not in self._symbols:
+            self._symbols[key] = Symbol()
+            self.unknowns[self._symbols[key]] = unknown
+        return number_of(self._symbols[key])
 
-    def _evaluate(self, block: str, operation: Operation) -> Polynomial:
+    def _evaluate(self, block: str, operation: Operation) -> Number:
         kind, name = operation.kind, operation.result
         if kind is Kind.PHI and block not in self.flow.latches:
             incoming = {self.of(value) for value in operation.operands}
@@ -107,15 +121,15 @@ class SymbolicValues:
         result = self._arithmetic(block, operation, operands)
         if (
             result is None
-            or len(result.terms) > _MOST_TERMS
-            or any(len(m) > _MOST_FACTORS for m, _ in result.terms)
+            or len(terms_of(result)) > _MOST_TERMS
+            or any(len(m) > _MOST_FACTORS for m in terms_of(result))
         ):
             return self._function_of(block, operation, operands)
         return result
 
     def _function_of(
-        self, block: str, operation: Operation, operands: tuple[Polynomial, ...]
-    ) -> Polynomial:
+        self, block: str, operation: Operation, operands: tuple[Number, ...]
+    ) -> Number:
         key = (
             operation.kind,
             operation.name,
@@ -129,21 +143,21 @@ class SymbolicValues:
         )
 
     def _arithmetic(
-        self, block: str, operation: Operation, operands: tuple[Polynomial, ...]
-    ) -> Polynomial | None:
+        self, block: str, operation: Operation, operands: tuple[Number, ...]
+    ) -> Number | None:
         if operation.kind is Kind.SUM:
             terms = (each * scale for each, scale in zip(operands, operation.scales, strict=True))
-            return sum(terms, Polynomial.number(operation.constant))
+            return sum_of((*terms, operation.constant))
         if operation.kind is not Kind.PURE or len(operands) != 2:
             return None
         name, (left, right) = operation.name, operands
         if name == "mul":
             return left * right
         if name in ("or", "and") and not (left and right):
-            return left + right if name == "or" else _ZERO
-        if name == "and" and right.constant == -(2**32):
-            return _ZERO  # the same upper half, as clang packs a scalar for a region
-        if name in ("sdiv", "udiv") and right.constant == 1:
+            return left + right if name == "or" else 0
+        if name == "and" and right == -(2**32):
+            return 0  # the same upper half, as clang packs a scalar for a region
+        if name in ("sdiv", "udiv") and right == 1:
             return left
         if name in ("srem", "urem"):
             quotient = self._function_of(block, operation._replace(name=f"{name[0]}div"), operands)
@@ -157,24 +171,24 @@ class SymbolicValues:
             return None
         gap = self.of(test.operands[1]) - self.of(test.operands[0])
         for phi in self.kernel.code.blocks[loop.header]:
-            own = self.of(phi.result) if phi.kind is Kind.PHI else _ZERO
-            if not own.unknowns & gap.unknowns:
+            own = self.of(phi.result) if phi.kind is Kind.PHI else 0
+            if set(symbols_in(own)).isdisjoint(symbols_in(gap)):
                 continue
-            (unknown,) = own.unknowns
+            (unknown,) = set(symbols_in(own))
             incoming = list(zip(phi.labels, map(self.of, phi.operands), strict=True))
             starts = {value for label, value in incoming if label not in loop.blocks}
             steps = {value - own for label, value in incoming if label in loop.blocks}
             if len(starts) != 1 or len(steps) != 1:
                 return None
-            start, step, (factor, bound) = starts.pop(), steps.pop(), gap.divided(unknown)
-            if factor.constant not in (1, -1) or not step or unknown in step.unknowns:
+            start, step, (factor, bound) = starts.pop(), steps.pop(), divided(gap, unknown)
+            if factor not in (1, -1) or not step or unknown in symbols_in(step):
                 return None
             if not self._steps_once(phi, loop):
                 return None
             if loop.workshare:
-                return Induction(unknown, _ZERO, step, _ZERO, self._handed_out(loop))
-            closing = (step * factor * -1).constant
-            trips = _trips(test.name, gap.substituted(unknown, start), closing)
+                return Induction(unknown, 0, step, 0, self._handed_out(loop))
+            closing = constant_of(step * factor * -1)
+            trips = _trips(test.name, replaced(gap, unknown, start), closing)
             return Induction(unknown, start, step, bound, trips)
         return None
 
@@ -194,9 +208,9 @@ class SymbolicValues:
         steps = (self.flow.definition(uncast(value)) for value in latest)
         return all(step and phi.result in map(uncast, step.operands) for step in steps)
 
-    def _handed_out(self, loop: NaturalLoop) -> Polynomial | None:
+    def _handed_out(self, loop: NaturalLoop) -> Number | None:
         """The iterations of a directive's loop, in all teams and threads together."""
-        stored: dict[Polynomial, Polynomial] = {}
+        stored: dict[Number, Number] = {}
         trips = None
         for operation in self.kernel.code.blocks[loop.setup]:
             if operation.kind is Kind.STORE:
@@ -208,13 +222,13 @@ class SymbolicValues:
         return trips
 
 
-def _trips(test: str, gap: Polynomial, closing: int | None) -> Polynomial | None:
+def _trips(test: str, gap: Number, closing: int | None) -> Number | None:
     """`gap` is the test's right side less its left at the start, and shrinks by `closing`."""
     if not closing:
         return None
     if closing < 0:
         gap, closing = gap * -1, -closing
     gap += test.endswith(("le", "ge"))
-    if gap.constant is not None:
-        return Polynomial.number(max(0, -(-gap.constant // closing)))
+    if isinstance(gap, int):
+        return max(0, -(-gap // closing))
     return gap if closing == 1 else None

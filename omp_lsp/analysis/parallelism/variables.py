@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis.parallelism.iteration import Iteration, LoopAccess
 from omp_lsp.analysis.parallelism.reductions import passes_on, reduction_operator
+from omp_lsp.analysis.polynomial import symbols_in
 from omp_lsp.ir.code import FINAL_VALUE, Kind, Operation
 from omp_lsp.ir.graph import closure
 
@@ -28,7 +29,9 @@ class Assigned(NamedTuple):
 def in_registers(iteration: Iteration) -> Iterator[Assigned]:
     values, loop = iteration.values, iteration.loop
     for phi in values.kernel.code.blocks[loop.header]:
-        if phi.kind is not Kind.PHI or iteration.counter.unknown in values.of(phi.result).unknowns:
+        if phi.kind is not Kind.PHI or iteration.counter.unknown in symbols_in(
+            values.of(phi.result)
+        ):
             continue
         names, is_used_later = _afterwards(iteration, phi.result)
         own = phi.result[1:].partition(".")[0]

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from omp_lsp.analysis.data.judging.footprints import ANYWHERE, ByteSet, pattern_of
 from omp_lsp.analysis.data.tracing.trace import LoopRun, TracedAccess
-from omp_lsp.analysis.data.values.numbers import (
+from omp_lsp.analysis.data.values.pointers import Condition
+from omp_lsp.analysis.polynomial import (
     Number,
     Symbol,
     at_most,
@@ -18,7 +19,6 @@ from omp_lsp.analysis.data.values.numbers import (
     symbols_in,
     terms_of,
 )
-from omp_lsp.analysis.data.values.pointers import Condition
 
 
 class Extent:

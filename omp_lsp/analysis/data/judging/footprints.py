@@ -3,7 +3,7 @@
 from math import gcd
 from typing import NamedTuple
 
-from omp_lsp.analysis.data.values.numbers import Number, at_most, less, period_of
+from omp_lsp.analysis.polynomial import Number, at_most, less, period_of
 
 
 class ByteSet(NamedTuple):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis.data.tracing.arithmetic import EVALUATED
 from omp_lsp.analysis.data.tracing.trace import LoopRun, Team, TracedAccess
-from omp_lsp.analysis.data.values.numbers import (
+from omp_lsp.analysis.polynomial import (
     FROM_DATA,
     FROM_THREAD,
     Formula,

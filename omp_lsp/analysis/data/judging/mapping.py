@@ -10,8 +10,8 @@ from omp_lsp.analysis.data.judging.footprints import ByteSet, covers, may_overla
 from omp_lsp.analysis.data.judging.state import FOR_EVER, Damage, Flaw, ItemUse, Presence
 from omp_lsp.analysis.data.results import DataConstruct
 from omp_lsp.analysis.data.tracing.trace import DirectiveRun, MapEntry, MapType
-from omp_lsp.analysis.data.values.numbers import HOST_DEVICE, MAY_BE_ZERO, taint_of
 from omp_lsp.analysis.data.values.pointers import Buffer
+from omp_lsp.analysis.polynomial import HOST_DEVICE, MAY_BE_ZERO, taint_of
 
 _MAPS_NOTHING = MapType.LITERAL | MapType.PRIVATE | MapType.ATTACH
 _ATTACHES = MapType.POINTER_AND_OBJECT | MapType.ATTACH

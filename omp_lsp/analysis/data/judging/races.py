@@ -7,8 +7,8 @@ from omp_lsp.analysis.data.judging.faults import frames_of
 from omp_lsp.analysis.data.judging.instances import Instance, Sampler
 from omp_lsp.analysis.data.results import KernelRace, RaceKind
 from omp_lsp.analysis.data.tracing.trace import ATOMIC, LaunchStep, LoopRun, Team, TracedAccess
-from omp_lsp.analysis.data.values.numbers import born_at
 from omp_lsp.analysis.data.values.pointers import Buffer, age_and_taint
+from omp_lsp.analysis.polynomial import born_at
 
 Pair = tuple[TracedAccess, TracedAccess, bool]
 """A write, another access, and whether both have that address in every iteration."""

@@ -21,9 +21,9 @@ from omp_lsp.analysis.data.tracing.trace import (
     LoopStep,
     TraceStep,
 )
-from omp_lsp.analysis.data.values.numbers import born_at
 from omp_lsp.analysis.data.values.pointers import Buffer
 from omp_lsp.analysis.data.values.table import BufferTable
+from omp_lsp.analysis.polynomial import born_at
 from omp_lsp.ir.listing.instructions import Scalar
 
 States = BufferTable[BufferState]

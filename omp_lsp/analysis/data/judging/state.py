@@ -12,8 +12,8 @@ from typing import NamedTuple
 from omp_lsp.analysis.data.judging.footprints import ByteSet, may_overlap
 from omp_lsp.analysis.data.results import MapItem
 from omp_lsp.analysis.data.tracing.trace import DirectiveRun, MapEntry, MapType, TracedAccess
-from omp_lsp.analysis.data.values.numbers import Number
 from omp_lsp.analysis.data.values.pointers import Buffer, Conditions
+from omp_lsp.analysis.polynomial import Number
 
 _SECTIONS = re.compile(r"\[(?:[^][]|\[[^][]*\])*?:.*")
 FOR_EVER = 1 << 30

@@ -4,17 +4,6 @@ import operator
 from collections.abc import Callable, Hashable, Sequence
 
 from omp_lsp.analysis.data.tracing.memory import Heap, any_value
-from omp_lsp.analysis.data.values.numbers import (
-    FROM_DATA,
-    MAY_BE_ZERO,
-    Formula,
-    Number,
-    Symbol,
-    exact_quotient,
-    number_of,
-    terms_of,
-    unknown,
-)
 from omp_lsp.analysis.data.values.pointers import (
     Aggregate,
     BufferPointer,
@@ -27,6 +16,17 @@ from omp_lsp.analysis.data.values.pointers import (
     is_positive,
     is_zero,
     negation,
+)
+from omp_lsp.analysis.polynomial import (
+    FROM_DATA,
+    MAY_BE_ZERO,
+    Formula,
+    Number,
+    Symbol,
+    exact_quotient,
+    number_of,
+    terms_of,
+    unknown,
 )
 from omp_lsp.ir.listing.instructions import HostInstruction
 

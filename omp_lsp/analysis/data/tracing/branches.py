@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from omp_lsp.analysis.data.tracing.machine import Machine, Route
 from omp_lsp.analysis.data.tracing.trace import Activation
-from omp_lsp.analysis.data.values.numbers import tick
 from omp_lsp.analysis.data.values.pointers import NEVER, Condition, Conditions, Value, is_zero
+from omp_lsp.analysis.polynomial import tick
 from omp_lsp.ir.listing.instructions import BlockLoop, HostInstruction
 
 _EMPTY_LOOP = ("omp.precond.end", "simd.if.end")

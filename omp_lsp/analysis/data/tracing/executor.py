@@ -10,7 +10,6 @@ from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Route, U
 from omp_lsp.analysis.data.tracing.memory import any_value
 from omp_lsp.analysis.data.tracing.offloading import OffloadRuntime
 from omp_lsp.analysis.data.tracing.trace import Activation, Spot
-from omp_lsp.analysis.data.values.numbers import FROM_DATA, FROM_THREAD, Number, note_size, unknown
 from omp_lsp.analysis.data.values.pointers import (
     Aggregate,
     Buffer,
@@ -19,6 +18,7 @@ from omp_lsp.analysis.data.values.pointers import (
     Storage,
     Value,
 )
+from omp_lsp.analysis.polynomial import FROM_DATA, FROM_THREAD, Number, note_size, unknown
 from omp_lsp.ir import names
 from omp_lsp.ir.listing.instructions import BlockLoop, GlobalAddress, HostInstruction, Operand
 from omp_lsp.ir.listing.reader import HostModule

@@ -5,7 +5,6 @@ import re
 from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Route
 from omp_lsp.analysis.data.tracing.memory import Contents, any_value, zero_words
 from omp_lsp.analysis.data.tracing.trace import Spot
-from omp_lsp.analysis.data.values.numbers import FROM_DATA, Number, note_size, tick
 from omp_lsp.analysis.data.values.pointers import (
     Aggregate,
     Buffer,
@@ -15,6 +14,7 @@ from omp_lsp.analysis.data.values.pointers import (
     Value,
     age_and_taint,
 )
+from omp_lsp.analysis.polynomial import FROM_DATA, Number, note_size, tick
 from omp_lsp.ir import names
 from omp_lsp.ir.listing.instructions import Scalar
 

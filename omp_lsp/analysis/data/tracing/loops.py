@@ -17,8 +17,8 @@ from omp_lsp.analysis.data.tracing.trace import (
     Team,
 )
 from omp_lsp.analysis.data.tracing.variation import Variation, trip_count
-from omp_lsp.analysis.data.values.numbers import FROM_DATA, FROM_THREAD, Number, taint_of, tick
 from omp_lsp.analysis.data.values.pointers import Cell, Slot
+from omp_lsp.analysis.polynomial import FROM_DATA, FROM_THREAD, Number, taint_of, tick
 from omp_lsp.ir.listing.instructions import BlockLoop, GlobalAddress, Scalar
 
 RunBlocks = Callable[[Activation, Sequence[str | BlockLoop], Edges, LoopPass | None], None]

@@ -21,7 +21,6 @@ from omp_lsp.analysis.data.tracing.trace import (
     TracedAccess,
     TraceStep,
 )
-from omp_lsp.analysis.data.values.numbers import FROM_THREAD, Number, taint_of, tick
 from omp_lsp.analysis.data.values.pointers import (
     Buffer,
     BufferPointer,
@@ -32,6 +31,7 @@ from omp_lsp.analysis.data.values.pointers import (
     Value,
 )
 from omp_lsp.analysis.data.values.table import BufferTable
+from omp_lsp.analysis.polynomial import FROM_THREAD, Number, taint_of, tick
 from omp_lsp.ir.listing.instructions import Leaf, Scalar
 
 _MOST_BYTES_MARKED = 256

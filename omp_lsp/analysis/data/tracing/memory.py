@@ -3,15 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from omp_lsp.analysis.data.values.numbers import (
-    FROM_DATA,
-    MAY_BE_ZERO,
-    Formula,
-    Number,
-    taint_of,
-    tick,
-    unknown,
-)
 from omp_lsp.analysis.data.values.pointers import (
     Aggregate,
     Buffer,
@@ -22,6 +13,15 @@ from omp_lsp.analysis.data.values.pointers import (
     age_and_taint,
 )
 from omp_lsp.analysis.data.values.table import BufferTable
+from omp_lsp.analysis.polynomial import (
+    FROM_DATA,
+    MAY_BE_ZERO,
+    Formula,
+    Number,
+    taint_of,
+    tick,
+    unknown,
+)
 from omp_lsp.ir.listing.instructions import Scalar
 
 _MOST_CELLS = 512

@@ -15,8 +15,8 @@ from omp_lsp.analysis.data.tracing.trace import (
     MapEntry,
     MapType,
 )
-from omp_lsp.analysis.data.values.numbers import HOST_DEVICE, Number, note_size, tick, unknown
 from omp_lsp.analysis.data.values.pointers import BufferPointer, Cell, Storage, Value
+from omp_lsp.analysis.polynomial import HOST_DEVICE, Number, note_size, tick, unknown
 from omp_lsp.ir.listing.instructions import BY_VALUE_MARK, CAPTURE_MARK, Scalar
 
 _BLIND_LAUNCHES = 2

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from omp_lsp.analysis.data.tracing import library
 from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Unhandled
 from omp_lsp.analysis.data.tracing.trace import Team
-from omp_lsp.analysis.data.values.numbers import FROM_THREAD, unknown
 from omp_lsp.analysis.data.values.pointers import BufferPointer, Cell, Value
+from omp_lsp.analysis.polynomial import FROM_THREAD, unknown
 from omp_lsp.ir.listing.instructions import Leaf, Scalar
 from omp_lsp.ir.summary import Frame
 

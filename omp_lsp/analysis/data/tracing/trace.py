@@ -6,8 +6,8 @@ from enum import IntFlag
 from typing import NamedTuple
 
 from omp_lsp.analysis.data.results import DataConstruct
-from omp_lsp.analysis.data.values.numbers import Number, Symbol, tick
 from omp_lsp.analysis.data.values.pointers import NEVER, Buffer, BufferPointer, Conditions, Value
+from omp_lsp.analysis.polynomial import Number, Symbol, tick
 from omp_lsp.ir.listing.instructions import Routine, Scalar
 from omp_lsp.ir.listing.reader import HostModule
 from omp_lsp.ir.summary import Frame

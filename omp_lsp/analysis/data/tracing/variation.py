@@ -7,7 +7,16 @@ from omp_lsp.analysis.data.tracing.branches import Edge
 from omp_lsp.analysis.data.tracing.machine import Machine, Route
 from omp_lsp.analysis.data.tracing.memory import Memory, foreign_pointer
 from omp_lsp.analysis.data.tracing.trace import LoopRun
-from omp_lsp.analysis.data.values.numbers import (
+from omp_lsp.analysis.data.values.pointers import (
+    Buffer,
+    BufferPointer,
+    Cell,
+    Condition,
+    Slot,
+    Value,
+    age_and_taint,
+)
+from omp_lsp.analysis.polynomial import (
     Formula,
     Number,
     Symbol,
@@ -19,15 +28,6 @@ from omp_lsp.analysis.data.values.numbers import (
     substituted,
     tick,
     unknown,
-)
-from omp_lsp.analysis.data.values.pointers import (
-    Buffer,
-    BufferPointer,
-    Cell,
-    Condition,
-    Slot,
-    Value,
-    age_and_taint,
 )
 
 Variable = int | Slot

@@ -1,1 +1,1 @@
-"""Integers as polynomials over unknowns, pointers into buffers, and the tests of branches."""
+"""The values besides integers: pointers into buffers, and the tests of branches."""

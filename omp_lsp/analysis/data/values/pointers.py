@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from omp_lsp.analysis.data.values.numbers import (
+from omp_lsp.analysis.polynomial import (
     Formula,
     Number,
     born_at,

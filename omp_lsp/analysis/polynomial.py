@@ -1,6 +1,9 @@
-"""Integers that never overflow, as polynomials over the values that we do not know."""
+"""Integers that never overflow, as polynomials over the values that we do not know.
 
-from collections.abc import Callable, Iterator, Mapping
+Only the data checks mark a symbol with its taint, its age and whether it is a size.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from math import gcd, prod
 
@@ -117,6 +120,23 @@ def terms_of(number: Number) -> Mapping[Monomial, int]:
     return number.terms if isinstance(number, Formula) else {(): number} if number else {}
 
 
+def constant_of(number: Number | None) -> int | None:
+    return number if isinstance(number, int) else None
+
+
+def terms_where(number: Number, keep: Callable[[Monomial, int], bool]) -> Number:
+    return _number({m: c for m, c in terms_of(number).items() if keep(m, c)})
+
+
+def sum_of(numbers: Iterable[Number]) -> Number:
+    """As `sum`, which would copy all the terms so far at each step."""
+    terms: dict[Monomial, int] = {}
+    for number in numbers:
+        for monomial, coefficient in terms_of(number).items():
+            terms[monomial] = terms.get(monomial, 0) + coefficient
+    return _number(terms)
+
+
 def symbols_in(number: Number) -> Iterator[Symbol]:
     if isinstance(number, Formula):
         for monomial in number.terms:
@@ -153,20 +173,34 @@ def substituted(number: Number, value_of: Callable[[Symbol], Number]) -> Number:
     return total
 
 
+def replaced(number: Number, symbol: Symbol, value: Number) -> Number:
+    if symbol not in symbols_in(number):
+        return number
+    quotient, rest = divided(number, symbol)
+    return replaced(quotient, symbol, value) * value + rest
+
+
 def evaluated(number: Number, value_of: Callable[[Symbol], int]) -> int:
     return sum(c * prod(map(value_of, monomial)) for monomial, c in terms_of(number).items())
 
 
-def linear_in(number: Number, symbol: Symbol) -> tuple[Number, Number] | None:
-    """The `a` and `b` of `a * symbol + b`. None if the symbol has a higher power."""
-    factor: dict[Monomial, int] = {}
+def divided(number: Number, symbol: Symbol) -> tuple[Number, Number]:
+    """The quotient by a symbol, and the terms that lack it."""
+    quotient: dict[Monomial, int] = {}
     rest: dict[Monomial, int] = {}
     for monomial, coefficient in terms_of(number).items():
-        others = tuple(each for each in monomial if each is not symbol)
-        if len(monomial) - len(others) > 1:
-            return None
-        (rest if others == monomial else factor)[others] = coefficient
-    return _number(factor), _number(rest)
+        if symbol in monomial:
+            at = monomial.index(symbol)
+            quotient[monomial[:at] + monomial[at + 1 :]] = coefficient
+        else:
+            rest[monomial] = coefficient
+    return _number(quotient), _number(rest)
+
+
+def linear_in(number: Number, symbol: Symbol) -> tuple[Number, Number] | None:
+    """The `a` and `b` of `a * symbol + b`. None if the symbol has a higher power."""
+    factor, rest = divided(number, symbol)
+    return None if symbol in symbols_in(factor) else (factor, rest)
 
 
 def exact_quotient(dividend: Number, divisor: Number) -> Number | None:
