@@ -25,7 +25,6 @@ _INSTRUCTION = re.compile(
 )
 _CALLEE = re.compile(rf'([%@]{NAME}|\basm [a-z ]*"[^"]*", "[^"]*"|\b(?:null|undef|poison)|\))\(')
 _GROUP = re.compile(r" (#\d+)")
-_LOCATION = re.compile(r"!dbg (!\d+)")
 _CONSTANT = re.compile(r" (?:-?\d+|true|false|null)$")
 _TESTS = {"icmp", "br", "select", "switch", "and", "zext", "sext"}
 _TESTED = re.compile(
@@ -135,7 +134,7 @@ class BodyReader:
         callee = self._symbol(site.target[1:]) if site.target.startswith("@") else None
         third = site.operands[2].rpartition(" ")[2] if len(site.operands) > 2 else ""
         return Call(
-            self._locations.frames(site.instruction.location),
+            self._locations.frames_in(site.instruction.last_line),
             callee,
             tuple(self._outward(pointers.of(operand)) for operand in site.operands),
             site.attributes.assumptions,
@@ -151,7 +150,7 @@ class BodyReader:
     def _allocation(self, site: _Site) -> Allocation:
         size = site.operands[0].rpartition(" ")[2]
         return Allocation(
-            self._locations.frames(site.instruction.location),
+            self._locations.frames_in(site.instruction.last_line),
             unquote(site.instruction.result[1:]),
             int(size) if size.isdigit() else None,
         )
@@ -167,7 +166,7 @@ class BodyReader:
                 self._note_escape(exits, instruction, pointers.of(operand), Exit.UNTRACKED)
         elif opcode == "fence" or (opcode == "load" and rest.startswith(("volatile ", "atomic "))):
             if " unordered" not in rest:
-                frames = self._locations.frames(instruction.location)
+                frames = self._locations.frames_in(instruction.last_line)
                 writes.append(Write(frames, frozenset(), Access.ORDERING))
         elif opcode == "ret":
             self._note_escape(exits, instruction, pointers.of(rest), Exit.RETURNED)
@@ -179,14 +178,14 @@ class BodyReader:
     ) -> None:
         targets = self._outward(targets)
         if access is Access.ATOMIC or targets != {_STACK}:
-            frames = self._locations.frames(instruction.location)
+            frames = self._locations.frames_in(instruction.last_line)
             writes.append(Write(frames, targets, access))
 
     def _note_escape(
         self, escapes: list[Escape], instruction: Instruction, pointer: Origins, way: Exit
     ) -> None:
         if any(origin.base in (Base.ARGUMENT, Base.VARIABLE) for origin in pointer):
-            frames = self._locations.frames(instruction.location)
+            frames = self._locations.frames_in(instruction.last_line)
             escapes.append(Escape(frames, self._outward(pointer), way))
 
     def _outward(self, origins: Origins) -> Origins:
@@ -199,9 +198,8 @@ class BodyReader:
 
 
 def _instruction(result: str, opcode: str, text: str, continuation: str) -> Instruction:
-    location = _LOCATION.search(continuation or text)
     rest = text if "asm " in text else text.partition(", !")[0]
-    return Instruction(result, opcode, rest, location[1] if location else "")
+    return Instruction(result, opcode, rest, continuation or text)
 
 
 def _tested(parameters: Sequence[str], instructions: Sequence[Instruction]) -> tuple[int, ...]:

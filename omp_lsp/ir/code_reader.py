@@ -5,21 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from omp_lsp.ir import preload
 from omp_lsp.ir.code import Code, Kind, Operation, RegionBody
-from omp_lsp.ir.module import Definition, definitions
-from omp_lsp.ir.syntax import NAME, VALUE, Locations, split_list, unquote
+from omp_lsp.ir.listing.types import leading_type
+from omp_lsp.ir.syntax import CALLEE, LABEL, LINE, NAME, VALUE, Locations, split_list, unquote
+from omp_lsp.ir.text import Definition, definitions
 
-_LINE = re.compile(
-    rf"^(?:({NAME}):.*|  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?([a-z_]+) ?"
-    r"(.*(?:\n(?:   |  \]).*)*))",
-    re.M,
-)
 _DEBUG_RECORD = re.compile(r"\n +#dbg_.*")
-_LABEL = re.compile(rf"label %({NAME})")
-_CALLEE = re.compile(rf"([%@]{NAME})\(")
-_FLAGS = re.compile(
-    r"^(?:(?:inbounds|nuw|nsw|nusw|nneg|exact|disjoint|samesign|volatile|atomic|weak|inrange\(.*?\)"
-    r"|fast|contract|nnan|ninf|nsz|arcp|afn|reassoc) )*"
-)
 _EXPRESSION = re.compile(r"\b(getelementptr|addrspacecast|bitcast|ptrtoint|inttoptr)([ \w]*)\(")
 _ORDERING = re.compile(
     r'( syncscope\(".*?"\))? (unordered|monotonic|acquire|release|acq_rel|seq_cst)\b'
@@ -43,12 +33,12 @@ def read_code(text: str, symbols: Sequence[str], with_regions: str) -> dict[str,
     return {
         each.symbol: _Reader(module).read(each, regions)
         for each in definitions(text)
-        if each.symbol in symbols and each.body is not None
+        if each.symbol in symbols and each.body
     }
 
 
 def _region_body(function: Definition) -> RegionBody:
-    body = function.body or ""
+    body = function.body
     used = set(VALUE.findall(re.sub(rf"^  %{NAME} = load .*", "", body, flags=re.M)))
     names = (parameter.rpartition(" ")[2] for parameter in function.parameters)
     loaded, stored = (
@@ -77,7 +67,7 @@ class _ModuleText:
         self.not_inlined = frozenset(
             each.symbol
             for each in definitions(text)
-            if re.search(r"@(__kmpc_(barrier|parallel)|llvm\.mem)", each.body or "")
+            if re.search(r"@(__kmpc_(barrier|parallel)|llvm\.mem)", each.body)
         )
         limited = r'^attributes (#\d+) = .*"omp_target_thread_limit"="1"'
         self.single = set(re.findall(limited, text, re.M))
@@ -107,14 +97,13 @@ class _Reader:
     def read(self, definition: Definition, regions: Mapping[str, RegionBody]) -> Code:
         blocks: dict[str, list[Operation]] = {}
         current: list[Operation] | None = None
-        body = _DEBUG_RECORD.sub("", definition.body or "")
-        for label, result, opcode, rest in _LINE.findall(body):
+        body = _DEBUG_RECORD.sub("", definition.body)
+        for label, result, opcode, _, rest in LINE.findall(body):
             if label or current is None:
                 current = blocks[unquote(label)] = []
             if opcode:
-                location = re.search(r"!dbg (!\d+)", rest)
-                frames = self._module.locations.frames(location[1]) if location else ()
-                rest = _FLAGS.sub("", re.sub(r", !.*", "", rest))
+                frames = self._module.locations.frames_in(rest)
+                rest = re.sub(r", !.*", "", rest)
                 current += (o._replace(frames=frames) for o in self._decode(result, opcode, rest))
         next(iter(blocks.values()))[:0] = self._expressions.values()
         pointers = (each.rpartition(" ")[2] for each in definition.parameters if each[:3] == "ptr")
@@ -141,7 +130,7 @@ class _Reader:
         return name
 
     def _decode(self, result: str, opcode: str, rest: str) -> Iterator[Operation]:
-        labels = tuple(dict.fromkeys(map(unquote, _LABEL.findall(rest))))
+        labels = tuple(dict.fromkeys(map(unquote, LABEL.findall(rest))))
         items = split_list(_ORDERING.sub("", rest))[0]
         if opcode in ("call", "invoke"):
             yield from self._call(result, rest)
@@ -178,12 +167,12 @@ class _Reader:
             yield self._arithmetic(result, opcode, items)
 
     def _store(self, result: str, address: str, typed: str, opcode: str) -> Operation:
-        kind = _type_of(typed)
+        kind = leading_type(typed)
         operands = (self._value(address), self._value(typed))
         return Operation(Kind.STORE, result, operands, opcode, size=self._module.layout(kind)[0])
 
     def _call(self, result: str, rest: str) -> Iterator[Operation]:
-        callee = None if " asm " in f" {rest}" else _CALLEE.search(rest)
+        callee = None if " asm " in f" {rest}" else CALLEE.search(rest)
         name = unquote(callee[1][1:]) if callee and callee[1][0] == "@" else ""
         if name.startswith(_IDLE):
             return
@@ -229,10 +218,3 @@ class _Reader:
         if " to " in "".join(items):
             operands = (self._value(items[0].rpartition(" to ")[0]),)
         return Operation(Kind.PURE, result, operands, name)
-
-
-def _type_of(typed: str) -> str:
-    if typed[0] in "[{<":
-        return typed[: split_list(typed, 1)[1] + 1]
-    found = re.match(rf"%{NAME}|\w+( addrspace\(\d+\))?", typed)
-    return found[0] if found else typed

@@ -7,14 +7,10 @@ from functools import cached_property
 from omp_lsp.ir import names
 from omp_lsp.ir.constancy import changed_in
 from omp_lsp.ir.constructs import constructs_in
-from omp_lsp.ir.module import definitions
 from omp_lsp.ir.summary import Construct, Demands, Frames, Use
-from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, unquote
+from omp_lsp.ir.syntax import SYMBOL, Locations, unquote
+from omp_lsp.ir.text import definitions, global_symbols
 
-_VARIABLE = re.compile(
-    rf"^@({NAME}) = ((?:\w+(?:\(\w+\))? )*?)(global|constant|alias) ([^\n]*)", re.M
-)
-_LOCATION = re.compile(r"!dbg (!\d+)")
 _FOR_A_GPU = re.compile(r'^target triple = "(nvptx|amdg)', re.M)
 _HIDDEN = {"private", "internal", "hidden", "linkonce_odr"}
 
@@ -29,17 +25,14 @@ class _DemandReader:
         self._text = text
         self._finished = finished
         self._functions = list(definitions(text))
-        self._variables = [
-            (unquote(name), words.split(), kind, value)
-            for name, words, kind, value in _VARIABLE.findall(text)
-        ]
+        self._variables = [each for each in global_symbols(text) if each.kind != "ifunc"]
 
     @cached_property
     def _locations(self) -> Locations:
         return Locations(self._text)
 
     def demands(self) -> Demands:
-        declared = {f.symbol: f.words for f in self._functions if f.body is None}
+        declared = {f.symbol: f.words for f in self._functions if not f.body}
         declared |= {s: w for s, w, *_ in self._variables if {"external", "extern_weak"} & {*w}}
         # The launch provides dynamic shared memory, and a weak reference may stay null.
         undefined = {
@@ -53,7 +46,7 @@ class _DemandReader:
         constructs: list[Construct] = []
         gpu = _FOR_A_GPU.search(self._text)
         for symbol, _, _, tail, body, _ in self._functions:
-            if body is None or not (self._finished or "!dbg" in tail):
+            if not body or not (self._finished or "!dbg" in tail):
                 continue
             uses[symbol] = tuple(dict.fromkeys(self._in_body(body, leading)))
             for offset, operation, probe in constructs_in(body, gpu[1] == "amdg") if gpu else ():
@@ -70,7 +63,7 @@ class _DemandReader:
 
     def _changed(self, writable: frozenset[str]) -> Iterator[str]:
         for function in self._functions:
-            yield from changed_in(function.body or "", writable)
+            yield from changed_in(function.body, writable)
         # The table that tells the runtime of a `declare target` variable changes nothing by itself.
         for symbol, *_, value in self._variables:
             if "offloading.entry" not in symbol:
@@ -104,6 +97,5 @@ class _DemandReader:
                 yield Use(symbol, self._frames(body, found.end()))
 
     def _frames(self, body: str, offset: int) -> Frames:
-        end = body.find("\n", offset)
-        location = _LOCATION.search(body, offset, end if end >= 0 else len(body))
-        return self._locations.frames(location[1]) if location else ()
+        """Of the instruction at an offset. A body's last line is its closing brace."""
+        return self._locations.frames_in(body[offset : body.index("\n", offset)])

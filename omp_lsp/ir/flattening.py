@@ -12,8 +12,8 @@ from omp_lsp.ir.code import FINAL_VALUE, SCOPE_START, FlatKernel
 from omp_lsp.ir.code_reader import read_code
 from omp_lsp.ir.inlining import inline_kernels, with_stack_locals, without_runtime
 from omp_lsp.ir.loops import LoopReader
-from omp_lsp.ir.module import Definition, definitions
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, split_list, unquote
+from omp_lsp.ir.text import Definition, definitions, rewritten
 
 _PARALLEL = re.compile(r"^  call void @__kmpc_parallel_\d+\((.*?)(, !dbg !\d+)?$", re.M)
 _REGION, _CAPTURED = 5, 7
@@ -89,16 +89,17 @@ def _prepared(text: str) -> str:
         region, captured = found[unquote(named[0])], _name(operands[_CAPTURED])
         return "\n".join(_call_region(region, captured, numbers)) + (call[2] or "")
 
-    pieces, position = list[str](), 0
-    for each in found.values():
-        if each.body and (
-            "__kmpc_" in each.body or names.is_generated(each.symbol) or "x i8]" in each.body
-        ):
-            start = text.index(each.text, position)
-            code = _with_final_values(each, _with_static_locals(each.text), numbers)
-            pieces += (text[position:start], _PARALLEL.sub(direct, code))
-            position = start + len(each.text)
-    text = "".join(pieces) + text[position:]
+    def prepared(function: Definition) -> str:
+        code = _with_final_values(function, _with_static_locals(function.text), numbers)
+        return _PARALLEL.sub(direct, code)
+
+    chosen = (
+        each
+        for each in found.values()
+        if each.body
+        and ("__kmpc_" in each.body or names.is_generated(each.symbol) or "x i8]" in each.body)
+    )
+    text = rewritten(text, ((each, prepared(each)) for each in chosen))
     markers = sorted(set(re.findall(rf'@"{re.escape(FINAL_VALUE)}[^"]*"', text)))
     declarations = (f"declare void {marker}(...)" for marker in markers)
     return "\n".join([text, f"{_THREAD} = external constant i32", *declarations])

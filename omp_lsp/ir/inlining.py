@@ -9,10 +9,9 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from omp_lsp.ir import names, preload
-from omp_lsp.ir.module import Definition
 from omp_lsp.ir.summary import Frame
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, unquote
-from omp_lsp.ir.text import bodies, named_in, reached_from
+from omp_lsp.ir.text import Definition, bodies, named_in, reached_from, rewritten
 
 MOST_LINES = 60_000
 """Of one function after inlining, which can double it at each level of calls."""
@@ -82,7 +81,7 @@ def live_places(texts: Sequence[str], changing: Collection[str]) -> LivePlaces |
     )
     # No `target update` can name a function's own `static`.
     folded = {s for s in mentioned.intersection(visible) if not s.startswith("_ZZ")} - {*changing}
-    text = _rewrite(text, [(found[s], _EFFECT.sub(_MARK, found[s].text)) for s in called])
+    text = rewritten(text, [(found[s], _EFFECT.sub(_MARK, found[s].text)) for s in called])
     text += f"\n{_MARK_DECLARATION}\n"
     others = [each for symbol, each in bodies(text).items() if symbol not in kernels]
     text = preload.inlined(_internalized(_marked(text, others)), whole_module=True)
@@ -159,16 +158,6 @@ def with_stack_locals(text: str) -> str:
     return _RELEASE.sub("", _ALLOCATE.sub(on_the_stack, text))
 
 
-def _rewrite(text: str, changes: Sequence[tuple[Definition, str]]) -> str:
-    """The changes must be in the order of the text."""
-    pieces, position = list[str](), 0
-    for definition, replacement in changes:
-        start = text.index(definition.text, position)
-        pieces += (text[position:start], replacement)
-        position = start + len(definition.text)
-    return "".join(pieces) + text[position:]
-
-
 def _head(definition: Definition) -> str:
     """The first line, up to the end of the parameters."""
     return definition.text.partition("\n")[0].removesuffix(definition.tail) + ")"
@@ -181,7 +170,7 @@ def _declare_all(text: str, found: Sequence[Definition]) -> str:
         group = re.search(r" #\d+", each.tail)
         return _LINKAGE.sub("declare ", _head(each)) + (group[0] if group else "")
 
-    return _rewrite(text, [(d, declared(d)) for d in found if d.symbol not in aliased])
+    return rewritten(text, [(d, declared(d)) for d in found if d.symbol not in aliased])
 
 
 def _marked(text: str, found: Sequence[Definition]) -> str:
@@ -195,7 +184,7 @@ def _marked(text: str, found: Sequence[Definition]) -> str:
         cut = len(_head(each)) - 1 + (before.end() if before else 1)
         return f"{each.text[:cut]} alwaysinline{each.text[cut:]}"
 
-    return _rewrite(text, [(d, marked(d)) for s, d in bodies(text).items() if s in chosen])
+    return rewritten(text, [(d, marked(d)) for s, d in bodies(text).items() if s in chosen])
 
 
 def _release_statics(text: str, changing: Collection[str]) -> str:
@@ -227,5 +216,5 @@ def _internalized(text: str) -> str:
         return f"@{line[1]} = internal {line[3] or ''}global {line[4]}"
 
     found = (d for s, d in bodies(text).items() if not s.startswith(names.KERNEL_PREFIX))
-    text = _rewrite(text, [(d, _LINKAGE.sub("define internal ", d.text)) for d in found])
+    text = rewritten(text, [(d, _LINKAGE.sub("define internal ", d.text)) for d in found])
     return _VARIABLE.sub(variable, text)

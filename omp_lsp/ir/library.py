@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from omp_lsp.ir.graph import closure
-from omp_lsp.ir.module import definitions
 from omp_lsp.ir.syntax import NAME, unquote
+from omp_lsp.ir.text import definitions
 
 _CALL = re.compile(rf"\b(?:call|invoke) [^@\n]*?(?:(asm) [^\n]*|(%{NAME})\(|@({NAME})\()")
 _WRITE = re.compile(r"^\s*(?:%\S+ = )?(?:store|atomicrmw|cmpxchg) (?!.*, ptr addrspace\(5\))", re.M)
@@ -22,7 +22,7 @@ def transparent_functions(modules: Sequence[str]) -> dict[str, bool]:
     public: dict[str, _Function] = {}
     for index, text in enumerate(modules):
         for each in definitions(text):
-            if each.body is not None:
+            if each.body:
                 bodies[index, each.symbol] = each.body
                 if not {"internal", "private"}.intersection(each.words):
                     public.setdefault(each.symbol, (index, each.symbol))

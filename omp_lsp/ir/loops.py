@@ -7,10 +7,9 @@ from functools import cached_property
 from omp_lsp.ir.code import NaturalLoop
 from omp_lsp.ir.graph import BlockGraph, closure
 from omp_lsp.ir.summary import CallSite, Frames, Function, LaunchBounds, Loop, Workshare
-from omp_lsp.ir.syntax import NAME, Locations, unquote
+from omp_lsp.ir.syntax import LABEL, NAME, Locations, unquote
 
 _BLOCK = re.compile(rf"\n({NAME}):")
-_TARGET = re.compile(rf"label %({NAME})")
 _BACK_EDGE = re.compile(r"!llvm\.loop (!\d+)")
 _LOOP_NODE = re.compile(r"\n(!\d+) = distinct !\{!\d+, (!\d+)")
 _CALL = re.compile(rf"call [^@\n]*@({NAME})\(.*!dbg (!\d+)")
@@ -32,7 +31,7 @@ class _Blocks(BlockGraph):
         self.texts = dict(zip(map(unquote, rest[::2]), rest[1::2], strict=True))
         if first.strip():
             self.texts = {"": first} | self.texts
-        targets = {label: _TARGET.findall(text) for label, text in self.texts.items()}
+        targets = {label: LABEL.findall(text) for label, text in self.texts.items()}
         super().__init__({label: list(map(unquote, each)) for label, each in targets.items()})
 
     def handed_out(self) -> Iterator[tuple[str, Workshare, str]]:

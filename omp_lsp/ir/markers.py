@@ -7,9 +7,9 @@ reach, so where only the first is left, it has decided that the call never retur
 import re
 from collections.abc import Collection
 
-from omp_lsp.ir.module import definitions
 from omp_lsp.ir.summary import Destroyed
 from omp_lsp.ir.syntax import Locations
+from omp_lsp.ir.text import bodies, definitions, rewritten
 
 _CALL = re.compile(
     r"^(  (?:%\S+ = )?(?:tail )?call [^@\n]*"
@@ -28,7 +28,7 @@ _HARMLESS = (
 
 def with_markers(text: str, symbols: Collection[str]) -> str:
     """Marks these functions, in a front end's IR as its compiler prints it, runtime and all."""
-    functions = [each for each in definitions(text) if each.body]
+    functions = bodies(text).values()
     runtime = {each.symbol for each in functions if "!dbg" not in each.tail}
     markers: list[str] = []
 
@@ -41,8 +41,7 @@ def with_markers(text: str, symbols: Collection[str]) -> str:
         markers.extend(pair)
         return f"  call void {pair[0]}{location}\n{line}\n  call void {pair[1]}{location}\n"
 
-    for function in (each for each in functions if each.symbol in symbols):
-        text = text.replace(function.text, _CALL.sub(mark, function.text))
+    text = rewritten(text, ((f, _CALL.sub(mark, f.text)) for f in functions if f.symbol in symbols))
     return text + "".join(f"declare void {marker} {_HARMLESS}\n" for marker in markers)
 
 
@@ -50,10 +49,10 @@ def destroyed_functions(text: str) -> tuple[Destroyed, ...]:
     """`text` is what the passes made of `with_markers`."""
     locations, found = Locations(text), []
     for function in definitions(text):
-        markers = _MARKER.findall(function.body or "")
+        markers = _MARKER.findall(function.body)
         passed = {number for side, _, number, _ in markers if side == "after"}
         for _, callee, _, node in [each for each in markers if each[2] not in passed][:1]:
-            whole = "\n  ret " not in (function.body or "")
+            whole = "\n  ret " not in function.body
             found.append(Destroyed(function.symbol, callee, locations.frames(node), whole))
     return tuple(found)
 
@@ -61,4 +60,4 @@ def destroyed_functions(text: str) -> tuple[Destroyed, ...]:
 def with_lost_code(text: str) -> frozenset[str]:
     """The functions of optimized IR that bear the marks of a path which LLVM took for dead."""
     lost = re.compile(r"^  unreachable|@llvm\.assume\(", re.M)
-    return frozenset(each.symbol for each in definitions(text) if lost.search(each.body or ""))
+    return frozenset(each.symbol for each in definitions(text) if lost.search(each.body))

@@ -1,20 +1,17 @@
 """Summarizes a module from its text form."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
 
 from omp_lsp.ir import names
 from omp_lsp.ir.body import BodyReader, not_captured
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.loops import LoopReader
 from omp_lsp.ir.summary import Entry, Function, Linkage, Module
-from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, attribute_groups, split_list, unquote
+from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, attribute_groups, location_in, unquote
+from omp_lsp.ir.text import HEADER, Definition, definitions, global_symbols
 from omp_lsp.model import Mode, Specialization
 
-_HEADER = re.compile(rf"^(define|declare) ([^@\n]*)@({NAME})\(([^\n]*)", re.M)
-_GLOBAL = re.compile(
-    rf"^@({NAME}) = ((?:\w+(?:\(\w+\))? )*?)(global|constant|alias|ifunc) (.*)", re.M
-)
 _ENVIRONMENT = re.compile(r"\{ i8 (\d+), i8 \d+, i8 (\d+),")
 _OLD_INIT = re.compile(r"@__kmpc_target_init\(.*, i8 (?:\w+ )*\d+, i1 (?:\w+ )*(true|false)")
 _ANNOTATION = re.compile(rf'^!\d+ = !\{{ptr @({NAME}),.*!"kernel", i32 1', re.M)
@@ -38,28 +35,6 @@ _LINKAGES = {
 }
 
 
-class Definition(NamedTuple):
-    """A function as the text has it. A declaration has no body."""
-
-    symbol: str
-    words: list[str]
-    parameters: list[str]
-    tail: str
-    body: str | None
-    text: str
-
-
-def definitions(text: str) -> Iterator[Definition]:
-    for header in _HEADER.finditer(text):
-        parameters, end = split_list(header[4])
-        stop = text.index("\n}", header.end()) + 2 if header[1] == "define" else header.end()
-        body = text[header.end() : stop] if header[1] == "define" else None
-        whole = text[header.start() : stop]
-        yield Definition(
-            unquote(header[3]), header[2].split(), parameters, header[4][end:], body, whole
-        )
-
-
 def _linkage(words: list[str], defined: bool = True) -> Linkage:
     if not defined:
         return Linkage.DECLARED
@@ -69,8 +44,7 @@ def _linkage(words: list[str], defined: bool = True) -> Linkage:
 def entries(text: str) -> dict[str, Entry]:
     """Each kernel's mode, from the globals that the runtime reads it from."""
     found: dict[str, Entry] = {}
-    for name, _, _, value in _GLOBAL.findall(text):
-        symbol = unquote(name)
+    for symbol, _, _, value in global_symbols(text):
         if symbol.endswith("_kernel_environment") and (fields := _ENVIRONMENT.search(value)):
             kernel = _kernel_of(symbol, "_kernel_environment")
             entry = _entry(int(fields[2]), runtime_machine=fields[1] == "1")
@@ -106,51 +80,45 @@ def _kernel_of(symbol: str, suffix: str) -> str:
 
 def summarize(text: str, with_loops: bool = False) -> Module:
     found = {definition.symbol: definition for definition in definitions(text)}
-    variables = {
-        unquote(n): (w.split(), kind, value) for n, w, kind, value in _GLOBAL.findall(text)
-    }
+    variables = {each.symbol: each for each in global_symbols(text)}
     aliases = {
         symbol: unquote(targets[-1])
-        for symbol, (_, kind, value) in variables.items()
+        for symbol, _, kind, value in variables.values()
         if kind == "alias" and (targets := SYMBOL.findall(value))
     }
     locations = Locations(text)
     reader = BodyReader(attribute_groups(text), locations, aliases)
     functions = {s: _declare(d, reader, locations) for s, d in found.items()}
-    work = [s for s, d in found.items() if "!dbg" in d.tail or not _is_linked_in(s)]
-    seen = set(work)
-    while work:
-        definition = found[work.pop()]
-        if definition.body is not None and functions[definition.symbol].linkage != Linkage.DECLARED:
-            function = reader.read(
-                functions[definition.symbol], definition.parameters, definition.body
-            )
-            functions[definition.symbol] = function
-            used = {call.callee or "" for call in function.calls} | function.mentions
-            work += (used & found.keys()) - seen
-            seen |= used
+
+    def read(symbol: str) -> Iterable[str]:
+        """Fills in a function's body, and gives the functions that it uses."""
+        function = functions[symbol]
+        if function.linkage is not Linkage.DECLARED:
+            function = reader.read(function, found[symbol].parameters, found[symbol].body)
+            functions[symbol] = function
+        return found.keys() & function.mentions.union(call.callee or "" for call in function.calls)
+
+    seen = closure((s for s, d in found.items() if "!dbg" in d.tail or not _is_linked_in(s)), read)
     _mark_kernels(text, functions, found)
     functions = {symbol: function for symbol, function in functions.items() if symbol in seen}
     if with_loops:
         loops = LoopReader(text, locations, aliases)
         for symbol, function in functions.items():
             if function.linkage is not Linkage.DECLARED:
-                functions[symbol] = loops.read(
-                    function, found[symbol].tail, found[symbol].body or ""
-                )
+                functions[symbol] = loops.read(function, found[symbol].tail, found[symbol].body)
     for alias, target in aliases.items():
-        if target in functions and (linkage := _linkage(variables[alias][0])) != Linkage.LOCAL:
+        if target in functions and (linkage := _linkage(variables[alias].words)) != Linkage.LOCAL:
             functions[alias] = functions[target]._replace(
                 symbol=alias, linkage=linkage, writes_memory=True, is_alias=True
             )
     stored = frozenset(
         aliases.get(symbol, symbol)
-        for name, (_, kind, value) in variables.items()
+        for name, _, kind, value in variables.values()
         if kind != "alias" and not name.startswith("llvm.") and "@" in value
         for symbol in map(unquote, SYMBOL.findall(value))
     )
-    words = {symbol: (_linkage(w), w) for symbol, (w, _, _) in variables.items()}
-    words |= {s: (_linkage(d.words, d.body is not None), d.words) for s, d in found.items()}
+    words = {symbol: (_linkage(w), w) for symbol, w, _, _ in variables.values()}
+    words |= {s: (_linkage(d.words, bool(d.body)), d.words) for s, d in found.items()}
     return _with_symbols(functions, stored, words)
 
 
@@ -162,13 +130,13 @@ def _is_linked_in(symbol: str) -> bool:
 def _declare(definition: Definition, reader: BodyReader, locations: Locations) -> Function:
     symbol, words, parameters, tail, body, _ = definition
     attributes = reader.attributes(tail)
-    node = re.search(r"!dbg (!\d+)", tail)
-    own = body is not None and (node is not None or not names.is_library(symbol))
+    node = location_in(tail)
+    own = bool(body and (node or not names.is_library(symbol)))
     return Function(
         symbol,
         names.demangle(symbol),
         _linkage(words, own),
-        locations.scope(node[1]) if node and own else None,
+        locations.scope(node) if node and own else None,
         attributes.assumptions,
         attributes.writes_memory,
         not_captured(parameters),
@@ -188,11 +156,11 @@ def _mark_kernels(
     modes = entries(text)
     for symbol, definition in found.items():
         convention = "ptx_kernel" in definition.words or "amdgpu_kernel" in definition.words
-        if definition.body is None or not (convention or symbol in annotated):
+        if not definition.body or not (convention or symbol in annotated):
             continue
         # With -g, clang moves the kernel's code into a function of its own.
         inner = found.get(f"{symbol}_debug__")
-        code = definition.body + (inner.body or "" if inner else "")
+        code = definition.body + (inner.body if inner else "")
         entry = modes.get(symbol)
         if entry and (old := _OLD_INIT.search(code)):
             entry = entry._replace(runtime_machine=old[1] == "true")
@@ -241,15 +209,15 @@ def offload_entries(text: str) -> tuple[str, ...]:
 
 
 def declared_functions(text: str) -> frozenset[str]:
-    return frozenset(unquote(m[3]) for m in _HEADER.finditer(text) if m[1] == "declare")
+    return frozenset(unquote(m[3]) for m in HEADER.finditer(text) if m[1] == "declare")
 
 
 def public_symbols(text: str) -> frozenset[str]:
     """`Module.public`, without the cost of a summary."""
-    symbols = [(name, words.split()) for name, words, _, _ in _GLOBAL.findall(text)]
-    symbols += [(m[3], m[2].split()) for m in _HEADER.finditer(text) if m[1] == "define"]
+    symbols = [(each.symbol, each.words) for each in global_symbols(text)]
+    symbols += [(unquote(m[3]), m[2].split()) for m in HEADER.finditer(text) if m[1] == "define"]
     return frozenset(
-        unquote(name)
-        for name, words in symbols
+        symbol
+        for symbol, words in symbols
         if _linkage(words) not in (Linkage.LOCAL, Linkage.DECLARED) and _is_public(words)
     )

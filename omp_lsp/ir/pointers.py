@@ -30,7 +30,8 @@ class Instruction(NamedTuple):
     opcode: str
     rest: str
     """The text after the opcode, up to the attached metadata."""
-    location: str
+    last_line: str
+    """It has the debug location."""
 
 
 def may_hold_pointer(typed: str) -> bool:

@@ -3,13 +3,12 @@
 import re
 from typing import NamedTuple
 
-from omp_lsp.ir.module import definitions
 from omp_lsp.ir.summary import Frames
 from omp_lsp.ir.syntax import NAME, Locations, split_list, unquote
+from omp_lsp.ir.text import definitions
 
 _ALLOCA = re.compile(rf"^  %({NAME}) = alloca (.*)", re.M)
 _CALL = re.compile(rf"^  (?:\S+ = )?(?:\w+ )?call [^@\n]*?([@%])({NAME})\((.*)", re.M)
-_LOCATION = re.compile(r"!dbg (!\d+)")
 
 
 class StackLocal(NamedTuple):
@@ -43,14 +42,12 @@ def stack_uses(text: str) -> dict[str, StackUse]:
     }
     sizes = layouts(text, list({items[0] for own in slots.values() for _, items in own}))
 
-    def place(line: str) -> Frames:
-        found = _LOCATION.search(line)
-        return locations.frames(found[1]) if found else ()
-
     def local(body: str, name: str, items: list[str]) -> StackLocal:
         count = next((each.split()[1] for each in items[1:] if re.match(r"i\d+ ", each)), "1")
         uses = re.findall(rf".* %{re.escape(name)}[,) ].*", body)
-        frames = next((each for each in map(place, uses) if each and each[0].line), ())
+        frames = next(
+            (each for each in map(locations.frames_in, uses) if each and each[0].line), ()
+        )
         indexed = any(re.search(r"= getelementptr .*, i\d+ %", line) for line in uses)
         size = sizes[items[0]][0] * int(count) if count.isdigit() else None
         return StackLocal(unquote(name), size, frames, indexed)
@@ -59,7 +56,7 @@ def stack_uses(text: str) -> dict[str, StackUse]:
         symbol: StackUse(
             tuple(local(body, *each) for each in slots[symbol]),
             tuple(
-                RemainingCall(unquote(callee) if sigil == "@" else None, place(rest))
+                RemainingCall(unquote(callee) if sigil == "@" else None, locations.frames_in(rest))
                 for sigil, callee, rest in _CALL.findall(body)
                 if not callee.startswith("llvm.")
             ),

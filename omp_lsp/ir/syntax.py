@@ -9,6 +9,16 @@ from omp_lsp.ir.summary import Frame, Frames
 NAME = r'(?:"[^"]*"|[-\w$.]+)'
 VALUE = re.compile(rf"[%@]{NAME}")
 SYMBOL = re.compile(rf"@({NAME})")
+LABEL = re.compile(rf"label %({NAME})")
+CALLEE = re.compile(rf"([%@]{NAME})\(")
+LINE = re.compile(
+    rf"^(?:({NAME}):|  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?([a-z_]+) ?"
+    r"((?:(?:inbounds|nuw|nsw|nusw|nneg|exact|disjoint|samesign|volatile|atomic|weak|fast|contract"
+    r"|nnan|ninf|nsz|arcp|afn|reassoc) )*)(.*(?:\n(?:   |  \]).*)*))",
+    re.M,
+)
+"""A block's label, or else an instruction's result, opcode, flags and operands."""
+_LOCATION = re.compile(r"!dbg (!\d+)")
 _PUNCTUATION = re.compile(r'"[^"]*"|[()\[\]{}<>,]')
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
@@ -48,6 +58,12 @@ def split_list(text: str, start: int = 0) -> tuple[list[str], int]:
     return items, end
 
 
+def location_in(text: str) -> str:
+    """The node of an instruction's or a function's debug location. Empty if it has none."""
+    found = _LOCATION.search(text)
+    return found[1] if found else ""
+
+
 class Attributes(NamedTuple):
     assumptions: frozenset[str] = frozenset()
     writes_memory: bool = True
@@ -84,6 +100,9 @@ class Locations:
                 at = fields.get("inlinedAt", "")
             self._frames[node] = tuple(frames)
         return self._frames[node]
+
+    def frames_in(self, line: str) -> Frames:
+        return self.frames(location_in(line))
 
     def scope(self, node: str) -> Frame:
         """The scope's file, with the name and line of the function around it."""

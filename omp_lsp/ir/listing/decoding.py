@@ -6,20 +6,11 @@ from collections.abc import Iterator
 from omp_lsp.ir.listing.instructions import BasicBlock, HostInstruction, Routine
 from omp_lsp.ir.listing.loops import dead_ends, nested_order
 from omp_lsp.ir.listing.types import TypeTable, bits_of, leading_type
-from omp_lsp.ir.syntax import NAME, VALUE, split_list, unquote
+from omp_lsp.ir.syntax import CALLEE, LABEL, LINE, VALUE, location_in, split_list, unquote
 
-_LINE = re.compile(
-    rf"^(?:({NAME}):|  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?([a-z_]+) ?"
-    r"((?:(?:inbounds|nuw|nsw|nusw|nneg|exact|disjoint|samesign|volatile|atomic|weak|fast|contract"
-    r"|nnan|ninf|nsz|arcp|afn|reassoc) )*)(.*(?:\n(?:   |  \]).*)*))",
-    re.M,
-)
-_LOCATION = re.compile(r"!dbg (!\d+)")
 _TRAILER = re.compile(
     r'(?: syncscope\(".*?"\))?(?: (?:unordered|monotonic|acq\w+|release|seq_cst))+'
 )
-_LABEL = re.compile(rf"label %({NAME})")
-_CALLEE = re.compile(rf"([%@]{NAME})\(")
 _RETURN_TYPE = re.compile(r"[{\[<%]|\b(?:void|ptr|i\d+|float|double|half|bfloat|\w*fp\d+)\b")
 _NESTED_LIST = re.compile(r'[({"]|<[^>]*,')
 _CASTS = {"trunc", "zext", "sext", "bitcast", "ptrtoint", "inttoptr", "addrspacecast"}
@@ -57,12 +48,11 @@ class _Decoder:
 
     def blocks(self, body: str) -> Iterator[tuple[str, BasicBlock]]:
         label, phis, others = "", list[HostInstruction](), list[HostInstruction]()
-        for new_label, result, opcode, flags, rest in _LINE.findall(body):
+        for new_label, result, opcode, flags, rest in LINE.findall(body):
             if new_label:
                 label = unquote(new_label)
                 continue
-            found = _LOCATION.search(rest)
-            location = found[1] if found else ""
+            location = location_in(rest)
             rest = rest.partition(", !")[0]
             if ".copyload" in result and not re.search(rf"{re.escape(result)}(?![\w.]| =)", body):
                 # SROA has split a struct's copy, and nothing uses this member.
@@ -79,7 +69,7 @@ class _Decoder:
                 phis, others = [], []
 
     def _end(self, opcode: str, rest: str, location: str) -> HostInstruction:
-        labels = tuple(map(unquote, _LABEL.findall(rest)))
+        labels = tuple(map(unquote, LABEL.findall(rest)))
         if opcode == "invoke":
             # Exceptions are not followed.
             return HostInstruction("br", labels=labels[:1], location=location)
@@ -140,7 +130,7 @@ class _Decoder:
         return self._computation(opcode, result, items, rest)
 
     def _call(self, result: str, rest: str, location: str) -> HostInstruction:
-        callee = None if " asm " in f" {rest}" else _CALLEE.search(rest)
+        callee = None if " asm " in f" {rest}" else CALLEE.search(rest)
         if not callee:
             named = (self._types.operand(each) for each in VALUE.findall(rest.partition("\n")[0]))
             return HostInstruction("call", result, (None, *named), location)
