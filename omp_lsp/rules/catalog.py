@@ -1,45 +1,28 @@
-"""Every rule, by its code."""
+"""Every rule, by its code.
 
-from collections.abc import Mapping
+A rule's file has a `RULE`, or `RULES` if LLVM gives one matter several numbers.
+"""
+
+from collections.abc import Iterator, Mapping
 from importlib import import_module
+from pkgutil import iter_modules
 
 from omp_lsp.model.codes import read_code
 from omp_lsp.rules.rule import Rule
 
 __all__ = ["RULES", "Rule", "find_rule"]
 
-_FILES = (
-    "building.compile_error",
-    "building.no_kernels",
-    "building.toolchain",
-    "building.undefined_symbol",
-    "correctness.data_race",
-    "correctness.false_assumption",
-    "correctness.host_pointer",
-    "correctness.lost_result",
-    "correctness.miscompiled",
-    "correctness.section_bounds",
-    "correctness.stale_data",
-    "correctness.unsafe_conversion",
-    "correctness.unset_on_device",
-    "parallelism.idle_threads",
-    "parallelism.ignored_assumption",
-    "parallelism.repeated_work",
-    "parallelism.spmd_blocker",
-    "parallelism.unoptimized",
-    "cost.fallback",
-    "cost.globalization",
-    "cost.kernel_regressed",
-    "cost.needless_transfer",
-    "cost.relayed",
-    "cost.successes",
-    "cost.visible_function",
-)
-"""Each has a `RULE`, or `RULES` if LLVM gives one matter several numbers."""
+_FOLDERS = ("building", "correctness", "parallelism", "cost")
 
-_MODULES = [import_module(f"omp_lsp.rules.{name}") for name in _FILES]
-_ALL = [rule for each in _MODULES for rule in getattr(each, "RULES", None) or [each.RULE]]
-RULES: Mapping[str, Rule] = {rule.code: rule for rule in sorted(_ALL, key=lambda rule: rule.code)}
+
+def _rules() -> Iterator[Rule]:
+    for package in (import_module(f"omp_lsp.rules.{folder}") for folder in _FOLDERS):
+        for file in iter_modules(package.__path__, f"{package.__name__}."):
+            defined = vars(import_module(file.name))
+            yield from [defined["RULE"]] if "RULE" in defined else defined.get("RULES", ())
+
+
+RULES: Mapping[str, Rule] = {rule.code: rule for rule in sorted(_rules(), key=lambda r: r.code)}
 
 
 def find_rule(code: str) -> Rule | None:
