@@ -6,7 +6,7 @@ from typing import NamedTuple
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.analysis.world import Chain, Node, Step, World
-from omp_lsp.ir.summary import Base, Call, Exit, Frames, Origin
+from omp_lsp.ir.summary import Base, Call, Exit, Origin
 from omp_lsp.model import Mode, Placement
 
 _KEEPS_POINTERS = (Role.OTHER, Role.ALLOCATION, Role.INPUT_OUTPUT, Role.TASK, Role.PARALLEL)
@@ -18,7 +18,6 @@ class Leak(NamedTuple):
     chain: Chain
     """The calls that hand it down to `node`."""
     node: Node
-    frames: Frames
     exit: Exit | None = None
     call: Call | None = None
     """A call to code that cannot be seen, which gets it as argument number `argument`."""
@@ -40,7 +39,7 @@ def leaks(world: World, start: Node, origin: Origin) -> Iterator[Leak]:
     for node, held in queue:
         for escape in node.function.escapes:
             if held in escape.pointer:
-                yield Leak(chain(node, held), node, escape.frames, escape.exit)
+                yield Leak(chain(node, held), node, escape.exit)
         for call, target in node.edges():
             for index in (n for n, origins in enumerate(call.arguments) if held in origins):
                 step, parameter = Step(node, call), Origin(Base.ARGUMENT, index)
@@ -52,7 +51,7 @@ def leaks(world: World, start: Node, origin: Origin) -> Iterator[Leak]:
                         parents[target, parameter] = (step, held)
                         queue.append((target, parameter))
                 elif target or runtime.role_of(call.callee or "") in _KEEPS_POINTERS:
-                    yield Leak(chain(node, held), node, call.frames, None, call, index)
+                    yield Leak(chain(node, held), node, None, call, index)
 
 
 def capture(world: World, node: Node, variable: Origin) -> Leak | None:

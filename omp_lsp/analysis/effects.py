@@ -119,10 +119,8 @@ class Classifier:
         elif role is Role.UNSAFE:
             effects.blockers.append(Blocker(call, Reason.RUNTIME, False))
         elif self._is_opaque(step, role, assumed):
-            promised = any(
-                name in assumed or self._inherits(step.node, name) for name in _NO_REGIONS
-            )
-            effects.blockers.append(Blocker(call, _opaque_reason(call, target), not promised))
+            hides = all(n not in assumed and step.node in self._lacking[n] for n in _NO_REGIONS)
+            effects.blockers.append(Blocker(call, _opaque_reason(call, target), hides))
 
     def _is_opaque(self, step: Step, role: Role, assumed: frozenset[str]) -> bool:
         call = step.call
@@ -132,12 +130,9 @@ class Classifier:
             return "ompx_no_call_asm" not in assumed
         return role in (Role.OTHER, Role.ALLOCATION, Role.INPUT_OUTPUT, Role.ABORT)
 
-    def _inherits(self, node: Node, name: str) -> bool:
-        """A function has an assumption if every call to it does."""
-        return node not in self._lacking[name]
-
     @cached_property
     def _lacking(self) -> dict[str, dict[Node, None]]:
+        """The functions without each assumption. A function has one if every call to it does."""
         world = self.world
         roots = [*world.kernels, *world.escaped, *(r for n in world.live for _, r in n.regions)]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from types import MappingProxyType
 from typing import NamedTuple
 
 from omp_lsp.analysis import runtime
@@ -77,22 +76,21 @@ def calls_and_regions(node: Node) -> Iterator[tuple[Call, Node]]:
     yield from node.regions
 
 
-_NO_LIBRARY: Mapping[str, bool] = MappingProxyType({})
-
-
 class World:
     """`linked` modules have been through LTO, which leaves only public symbols visible."""
 
     def __init__(
-        self, modules: Sequence[Module], linked: bool, library: Mapping[str, bool] = _NO_LIBRARY
+        self, modules: Sequence[Module], linked: bool, library: Mapping[str, bool] | None = None
     ) -> None:
         self.modules = modules
         self.linked = linked
-        self.library = library
+        self.library = {} if library is None else library
         """The link's own functions that LLVM sees through, each with whether it writes."""
         self.definitions: dict[str, list[Node]] = {}
         """Every definition of each symbol that is not local; the one that prevails is first."""
         self._locals: list[dict[str, Node]] = []
+        self.defined_twice: set[str] = set()
+        """The symbols that have several strong definitions."""
         strong: set[str] = set()
         for index, module in enumerate(modules):
             self._locals.append({})
@@ -103,10 +101,10 @@ class World:
                     self._locals[index][symbol] = Node(function, index)
                 elif function.linkage is not Linkage.DECLARED:
                     self.definitions.setdefault(symbol, []).append(Node(function, index))
+            self.defined_twice |= strong & module.strong
             strong |= module.strong
         for rivals in self.definitions.values():
-            if len(rivals) > 1:
-                rivals.sort(key=lambda node: _PREFERENCE[node.function.linkage])
+            rivals.sort(key=lambda node: _PREFERENCE[node.function.linkage])
         self.nodes = [rivals[0] for rivals in self.definitions.values()]
         self.nodes += [node for own in self._locals for node in own.values()]
         self.kernels = [node for node in self.nodes if node.function.is_kernel]

@@ -147,7 +147,7 @@ def _placed_causes(code: DeviceCode, analyzed: AnalyzedKernel, number: str) -> l
     )
     causes = [*confirmed, *behind] or causes
     found: dict[object, PlacedCause] = {}
-    for placed in (each for cause in causes for each in _place(code, analyzed, cause)):
+    for placed in (each for cause in causes for each in _place(code, analyzed, cause) if each):
         # A macro or a default argument puts several of the user's functions at one token.
         named = placed.role is Role.OTHER and not placed.trail.through
         one_call = (placed.span, placed.name if named else "")
@@ -176,29 +176,27 @@ def _is_borne_out(cause: Cause, lines: set[Line]) -> bool:
     return not cause.frames or line_of(cause.frames[0]) in lines or not cause.frames[0].line
 
 
-def _place(code: DeviceCode, analyzed: AnalyzedKernel, cause: Cause) -> Iterator[PlacedCause]:
+def _place(code: DeviceCode, analyzed: AnalyzedKernel, cause: Cause) -> list[PlacedCause | None]:
+    """None for one that no line of the user's leads to."""
+    twins = []
     if not (cause.frames and cause.frames[0].line) and cause.call:
         # The optimizer merged several calls into one with no line. The source has them all.
+        paths = code.whole.sequential(analyzed.source)
         twins = [
             Cause(reason, paths.chain(node), node, call.frames, call, cause.hides_regions)
-            for paths in [code.whole.sequential(analyzed.source)]
             for node in paths.nodes
             for call, reason, _ in code.whole.effects(node).blockers
             if call.callee == cause.call.callee
         ]
-        for twin in twins:
-            yield from _at_token(code, analyzed, twin, in_source=True)
-        if twins:
-            return
-    yield from _at_token(code, analyzed, cause, in_source=False)
+    return [_at_token(code, analyzed, each, in_source=bool(twins)) for each in twins or [cause]]
 
 
 def _at_token(
     code: DeviceCode, analyzed: AnalyzedKernel, cause: Cause, in_source: bool
-) -> Iterator[PlacedCause]:
+) -> PlacedCause | None:
     trail = chains.follow(code.sources, cause.chain, cause.frames)
     if trail is None:
-        return
+        return None
     world = code.world if in_source else analyzed.solution.world
     module = cause.node.module if in_source else analyzed.modules[cause.node.module]
     callee = world.declaration(Step(cause.node, cause.call)) if cause.call else None
@@ -210,7 +208,7 @@ def _at_token(
     if trail.through and runtime.role_of(symbol) is Role.MATH and span == analyzed.kernel.span:
         # Math functions are variants, and clang gives a call to one the variant's own place.
         span = use_span(code.sources.text(span.path), span.path, span.line, trail.through) or span
-    yield PlacedCause(analyzed, cause, trail, span, callee, module)
+    return PlacedCause(analyzed, cause, trail, span, callee, module)
 
 
 BLOCKERS = gathered(_blockers, CODE, KERNELS, BROKEN_NAMES)

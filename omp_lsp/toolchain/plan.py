@@ -18,15 +18,7 @@ from omp_lsp.toolchain.driver import values
 from omp_lsp.toolchain.gpu import Vendor
 from omp_lsp.toolchain.tools import Tools
 
-__all__ = [
-    "LINK_BUILTIN",
-    "RELATIVE_MARK",
-    "Plan",
-    "make_plan",
-    "surroundings",
-    "values",
-    "without",
-]
+__all__ = ["LINK_BUILTIN", "RELATIVE_MARK", "Plan", "make_plan", "surroundings", "without"]
 
 _OUR_FLAGS = (
     # Variables keep their names, and locations their columns.

@@ -86,12 +86,12 @@ class Processes:
         self._lock = threading.Lock()
         self._children: set[subprocess.Popen[bytes]] = set()
         self._folder: Path | None = None
-        self._closed = False
+        self.closed = False
 
     @property
     def folder(self) -> Path:
         with self._lock:
-            if self._closed:
+            if self.closed:
                 raise Cancelled
             if self._folder is None:
                 self._folder = Path(tempfile.mkdtemp(prefix="omp-lsp-")).resolve()
@@ -112,7 +112,7 @@ class Processes:
         # A symbolized stack trace takes seconds, and nobody reads it.
         environment["LLVM_DISABLE_SYMBOLIZATION"] = "1"
         with self._lock:
-            if self._closed:
+            if self.closed:
                 raise Cancelled
             try:
                 child = subprocess.Popen(command, env=environment, process_group=0, **options)
@@ -137,13 +137,9 @@ class Processes:
         with self._lock:
             self._children.discard(child)
 
-    @property
-    def closed(self) -> bool:
-        return self._closed
-
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.closed = True
             children, folder = list(self._children), self._folder
         for child in children:
             _kill(child)

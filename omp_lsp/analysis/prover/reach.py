@@ -1,9 +1,7 @@
 """The code that a call to a function may run, and the part of it that is fit to be a witness."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.prover.answers import Answer
@@ -20,7 +18,6 @@ DOES = {
     Role.PARALLEL: "opens a parallel region",
     Role.TASK: "creates a task",
 }
-_defined_twice: WeakKeyDictionary[World, frozenset[str]] = WeakKeyDictionary()
 
 
 def is_contested(world: World, node: Node, module: int) -> bool:
@@ -28,12 +25,8 @@ def is_contested(world: World, node: Node, module: int) -> bool:
     function = node.function
     if function.linkage is Linkage.WEAK:
         return len(world.definitions.get(function.symbol, ())) > 1
-    if function.linkage is not Linkage.STRONG or node.module == module:
-        return False
-    if world not in _defined_twice:
-        counts = Counter(symbol for each in world.modules for symbol in each.strong)
-        _defined_twice[world] = frozenset(s for s, count in counts.items() if count > 1)
-    return function.symbol in _defined_twice[world]
+    elsewhere = function.linkage is Linkage.STRONG and node.module != module
+    return elsewhere and function.symbol in world.defined_twice
 
 
 def arguments_for(node: Node, parameter: Origin) -> Iterator[tuple[Step, Origins]]:

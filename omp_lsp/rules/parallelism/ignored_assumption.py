@@ -12,17 +12,7 @@ from omp_lsp.facts.programs import REJECTED_FILES
 from omp_lsp.facts.sources import SourceFile, Sources
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Function
-from omp_lsp.model import (
-    AMENABLE,
-    NO_EXTERNAL_CALLER,
-    NO_OPENMP,
-    NO_PARALLELISM,
-    NOESCAPE,
-    Proof,
-    Severity,
-    Span,
-    Spelling,
-)
+from omp_lsp.model import NO_EXTERNAL_CALLER, NOESCAPE, Proof, Severity, Span, Spelling
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.remedies.attributes import Remove, Respell
 from omp_lsp.rules.remedies.remedy import Remedy, Target
@@ -33,10 +23,7 @@ from omp_lsp.source.annotations.macros import expanding_to
 from omp_lsp.source.lexing.lexer import IDENTIFIER
 
 _KNOWN = (
-    AMENABLE,
-    NO_OPENMP,
-    NO_PARALLELISM,
-    NO_EXTERNAL_CALLER,
+    *(name for name in PROVABLE if name != NOESCAPE),
     "omp_no_openmp_routines",
     "omp_no_openmp_constructs",
     "ompx_no_call_asm",
