@@ -47,6 +47,9 @@ class Sources:
         self.units = tuple(units)
         self._own = {path for unit in self.units for path in unit.files}
 
+    def unit(self, path: Path) -> SourceFile:
+        return next(unit for unit in self.units if unit.path == path)
+
     def is_own(self, frame: Frame) -> bool:
         """Whether the place is a line of the user's, and not of a system header."""
         return frame.line > 0 and self.locate(frame.file, frame.line)[0] in self._own

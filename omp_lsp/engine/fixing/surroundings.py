@@ -1,6 +1,6 @@
 """The code that an analysis leaves uncompiled, and that a fix must still respect."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -21,6 +21,10 @@ class Surroundings:
     """The folders in which other programs were looked for. None where a database lists them."""
     other_sources: tuple[Path, ...] = ()
     """The build's sources that are not C or C++."""
+
+    def reads(self, paths: Collection[Path], units: Iterable[Unit]) -> bool:
+        """Whether one of the units is or includes one of the files."""
+        return any(path in paths for unit in units for path in self.files[unit].files)
 
 
 def surroundings(run: Run, analysis: Analysis) -> Surroundings:

@@ -87,6 +87,11 @@ def identity(finding: Finding) -> tuple[object, ...]:
     return finding.code, finding.span.path, finding.function, finding.subject
 
 
+def kernel_identity(kernel: Kernel) -> object:
+    """What an edit that moves lines leaves the same."""
+    return kernel.span.path, kernel.signature, kernel.arch, kernel.program
+
+
 def _identities(analysis: Analysis) -> Counter[object]:
     return Counter(identity(each.finding) for each in analysis.diagnoses.values())
 
@@ -111,7 +116,7 @@ def _kernels(version: Version) -> dict[object, Kernel]:
     seen: Counter[object] = Counter()
     found: dict[object, Kernel] = {}
     for kernel in sorted(kernels, key=lambda kernel: kernel.span):
-        name = (kernel.span.path, kernel.signature, kernel.arch, kernel.program)
+        name = kernel_identity(kernel)
         seen[name] += 1
         found[name, seen[name]] = kernel
     return found

@@ -24,10 +24,6 @@ _MOST_DECLARATIONS = 4
 _MOST_NAMES = 4
 
 
-def _unit(sources: Sources, path: Path) -> SourceFile:
-    return next(unit for unit in sources.units if unit.path == path)
-
-
 def _spellings(sources: Sources, unit: SourceFile, place: Declaration) -> tuple[Spelling, ...]:
     from_c = any(u.language is Language.C and place.path in u.files for u in sources.units)
     return placement.spellings_for(sources.text(place.path), place, unit.honoured, from_c)
@@ -50,7 +46,7 @@ class Assume(Remedy):
         return f"Assume `{self.assumption}` for {self.target.spoken}"
 
     def drafts(self, sources: Sources) -> Iterator[Draft]:
-        unit = _unit(sources, self.target.unit)
+        unit = sources.unit(self.target.unit)
         for place in sources.declarations(self.target.name, unit)[:_MOST_DECLARATIONS]:
             for spelling in _spellings(sources, unit, place):
                 text = sources.text(place.path)
@@ -140,7 +136,7 @@ def _all_declarations(sources: Sources, target: Target, like: Declaration) -> li
 
 def _noescape(sources: Sources, target: Target, index: int) -> Iterator[Draft]:
     """The ABI adds and splits parameters, so the written one is only near the IR's index."""
-    for like in sources.declarations(target.name, _unit(sources, target.unit))[:1]:
+    for like in sources.declarations(target.name, sources.unit(target.unit))[:1]:
         guess = index - (like.is_member and not like.is_static)
         pointers = [n for n, each in enumerate(like.parameters) if may_be_pointer(each.type)]
         places = _all_declarations(sources, target, like)
@@ -182,7 +178,7 @@ class MakeStatic(Remedy):
             return
         if any(word in data and mention.search(lex(data).code) for data in texts):
             return
-        found = sources.declarations(self.target.name, _unit(sources, self.target.unit))
+        found = sources.declarations(self.target.name, sources.unit(self.target.unit))
         for like in found[:1]:
             places = _all_declarations(sources, self.target, like)
             yield tuple(e for p in places for e in placement.add_static(sources.text(p.path), p))
@@ -236,7 +232,7 @@ class Respell(Remedy):
         return "the assumption holds" if self.revives and not self.targets else ""
 
     def drafts(self, sources: Sources) -> Iterator[Draft]:
-        unit = _unit(sources, self.unit)
+        unit = sources.unit(self.unit)
         first = self.meanings[0][0]
         order = [first.spelling] if first.spelling in unit.honoured and self.revives else []
         order += _spellings(sources, unit, first.declarations[0]) if first.declarations else ()

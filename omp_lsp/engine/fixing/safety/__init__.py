@@ -67,11 +67,7 @@ class _Review:
         return Assessment()
 
     def _on_the_host(self, after: Version) -> Assessment:
-        plans = (member.job.plan for image in after.analysis.images for member in image.members)
-        if (plan := next(plans, None)) is None:
-            return Assessment()
-        old = self._context.base.run
-        return host.on_the_host(old, after.run, self._around, plan, self._edited, self._promises)
+        return host.on_the_host(self._context, after, self._edited, self._promises)
 
     def _on_the_device(self, after: Version) -> Iterator[Assessment]:
         yield device.after_editing(after, self._promises)

@@ -7,7 +7,7 @@ from omp_lsp.analysis.conversion import Evidence, Hazard, HazardKind
 from omp_lsp.engine.fixing.context import Version
 from omp_lsp.engine.fixing.marks import promised_claims
 from omp_lsp.engine.fixing.safety.assessment import Assessment, combined
-from omp_lsp.engine.fixing.trial import Trial
+from omp_lsp.engine.fixing.trial import Trial, kernel_identity
 from omp_lsp.facts import chains
 from omp_lsp.facts.chains import kernel_name
 from omp_lsp.facts.code import CODE, DeviceCode
@@ -22,7 +22,7 @@ def new_hazards(base: Version, tried: Trial, promises: Sequence[Promise]) -> Ass
     That is a sure race, in a kernel that a false assumption had not converted already.
     """
     before = list(_converted(base, tried.foreign))
-    converted = {_name(each.kernel) for _, each, _ in before}
+    converted = {kernel_identity(each.kernel) for _, each, _ in before}
     known = Counter(_likeness(each.kernel, h) for _, each, hazards in before for h in hazards)
     assessments = []
     for code, analyzed, hazards in _converted(tried.after, tried.foreign):
@@ -64,13 +64,8 @@ def _calls_amenable(
     return any(analyzed.source in world.reaching_kernels(node) for node in callers)
 
 
-def _name(kernel: Kernel) -> object:
-    """What an edit that moves lines leaves the same."""
-    return kernel.span.path, kernel.signature, kernel.arch, kernel.program
-
-
 def _likeness(kernel: Kernel, hazard: Hazard) -> tuple[object, HazardKind, Evidence]:
-    return _name(kernel), hazard.cause, hazard.evidence
+    return kernel_identity(kernel), hazard.cause, hazard.evidence
 
 
 def _assess(code: DeviceCode, kernel: Kernel, hazard: Hazard) -> Assessment:

@@ -70,6 +70,6 @@ def _intended_claims(
 
 def _share_a_declaration(sources: Sources, target: Target, name: str) -> bool:
     """Overloads of a template, and specializations declared apart, get no promise of each other."""
-    unit = next(each for each in sources.units if each.path == target.unit)
+    unit = sources.unit(target.unit)
     own, other = (sources.declarations(each, unit)[:1] for each in (target.name, name))
     return own == other or not (own and other)

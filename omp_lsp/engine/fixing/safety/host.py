@@ -8,9 +8,9 @@ from omp_lsp.analysis.prover import prove
 from omp_lsp.analysis.world import Paths, World, direct_calls
 from omp_lsp.engine.compiling.host_code import host_code, host_job
 from omp_lsp.engine.compiling.targets import Job
+from omp_lsp.engine.fixing.context import FixContext, Version
 from omp_lsp.engine.fixing.marks import promised_claims
 from omp_lsp.engine.fixing.safety.assessment import Assessment, combined
-from omp_lsp.engine.fixing.surroundings import Surroundings
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.inlining import host_inliner
 from omp_lsp.facts.programs import HostCode
@@ -26,34 +26,28 @@ _BINDING = (NOESCAPE, NO_OPENMP, NO_PARALLELISM)
 
 
 def on_the_host(
-    before: Run,
-    after: Run,
-    around: Surroundings,
-    like: Plan,
-    edited: Collection[Path],
-    promises: Sequence[Promise],
+    context: FixContext, after: Version, edited: Collection[Path], promises: Sequence[Promise]
 ) -> Assessment:
-    """The two runs see the text without the fix and with it. `like` has the compiler to use."""
+    """`after` has the fix, and the plan of its first unit has the compiler to use."""
+    plans = (member.job.plan for image in after.analysis.images for member in image.members)
+    if (like := next(plans, None)) is None:
+        return Assessment()
     return combined(
-        _Host(before, after, around, like, program).assess(promise)
+        _Host(context, after.run, like, program).assess(promise)
         for promise in promises
         if promise.assumption in _BINDING
-        for program in around.programs
-        if any(
-            not set(edited).isdisjoint(around.files[unit].files)
-            for unit in (*program.units, *program.host_units)
-        )
+        for program in context.around.programs
+        if context.around.reads(edited, (*program.units, *program.host_units))
     )
 
 
 class _Host:
     """One program's host code. Only the files that bear on a promise are compiled."""
 
-    def __init__(
-        self, before: Run, after: Run, around: Surroundings, like: Plan, program: Program
-    ) -> None:
-        self._before, self._run, self._like, self._program = before, after, like, program
-        self._files = {unit: around.files[unit] for unit in (*program.units, *program.host_units)}
+    def __init__(self, context: FixContext, after: Run, like: Plan, program: Program) -> None:
+        self._before, self._run, self._like, self._program = context.base.run, after, like, program
+        units = (*program.units, *program.host_units)
+        self._files = {unit: context.around.files[unit] for unit in units}
         self._sources = after.texts.sources(self._files.values())
 
     def assess(self, promise: Promise) -> Assessment:

@@ -20,7 +20,7 @@ def other_programs(
         program
         for program in around.programs
         if not any(own.issuperset(program.units) for own in analyzed)
-        and any(not set(edited).isdisjoint(around.files[unit].files) for unit in program.units)
+        and around.reads(edited, program.units)
     ]
 
 
