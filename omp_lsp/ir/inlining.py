@@ -5,10 +5,10 @@ The passes are those that remove only dead code and locals. Every write that can
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from omp_lsp.ir import names, preload
+from omp_lsp.ir.graph import postorder
 from omp_lsp.ir.summary import Frame
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, unquote
 from omp_lsp.ir.text import Definition, bodies, named_in, reached_from, rewritten
@@ -124,16 +124,10 @@ def inline_kernels(converted: str, callees: Sequence[str], kernels: Collection[s
 def inlined_size(found: Mapping[str, Definition], root: str) -> int:
     """In lines. A circle of calls counts once, since LLVM does not unroll it."""
     graph = {each: named_in(found, each, _CALLED) for each in reached_from(found, [root], _CALLED)}
-    while True:
-        try:
-            order = list(TopologicalSorter(graph).static_order())
-            break
-        except CycleError as error:
-            callee, caller = error.args[1][:2]
-            graph[caller] = [each for each in graph[caller] if each != callee]
     sizes: dict[str, int] = {}
-    for each in order:
-        sizes[each] = found[each].text.count("\n") + sum(sizes[other] for other in graph[each])
+    for each in postorder(root, graph):
+        callees = sum(sizes.get(other, 0) for other in graph[each])
+        sizes[each] = found[each].text.count("\n") + callees
     return sizes[root]
 
 

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from omp_lsp.ir import names
+from omp_lsp.ir.inlining import inlined_size
 from omp_lsp.ir.module import summarize
 from omp_lsp.ir.remarks import read_remarks
 from omp_lsp.ir.syntax import split_list, unquote
+from omp_lsp.ir.text import bodies
 
 OPERANDS = st.recursive(
     st.sampled_from(["i32 1", "ptr %a", 'ptr @"a,(b"', "ptr null"]),
@@ -75,3 +77,13 @@ def test_names_are_spoken_as_the_source_writes_them():
         "plain_c": "plain_c",
     }
     assert {symbol: names.untemplated(names.demangle(symbol)) for symbol in spoken} == spoken
+
+
+def test_the_size_after_inlining_counts_each_function_of_a_circle():
+    def function(name, *callees):
+        calls = "".join(f"  call void @{each}()\n" for each in callees)
+        return f"define void @{name}() {{\n{calls}  ret void\n}}\n"
+
+    large = function("large", "leaf", "small", *["declared"] * 100)
+    others = function("root", "leaf", "small") + function("small", "large") + function("leaf")
+    assert 100 < inlined_size(bodies(others + large), "root") < 200
