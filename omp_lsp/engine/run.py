@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from omp_lsp.facts.sources import SourceFile, Sources
 from omp_lsp.ir import bitcode
+from omp_lsp.ir.offload_entries import OffloadEntries
 from omp_lsp.model import Control, Snapshot, UserError
 from omp_lsp.project import ProjectLoader
 from omp_lsp.source.text import Text
@@ -51,8 +52,8 @@ class Shared:
         self.optimized: Memo[Memo[Any]] = Memo(1 << 15)
         """What the passes left of those results."""
         self.system_headers: Memo[tuple[str, ...]] = Memo(1024)
-        self.hosts: Memo[tuple[tuple[str, ...], bytes]] = Memo(8)
-        """The offload entries and the host's bitcode of the units that were edited last."""
+        self.offload_entries: Memo[tuple[OffloadEntries, bytes]] = Memo(8)
+        """Of the units that were edited last, each with the text that gave them."""
         self.components: Memo[Any] = Memo(4)
         self.texts: Memo[Text] = Memo(4096)
         self.late_findings: Memo[Any] = Memo(16)

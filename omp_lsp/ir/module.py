@@ -199,15 +199,6 @@ def _is_public(words: list[str]) -> bool:
     return "hidden" not in words and not omittable
 
 
-def offload_entries(text: str) -> tuple[str, ...]:
-    """All that the device's compile learns from the host's IR."""
-    listed = re.search(r"^!omp_offload\.info = !\{(.*)\}", text, re.M)
-    if not listed:
-        return ()
-    nodes = dict(re.findall(r"^(!\d+) = !\{(i32 .*)\}", text[listed.end() :], re.M))
-    return tuple(nodes[name] for name in listed[1].split(", "))
-
-
 def declared_functions(text: str) -> frozenset[str]:
     return frozenset(unquote(m[3]) for m in HEADER.finditer(text) if m[1] == "declare")
 

@@ -34,8 +34,9 @@ inline std::string describe{number}(const View{number}<double> &view) {{
 
 
 def heavy_source(edit):
-    """No two edits give the same text. The odd ones block the second kernel with a `printf`."""
+    """No two edits give the same text. Each moves the kernel, and the odd ones block it."""
     blocker = 'printf("row %d\\n", row);' if edit % 2 else ""
+    comment = "\n  // One step." * (edit % 2)
     return f"""\
 // Advances the field by one step.
 #define FIELD_CHECKS 1
@@ -45,7 +46,7 @@ static double grid[4096];
 
 int main() {{
   Field field(4096);
-  field.fill({edit}.0);
+  field.fill({edit}.0);{comment}
 #pragma omp target teams distribute map(tofrom : grid)
   for (int row = 0; row < 64; row++) {{
     double scale = sqrt(row + {edit}.0); {blocker}

@@ -7,8 +7,8 @@ from lsprotocol import types
 
 from omp_lsp.model import Span
 from omp_lsp.server.files.documents import Documents
-from omp_lsp.server.files.line_map import LineMap
 from omp_lsp.server.protocol.convert import Converter
+from omp_lsp.source.editing.line_map import LineMap
 from omp_lsp.source.text import BOM, Encoding, Text
 
 PATH = Path("/nowhere/a.c")

@@ -4,16 +4,15 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 from omp_lsp.engine.compiling import preambles, prologues
+from omp_lsp.engine.compiling.overlap import parse_side_by_side
 from omp_lsp.engine.compiling.preambles import Preamble
 from omp_lsp.engine.compiling.prologues import Prologue
 from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
-from omp_lsp.ir.module import offload_entries
 from omp_lsp.ir.names import KERNEL_PREFIX
 from omp_lsp.ir.summary import Module
 from omp_lsp.toolchain import preamble
@@ -32,7 +31,7 @@ class Shortcuts(NamedTuple):
     skipped: int = 0
     """The bytes of the source that the preamble stands in for."""
     overlap: bool = False
-    """Run the device's front end beside the host's, betting that no kernel came, went or moved."""
+    """Run the device's front end beside the host's, betting that no kernel came or went."""
 
 
 def shortcuts(run: Run, jobs: Mapping[int, Job]) -> dict[int, Shortcuts]:
@@ -104,27 +103,8 @@ def parse(run: Run, job: Job, compile_: Frontend, shortcuts: Shortcuts) -> Path 
         compile_.dependencies.update(dict.fromkeys(shortcuts.preamble.inputs.files))
         compile_.ignored_attributes |= shortcuts.preamble.ignored_attributes
     if shortcuts.overlap and job.unit.offloads:
-        return _overlapped(run, job, compile_, flags("host"), flags("device"))
+        return parse_side_by_side(run, job, compile_, flags("host"), flags("device"))
     host = compile_.host(flags("host"))
     if not job.unit.offloads and KERNEL_PREFIX.encode() not in host.read_bytes():
         return None
     return compile_.device(host, flags("device"))
-
-
-def _overlapped(
-    run: Run, job: Job, compile_: Frontend, host_flags: Sequence[str], flags: Sequence[str]
-) -> Path:
-    name = (job.plan.key, job.unit.source)
-    expected, data = run.shared.hosts.get(name) or (None, b"")
-    with ThreadPoolExecutor(1) as pool:
-        if data:
-            fork, earlier = compile_.fork(), compile_.folder / "earlier.bc"
-            earlier.write_bytes(data)
-            bet = pool.submit(fork.device, earlier, flags)
-        host = compile_.host(host_flags)
-        entries = run.read_ir_text(job.plan, offload_entries, host)
-        run.shared.hosts.put(name, (entries, host.read_bytes()))
-        if entries != expected or bet.exception():
-            return compile_.device(host, flags)
-    compile_.adopt(fork)
-    return bet.result()

@@ -12,7 +12,7 @@ from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.facts.data import DATA, ProgramData
 from omp_lsp.model import Direction, Finding, Kernel, MappedVariable, Report, Span, Transfers
 from omp_lsp.rules.catalog import RULES
-from omp_lsp.source.editing.rewrite import shared_ends
+from omp_lsp.source.editing.line_map import LineMap
 
 
 def with_transfers(
@@ -67,27 +67,13 @@ def with_last_late_findings(run: Run, agenda: Agenda, early: Report) -> Report:
     findings, texts = run.shared.late_findings.get(_project(run)) or ((), {})
     if not findings or early.failed or not agenda.late_facts:
         return early
-    edits = {path: _EditedLines(old, run.texts.text(path).data) for path, old in texts.items()}
+    edits = {path: LineMap(old, run.texts.text(path).data) for path, old in texts.items()}
     kept = (_moved(each, edits) for each in findings)
     return replace(early, findings=(*early.findings, *filter(None, kept)))
 
 
-class _EditedLines:
-    def __init__(self, old: bytes, new: bytes) -> None:
-        before, after = old.splitlines(), new.splitlines()
-        self._head, tail = shared_ends(before, after)
-        self._tail_start, self._shift = len(before) - tail, len(after) - len(before)
-
-    def moved(self, span: Span) -> Span | None:
-        if span.end_line <= self._head:
-            return span
-        if span.line > self._tail_start:
-            return replace(span, line=span.line + self._shift, end_line=span.end_line + self._shift)
-        return None
-
-
-def _moved(finding: Finding, edits: Mapping[Path, _EditedLines]) -> Finding | None:
-    moved = {span: new for span in _spans(finding) if (new := edits[span.path].moved(span))}
+def _moved(finding: Finding, edits: Mapping[Path, LineMap]) -> Finding | None:
+    moved = {span: new for span in _spans(finding) if (new := edits[span.path].span(span))}
     if not moved.keys() >= set(_spans(finding)):
         return None
     return replace(

@@ -9,12 +9,12 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from omp_lsp.model import Kernel
 from omp_lsp.server.files.documents import real_path
-from omp_lsp.server.files.line_map import LineMap
 from omp_lsp.server.presentation.labels import dearest_first
 from omp_lsp.server.protocol.convert import printable
 from omp_lsp.server.protocol.rpc import request_failed
 from omp_lsp.server.scheduling.workspace import ListedDirective
 from omp_lsp.server.server import Server
+from omp_lsp.source.editing.line_map import LineMap
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 from omp_lsp.disk.stamps import stamp
 from omp_lsp.model import Span
 from omp_lsp.project.scanning.sources import language_of
-from omp_lsp.server.files.line_map import LineMap
+from omp_lsp.source.editing.line_map import LineMap
 from omp_lsp.source.lexing.lexer import lex
 from omp_lsp.source.text import Text
 

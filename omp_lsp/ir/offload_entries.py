@@ -1,0 +1,36 @@
+"""The host's list of kernels and device variables, which is all that the device's compile reads."""
+
+import re
+from collections.abc import Callable
+
+OffloadEntries = tuple[str, ...]
+"""The operands of each node of `!omp_offload.info`."""
+_KERNEL = re.compile(r'(i32 0, i32 -?\d+, i32 (-?\d+), !".*", i32 )(\d+)((?:, i32 \d+)+)')
+
+
+def read(text: str) -> OffloadEntries:
+    listed = re.search(r"^!omp_offload\.info = !\{(.*)\}", text, re.M)
+    if not listed:
+        return ()
+    nodes = dict(re.findall(r"^(!\d+) = !\{(i32 .*)\}", text[listed.end() :], re.M))
+    return tuple(nodes[name] for name in listed[1].split(", "))
+
+
+def moved(
+    entries: OffloadEntries, inode: int, new_line: Callable[[int], int | None]
+) -> OffloadEntries:
+    """With one file's kernels on other lines. Clang knows a file by 32 bits of its inode."""
+
+    def move(entry: str) -> str:
+        kernel = _KERNEL.fullmatch(entry)
+        if not kernel or (int(kernel[2]) - inode) % (1 << 32):
+            return entry
+        return f"{kernel[1]}{new_line(int(kernel[3])) or kernel[3]}{kernel[4]}"
+
+    return tuple(map(move, entries))
+
+
+def as_module(entries: OffloadEntries) -> str:
+    listed = ", ".join(f"!{number}" for number in range(len(entries)))
+    nodes = "".join(f"!{number} = !{{{entry}}}\n" for number, entry in enumerate(entries))
+    return f"!omp_offload.info = !{{{listed}}}\n{nodes}"
