@@ -36,7 +36,7 @@ inline std::string describe{number}(const View{number}<double> &view) {{
 def heavy_source(edit):
     """No two edits give the same text. Each moves the kernel, and the odd ones block it."""
     blocker = 'printf("row %d\\n", row);' if edit % 2 else ""
-    comment = "\n  // One step." * (edit % 2)
+    comment = "\n  // One step." * (edit % 100)
     return f"""\
 // Advances the field by one step.
 #define FIELD_CHECKS 1

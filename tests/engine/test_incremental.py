@@ -102,7 +102,7 @@ def test_files_that_share_the_runtimes_locks_are_linked_together(analyze, monkey
 
 def test_programs_that_share_their_device_code_are_examined_and_linked_once(snapshot, monkeypatch):
     work = []
-    for module, name in ((links, "perform"), (components, "analyze_kernels")):
+    for module, name in ((links, "outcome_of"), (components, "analyze_kernels")):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, n=name, f=real: work.append(n) or f(*a))
     mains = {f"run{n}.c": f"int main(void) {{ return {n}; }}\n" for n in range(3)}
@@ -110,4 +110,4 @@ def test_programs_that_share_their_device_code_are_examined_and_linked_once(snap
         request = snapshot({**mains, "step.c": DECLARATIONS + kernel("step", "opaque();", LOOP)})
         report = engine.analyze(request).report
     assert [each.program for each in report.kernels] == ["run0", "run1", "run2"]
-    assert sorted(work) == ["analyze_kernels", "perform"]
+    assert sorted(work) == ["analyze_kernels", "outcome_of"]

@@ -1,10 +1,13 @@
 """The device link of some of a program's files, and what LLVM decided in it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+from omp_lsp.analysis.fixpoint import Solution
 from omp_lsp.analysis.runtime import has_mode_query
+from omp_lsp.analysis.world import World
 from omp_lsp.engine.compiling.component import Member
 from omp_lsp.engine.compiling.images import Image
 from omp_lsp.engine.linking.conversions import Hazards, find_hazards
@@ -54,40 +57,50 @@ def linker_identity(plan: Plan) -> object:
 
 
 def linked_bitcode(run: Run, request: Link, inputs: Iterable[bytes]) -> bytes:
-    data: bytes | None = run.tools.cache.get(request.key)
-    return data or perform(run, request, inputs)[1]
+    def perform() -> bytes:
+        with run.shared.processes.scratch() as folder:
+            return _joined(run, request, inputs, folder)(False)[0].read_bytes()
+
+    return run.tools.cache.remember(request.key, perform)
 
 
-def perform(run: Run, request: Link, inputs: Iterable[bytes]) -> tuple[Outcome, bytes]:
-    plan = request.plan
+def outcome_of(run: Run, request: Link, inputs: Iterable[bytes]) -> Outcome:
+    """A trace makes the passes a quarter slower, so it is taken where we expect a conversion."""
+    world = World(request.modules, linked=True)
+    generic = [kernel for kernel in world.kernels if kernel.function.starts_generic]
+    solution = Solution(world)
+    traced = any(solution.verdict(kernel).mode is Mode.SPMDIZED for kernel in generic)
     with run.shared.processes.scratch() as folder:
-        if plan.runtime is None:
-            raise no_runtime(plan)
-        libraries = symbols.runtime_modules(plan, plan.runtime, folder)
-        first, repeats = _write_inputs(folder, request.modules, inputs)
-        joined = link.join(run.tools, plan.compiler, first + libraries, repeats, folder / "own.bc")
-        if members := symbols.needed_members(run.tools, plan, joined, request.wanted):
-            joined = link.join(run.tools, plan.compiler, [joined, *members], [], folder / "all.bc")
-        public = request.wanted.union(
-            *(_public(run, plan, path) for path in libraries + members),
-            *(module.public for module in request.modules),
-        )
-        generic = {
-            k.symbol for module in request.modules for k in module.kernels if k.starts_generic
-        }
-        output, record = link.link_time_passes(
-            run.tools, plan, request.level, joined, sorted(public), traced=bool(generic)
-        )
+        passes = _joined(run, request, inputs, folder)
+        output, record = passes(traced)
         queries = any(map(has_mode_query, request.modules))
-        entries = run.read_ir(plan, bitcode.read_entries, output, queries)
+        entries = run.read_ir(request.plan, bitcode.read_entries, output, queries)
         remarks = run.in_worker(bitcode.read_remarks, record, with_folders=True)
-        converted = [
-            s for s, entry in entries.items() if s in generic and entry.mode is Mode.SPMDIZED
-        ]
-        outcome = Outcome(entries, remarks, find_hazards(run, trace.read_trace(output), converted))
-        data = output.read_bytes()
-    run.tools.cache.put(request.key, data)
-    return outcome, data
+        names = {kernel.function.symbol for kernel in generic}
+        converted = [s for s, e in entries.items() if s in names and e.mode is Mode.SPMDIZED]
+        if converted and not traced:
+            passes(True)
+        run.tools.cache.put(request.key, output.read_bytes())
+        return Outcome(entries, remarks, find_hazards(run, trace.read_trace(output), converted))
+
+
+def _joined(
+    run: Run, request: Link, inputs: Iterable[bytes], folder: Path
+) -> Callable[[bool], tuple[Path, Path]]:
+    """Joins the inputs and the libraries. Gives what runs the passes on them, traced or not."""
+    plan = request.plan
+    if plan.runtime is None:
+        raise no_runtime(plan)
+    libraries = symbols.runtime_modules(plan, plan.runtime, folder)
+    first, repeats = _write_inputs(folder, request.modules, inputs)
+    joined = link.join(run.tools, plan.compiler, first + libraries, repeats, folder / "own.bc")
+    if members := symbols.needed_members(run.tools, plan, joined, request.wanted):
+        joined = link.join(run.tools, plan.compiler, [joined, *members], [], folder / "all.bc")
+    public = request.wanted.union(
+        *(_public(run, plan, path) for path in libraries + members),
+        *(module.public for module in request.modules),
+    )
+    return partial(link.link_time_passes, run.tools, plan, request.level, joined, sorted(public))
 
 
 def _write_inputs(

@@ -83,7 +83,7 @@ def _batches(pending: Sequence[NeededLink]) -> Iterator[list[NeededLink]]:
 def _link(run: Run, batch: Sequence[NeededLink]) -> Outcome:
     members = [member for each in batch for member in each.members]
     inputs = (compiles.optimized_bitcode(run, m.job, m.compiled) for m in members)
-    return links.perform(run, links.link_of(batch[0].image, members), inputs)[0]
+    return links.outcome_of(run, links.link_of(batch[0].image, members), inputs)
 
 
 def _share(outcome: Outcome, members: Sequence[Member]) -> Outcome:
