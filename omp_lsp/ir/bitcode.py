@@ -61,6 +61,13 @@ def read_module(path: Path, simplify: bool = False) -> Module:
     return replace(module, demands=read_demands(text)) if simplify else module
 
 
+def read_calls(path: Path) -> Module:
+    """A front end's IR with nothing of the functions' bodies but their calls."""
+    from omp_lsp.ir.module import summarize
+
+    return summarize(_text(path, simplify=True), calls_only=True)
+
+
 def read_listing(path: Path) -> HostListing:
     with _readable():
         return simplified_listing(_text(path))

@@ -17,13 +17,15 @@ from omp_lsp.ir.summary import (
     Origins,
     Write,
 )
-from omp_lsp.ir.syntax import NAME, SYMBOL, VALUE, Attributes, Locations, split_list, unquote
+from omp_lsp.ir.syntax import NAME, VALUE, Attributes, Locations, split_list, unquote
 
 _INSTRUCTION = re.compile(
     rf"^  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?([a-z_]+) ?([^\n]*)(?:\n +to label ([^\n]*))?",
     re.M,
 )
 _CALLEE = re.compile(rf'([%@]{NAME}|\basm [a-z ]*"[^"]*", "[^"]*"|\b(?:null|undef|poison)|\))\(')
+_DIRECT_CALL = re.compile(rf"@({NAME})\((.*)(?:\n +to label (.*))?")
+_SYMBOL_USE = re.compile(rf"@({NAME})(\(?)")
 _GROUP = re.compile(r" (#\d+)")
 _CONSTANT = re.compile(r" (?:-?\d+|true|false|null)$")
 _TESTS = {"icmp", "br", "select", "switch", "and", "zext", "sext"}
@@ -112,12 +114,20 @@ class BodyReader:
             escapes=tuple(dict.fromkeys(escapes)),
             tested=_tested(parameters, instructions),
             variables=tuple(map(self._allocation, allocations)),
-            mentions=frozenset(
-                self._symbol(name[1])
-                for name in SYMBOL.finditer(body)
-                if body[name.end() : name.end() + 1] != "("
-            ),
+            mentions=self._mentions(body),
         )
+
+    def read_calls(self, function: Function, body: str) -> Function:
+        """Only whom it calls by name and where, and whose address it takes."""
+        calls = (
+            Call(self._locations.frames_in(continuation or rest), self._symbol(callee))
+            for callee, rest, continuation in _DIRECT_CALL.findall(body)
+            if not callee.startswith("llvm.")
+        )
+        return function._replace(calls=tuple(calls), mentions=self._mentions(body))
+
+    def _mentions(self, body: str) -> frozenset[str]:
+        return frozenset(self._symbol(name) for name, call in _SYMBOL_USE.findall(body) if not call)
 
     def _symbol(self, name: str) -> str:
         symbol = unquote(name)

@@ -78,7 +78,7 @@ def _kernel_of(symbol: str, suffix: str) -> str:
     return symbol.removesuffix(suffix).removesuffix("_debug__")
 
 
-def summarize(text: str, with_loops: bool = False) -> Module:
+def summarize(text: str, with_loops: bool = False, calls_only: bool = False) -> Module:
     found = {definition.symbol: definition for definition in definitions(text)}
     variables = {each.symbol: each for each in global_symbols(text)}
     aliases = {
@@ -92,10 +92,13 @@ def summarize(text: str, with_loops: bool = False) -> Module:
 
     def read(symbol: str) -> Iterable[str]:
         """Fills in a function's body, and gives the functions that it uses."""
-        function = functions[symbol]
+        function, body = functions[symbol], found[symbol].body
         if function.linkage is not Linkage.DECLARED:
-            function = reader.read(function, found[symbol].parameters, found[symbol].body)
-            functions[symbol] = function
+            functions[symbol] = function = (
+                reader.read_calls(function, body)
+                if calls_only
+                else reader.read(function, found[symbol].parameters, body)
+            )
         return found.keys() & function.mentions.union(call.callee or "" for call in function.calls)
 
     seen = closure((s for s, d in found.items() if "!dbg" in d.tail or not _is_linked_in(s)), read)

@@ -106,11 +106,14 @@ def host_bitcode(run: Run, compile_key: str) -> bytes | None:
     return data
 
 
-def host_summary(run: Run, job: Job, compiled: Compiled, data: bytes) -> Module:
-    return run.tools.cache.remember(
-        key(compiled.key, "host summary"),
-        lambda: run.read_bitcode(job.plan, bitcode.read_module, data, True),
-    )
+def calls_in_host(run: Run, job: Job, compiled: Compiled) -> Module | None:
+    """The calls in the host's IR. None if the cache has lost that."""
+
+    def read() -> Module | None:
+        data = host_bitcode(run, compiled.key)
+        return run.read_bitcode(job.plan, bitcode.read_calls, data) if data else None
+
+    return run.tools.cache.remember(key(compiled.key, "host calls"), read)
 
 
 def _keep_optimized(
@@ -198,9 +201,9 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
         if used:
             cache.remember(key(used.key, "compiled", str(job.unit.source)), lambda: True)
         compiled, data = _store(run, job, compile_, module, raw)
-        if last and key(last.key, "host summary") in cache:
+        if last and key(last.key, "host calls") in cache:
             with suppress(UserError):
-                host_summary(run, job, compiled, (folder / "host.bc").read_bytes())
+                calls_in_host(run, job, compiled)
         if passes and not passes.exception() and (traced or not _may_convert(module)):
             _keep_optimized(run, job, compiled, *passes.result())
     return compiled, data

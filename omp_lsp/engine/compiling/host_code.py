@@ -1,8 +1,9 @@
 """The IR that a unit's compile makes for the host, which few questions need."""
 
 from dataclasses import replace
+from functools import partial
 
-from omp_lsp.engine.compiling.compiles import host_bitcode, host_summary, known_compile
+from omp_lsp.engine.compiling.compiles import host_bitcode, known_compile
 from omp_lsp.engine.compiling.inputs import inputs_of, key_of
 from omp_lsp.engine.compiling.targets import Job, Planner
 from omp_lsp.engine.run import Run
@@ -30,7 +31,8 @@ def host_code(run: Run, job: Job) -> HostCode:
     """Raises `UserError` if the unit does not compile."""
     cache, source = run.tools.cache, str(job.unit.source)
     if (compiled := known_compile(run, job)) and (data := host_bitcode(run, compiled.key)):
-        module = host_summary(run, job, compiled, data)
+        read = partial(run.read_bitcode, job.plan, bitcode.read_module, data, True)
+        module = cache.remember(key(compiled.key, "host summary"), read)
         return HostCode(key(compiled.key, "host"), module, data, compiled.files)
     manifest = key("host inputs", job.plan.key, source, run.files.digest(source))
     if inputs := cache.get(manifest):

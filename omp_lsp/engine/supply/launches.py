@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from omp_lsp.analysis.launches import HostCalls, bodies_of
+from omp_lsp.engine.compiling.compiles import calls_in_host
 from omp_lsp.engine.compiling.component import Member
 from omp_lsp.engine.compiling.host_code import host_code
 from omp_lsp.engine.compiling.inputs import is_system
 from omp_lsp.engine.run import Run
 from omp_lsp.facts.sources import Sources
 from omp_lsp.ir import names
-from omp_lsp.ir.summary import Frame
+from omp_lsp.ir.summary import Frame, Module
 from omp_lsp.model import KernelSite
 from omp_lsp.project.ownership import Ownership
 
@@ -70,7 +71,11 @@ def _launches(
     for kernel in device.kernels:
         bodies = bodies_of(device, kernel, is_source)
         if bodies or (kernel.place and is_library(kernel.place)):
-            calls = calls or HostCalls(host_code(run, member.job).module, is_library)
+            calls = calls or HostCalls(_host_module(run, member), is_library)
             for call in calls.launches(kernel, bodies):
                 span = sources.call(call.frame, call.callee)
                 yield kernel.symbol, KernelSite(span, names.plain(call.caller))
+
+
+def _host_module(run: Run, member: Member) -> Module:
+    return calls_in_host(run, member.job, member.compiled) or host_code(run, member.job).module
