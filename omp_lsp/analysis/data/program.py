@@ -32,7 +32,7 @@ def check_program(listings: Sequence[HostListing], two_sided: Collection[int] = 
     """`two_sided` are the places of the listings whose code may differ on the device."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     modules = [HostModule(each) for each in listings]
-    limit = MOST_INSTRUCTIONS + MORE_FOR_EACH_LINE * sum(each.text.count("\n") for each in listings)
+    limit = MOST_INSTRUCTIONS + MORE_FOR_EACH_LINE * sum(each.line_count for each in modules)
     # A trace is one large graph that only grows, so looking for garbage in it is wasted.
     gc.disable()
     try:

@@ -27,7 +27,8 @@ _REPLACEABLE = ("weak", "linkonce", "available_externally", "common")
 
 class HostModule:
     def __init__(self, listing: HostListing) -> None:
-        self._text = text = listing.text
+        self._text = text = listing.unpack()
+        self.line_count = text.count("\n")
         self._types = TypeTable(text, listing.layouts)
         self._starts: dict[str, int] = {}
         self._variables: dict[str, tuple[bool, str]] = {}

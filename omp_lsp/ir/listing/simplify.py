@@ -1,6 +1,8 @@
 """Turns a front end's host bitcode into a `HostListing`. This needs llvmlite, and so a worker."""
 
+import os
 import re
+import zlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -27,9 +29,13 @@ _UNREAD = re.compile(
 class HostListing(NamedTuple):
     """A module with its locals in registers. Functions are decoded when they are first called."""
 
-    text: str
+    packed: bytes
+    """Its text, compressed, since all of a program's pass through the server at each edit."""
     layouts: Mapping[str, tuple[int, tuple[int, ...]]]
     """The size of each named struct, and the offsets of its fields."""
+
+    def unpack(self) -> str:
+        return os.fsdecode(zlib.decompress(self.packed))
 
 
 def simplified_listing(text: str) -> HostListing:
@@ -38,7 +44,8 @@ def simplified_listing(text: str) -> HostListing:
     text = _UNOPTIMIZED.sub(r"\1", _DEBUG_RECORD.sub("", text))
     text = preload.promoted_in_place(_with_marks(text))
     structs = re.findall(rf"^(%{NAME}) = type [<{{]", text, re.M)
-    return HostListing(_UNREAD.sub("", text), preload.layouts(text, structs))
+    packed = zlib.compress(os.fsencode(_UNREAD.sub("", text)), 1)
+    return HostListing(packed, preload.layouts(text, structs))
 
 
 def _with_marks(text: str) -> str:
