@@ -159,7 +159,8 @@ def optimize(
     tools: Tools, plan: Plan, raw: Path, name: str, traced: bool = False
 ) -> tuple[Path, Path]:
     """Run the passes of the user's `-c`, `openmp-opt` among them. Gives bitcode and remarks."""
-    tracing = ("-mllvm", trace.OPTION) if traced else ()
+    options = trace.options(plan.compiler, raw.with_suffix(".opt.bc")) if traced else ()
+    tracing = (word for option in options for word in ("-mllvm", option))
     return _passes(tools, plan, (*plan.device, *tracing), raw, name)
 
 

@@ -66,7 +66,7 @@ def link_time_passes(
         "-pass-remarks-filter=openmp-opt",
         f"-pass-remarks-output={remarks}",
         "-disable-verify",
-        *([trace.OPTION] if traced else []),
+        *(trace.options(plan.compiler, output) if traced else []),
         *(joined, "-o", output),
     ]
     trace.run_traced(tools.runner, command, "optimizing the linked device code", output)

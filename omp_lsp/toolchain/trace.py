@@ -6,17 +6,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from omp_lsp.toolchain.compiler import Compiler
 from omp_lsp.toolchain.process import Runner
 
-OPTION = "-print-after=openmp-opt"
 _HEADING = re.compile(r"^(?:; )?\*\*\* IR Dump After .*\n", re.M)
 _LAST_LINE = re.compile(r"(?s).*\n(?:!\d+|attributes #\d+) = [^\n]*\n")
 
 
+def options(compiler: Compiler, output: Path) -> list[str]:
+    """LLVM's own. Where it can, it prints to files: it writes to standard error word by word."""
+    in_files = [f"-ir-dump-directory={output.with_suffix('.dumps')}"] * (compiler.major >= 19)
+    return ["-print-after=openmp-opt", *in_files]
+
+
 def run_traced(runner: Runner, command: Sequence[str | Path], doing: str, output: Path) -> None:
-    """Runs a command that may have `OPTION`, and keeps what that prints beside `output`."""
+    """Runs a command that may have `options`, and keeps what they print beside `output`."""
     done = runner.run(command)
-    messages, *printed = _HEADING.split(done.output)
+    dumps = output.with_suffix(".dumps").glob("*.ll")
+    in_order = sorted(dumps, key=lambda path: int(path.name.partition("-")[0]))
+    dumped = os.fsdecode(b"".join(path.read_bytes() for path in in_order))
+    messages, *printed = _HEADING.split(f"{done.output}\n{dumped}")
     modules = []
     for text in printed:
         module = _LAST_LINE.match(text)
