@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ from omp_lsp.toolchain.slots import POLL_SECONDS, Slots
 _log = logging.getLogger(__name__)
 USUAL_STACK = 8 << 20
 _BACKGROUND_NICENESS = 15
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+"""LLVM's tools spend much of a short run faulting their heap in, one small page at a time."""
 _CRASH_MARKS = ("PLEASE submit a bug report", "Stack dump:", "LLVM ERROR", "error in backend")
 _LAST_FRAME = re.compile(r"^ ?#?255 .*0x[0-9a-f]{8}", re.M)
 
@@ -107,8 +109,11 @@ class Processes:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def start(self, command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
-        environment = {**os.environ, "TMPDIR": str(self.folder), "LC_MESSAGES": "C"}
+    def start(
+        self, command: Sequence[str], defaults: Mapping[str, str], **options: Any
+    ) -> "subprocess.Popen[bytes]":
+        """`defaults` are for variables that the user's environment does not set."""
+        environment = {**defaults, **os.environ, "TMPDIR": str(self.folder), "LC_MESSAGES": "C"}
         # A symbolized stack trace takes seconds, and nobody reads it.
         environment["LLVM_DISABLE_SYMBOLIZATION"] = "1"
         with self._lock:
@@ -203,6 +208,7 @@ class Runner:
         with tempfile.TemporaryFile(dir=self.processes.folder) as output:
             child = self.processes.start(
                 words,
+                _HUGE_PAGES,
                 cwd=directory or self.processes.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

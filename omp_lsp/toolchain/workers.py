@@ -125,6 +125,7 @@ class Workers:
         # -P and the working folder keep a project's Python files off the import path.
         worker = self._processes.start(
             [sys.executable, "-P", "-c", _START, package_parent, self._preload],
+            {},
             cwd=self._processes.folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
