@@ -2,12 +2,14 @@
 
 import random
 from dataclasses import replace
+from unittest.mock import Mock
 
+from omp_lsp.analysis.fixpoint import Verdict
 from omp_lsp.engine import Engine
 from omp_lsp.engine.compiling import preambles
 from omp_lsp.engine.linking import links, schedule
 from omp_lsp.engine.supply import components
-from omp_lsp.model import Settings, Snapshot
+from omp_lsp.model import Mode, Settings, Snapshot
 from tests.engine.programs import LOOP, NO_LTO, kernel, on_device, verdicts
 from tests.support.tools import need, write
 
@@ -111,3 +113,22 @@ def test_programs_that_share_their_device_code_are_examined_and_linked_once(snap
         report = engine.analyze(request).report
     assert [each.program for each in report.kernels] == ["run0", "run1", "run2"]
     assert sorted(work) == ["analyze_kernels", "outcome_of"]
+
+
+def test_programs_that_share_a_file_each_get_their_own_data_findings(analyze):
+    step = "void step(int *a) {\n#pragma omp target map(to : a[0 : 1])\na[0] = 1;\n}\n"
+    main = "void step(int *a);\nint main(void) {{ int a[1] = {{0}}; step(a); return {}; }}\n"
+    files = {f"run{n}.c": main.format(result) for n, result in enumerate(("0", "a[0]", "2"))}
+    findings = analyze({**files, "step.c": step}, jobs=1, select=("lost-result",)).report.findings
+    places = {span.path.name for f in findings for span in (f.span, *(r.span for r in f.related))}
+    assert places == {"run1.c", "step.c"}
+
+
+def test_a_conversion_that_we_did_not_expect_is_traced_all_the_same(analyze, monkeypatch):
+    monkeypatch.setattr(links, "Solution", lambda _: Mock(verdict=lambda _: Verdict(Mode.GENERIC)))
+    loop = LOOP.replace("for\n", "for firstprivate(id)\n").replace("a[i] += 1", "a[i + 1] = id")
+    racy = kernel("step", "double id = *a + gain(1);", "*a = id;", loop)
+    files = {"step.c": DECLARATIONS + racy, "gain.c": on_device("double gain(int i) { return i; }")}
+    report = analyze(files).report
+    assert verdicts(report) == {"step": "spmdized"}
+    assert "unsafe-conversion" in {each.code for each in report.findings}

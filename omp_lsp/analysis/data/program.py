@@ -26,12 +26,20 @@ _RECURSION_LIMIT = 100_000
 _LAUNCHES_TRIED = 2
 """For races, of each kernel with each pattern of arguments that share a buffer."""
 _SHARE_OF_ONE_FUNCTION = 2
+_MODULES_KEPT = 32
+_decoded: dict[bytes, HostModule] = {}
+"""Some of the last program's files. The next one, or its next edit, mostly has them too."""
 
 
 def check_program(listings: Sequence[HostListing], two_sided: Collection[int] = ()) -> DataReport:
     """`two_sided` are the places of the listings whose code may differ on the device."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-    modules = [HostModule(each) for each in listings]
+    modules = [
+        _decoded.pop(each.packed) if each.packed in _decoded else HostModule(each)
+        for each in listings
+    ]
+    _decoded.clear()
+    _decoded.update(zip((each.packed for each in listings[:_MODULES_KEPT]), modules, strict=False))
     limit = MOST_INSTRUCTIONS + MORE_FOR_EACH_LINE * sum(each.line_count for each in modules)
     # A trace is one large graph that only grows, so looking for garbage in it is wasted.
     gc.disable()

@@ -33,6 +33,7 @@ class HostModule:
         self._starts: dict[str, int] = {}
         self._variables: dict[str, tuple[bool, str]] = {}
         self._routines: dict[str, Routine] = {}
+        self._decoded_variables: dict[str, GlobalVariable] = {}
         self.aliases: dict[str, str] = {}
         linkages = {}
         for found in _DEFINITION.finditer(text):
@@ -84,6 +85,11 @@ class HostModule:
         return self._routines[symbol]
 
     def variable(self, symbol: str) -> GlobalVariable:
+        if symbol not in self._decoded_variables:
+            self._decoded_variables[symbol] = self._decode_variable(symbol)
+        return self._decoded_variables[symbol]
+
+    def _decode_variable(self, symbol: str) -> GlobalVariable:
         is_constant, rest = self._variables[symbol]
         typed = split_list(rest)[0][0]
         kind = leading_type(typed)
