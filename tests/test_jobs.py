@@ -11,6 +11,7 @@ import pytest
 
 from omp_lsp.model import Cancelled, Control
 from omp_lsp.toolchain.process import Processes, Runner
+from omp_lsp.toolchain.workers import Workers
 from tests.cli.programs import DEFINITION, HEADER, KERNEL, NO_LTO
 from tests.server.client import EDITOR, Client
 from tests.server.gate import Gate, install_gated, running, until
@@ -101,3 +102,12 @@ def test_waiting_for_a_slot_can_be_cancelled_and_is_not_timed(processes):
         cancelled.control.cancel.set()
         assert isinstance(given_up.exception(), Cancelled)
     assert waited.result().status == 0
+
+
+def test_only_long_calls_get_a_worker_for_each_job(processes):
+    workers, runner = Workers(processes, "os"), Runner(processes, Control(), timeout=60, jobs=2)
+    slow = ["sh", "-c", "sleep 0.3; echo $PPID"]
+    for call, expected in ((workers.call, 1), (workers.call_long, 2)):
+        with ThreadPoolExecutor(3) as pool:
+            calls = [pool.submit(call, runner, subprocess.check_output, slow) for _ in range(3)]
+        assert len({each.result() for each in calls}) == expected

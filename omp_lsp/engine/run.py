@@ -131,9 +131,10 @@ class Run:
         return self.shared.workers.call(self.tools.runner, function, *args, **kwargs)
 
     def in_worker_apart(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """For long work that needs no llvmlite. Only in an editor is it worth another process."""
-        workers = self.shared.workers_apart if self.snapshot.focus else self.shared.workers
-        return workers.call(self.tools.runner, function, *args, **kwargs)
+        """For long work that needs no llvmlite. An editor keeps it from those that read IR."""
+        shared = self.shared
+        call = shared.workers_apart.call if self.snapshot.focus else shared.workers.call_long
+        return call(self.tools.runner, function, *args, **kwargs)
 
     def read_ir(self, plan: Plan, reader: Callable[..., T], path: Path, *arguments: object) -> T:
         """Where llvmlite cannot take a compiler's bitcode, that compiler prints it for us."""

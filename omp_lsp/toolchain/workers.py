@@ -25,8 +25,8 @@ Worker = subprocess.Popen[bytes]
 _log = logging.getLogger(__name__)
 _JOBS_PER_WORKER = 4
 """Reading IR takes a small part of the time that making it does."""
-_ABANDON_SECONDS = 0.1
-"""How long a cancelled call may go on: about what a new worker costs."""
+_START_SECONDS = 0.1
+"""About what a new worker costs. So long may a cancelled call go on, or a long call wait."""
 _CALLS_PER_WORKER = 2000
 """LLVM's own allocations are never all returned."""
 _LONG_CALL_SECONDS = 1
@@ -62,20 +62,28 @@ class Workers:
     def call(
         self, runner: Runner, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        request = pickle.dumps((function, args, kwargs))
+        return cast(T, self._call(runner, pickle.dumps((function, args, kwargs)), is_long=False))
+
+    def call_long(
+        self, runner: Runner, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """For work that may take as long as a compile, and so is worth a worker for each job."""
+        return cast(T, self._call(runner, pickle.dumps((function, args, kwargs)), is_long=True))
+
+    def _call(self, runner: Runner, request: bytes, is_long: bool) -> object:
         with runner.slot():
             try:
-                reply = self._ask(runner, request)
+                reply = self._ask(runner, request, is_long)
             except WorkerDied:
                 _log.warning("the process that reads LLVM IR died and was replaced")
-                reply = self._ask(runner, request)
+                reply = self._ask(runner, request, is_long)
         succeeded, value = pickle.loads(reply)
         if not succeeded:
             raise value
-        return cast(T, value)
+        return value
 
-    def _ask(self, runner: Runner, request: bytes) -> bytes:
-        worker, reusable = self._take(runner), False
+    def _ask(self, runner: Runner, request: bytes, is_long: bool) -> bytes:
+        worker, reusable = self._take(runner, is_long), False
         try:
             _send(cast(BinaryIO, worker.stdin), request)
             self._await_reply(runner, worker)
@@ -98,14 +106,17 @@ class Workers:
         poller.register(cast(BinaryIO, worker.stdout), select.POLLIN)
         while not poller.poll(POLL_SECONDS * 1000):
             waited = time.monotonic() - started
-            if waited > _ABANDON_SECONDS and runner.control.cancel.is_set():
+            if waited > _START_SECONDS and runner.control.cancel.is_set():
                 raise Cancelled
             if waited > runner.timeout:
                 raise TimedOut(f"reading LLVM IR took over {runner.timeout:g} s; raise `--timeout`")
 
-    def _take(self, runner: Runner) -> Worker:
+    def _take(self, runner: Runner, is_long: bool) -> Worker:
+        patience = time.monotonic() + _START_SECONDS
         with self._changed:
             while not self._idle and len(self._calls) >= max(1, runner.jobs // _JOBS_PER_WORKER):
+                if is_long and time.monotonic() > patience:
+                    break  # Each busy worker holds a slot, so there are no more than jobs.
                 runner.check()
                 self._changed.wait(POLL_SECONDS)
             return self._idle.pop() if self._idle else self._start()
