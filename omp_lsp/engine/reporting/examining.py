@@ -46,7 +46,7 @@ class Examination:
     def program(self, image: Image, late: dict[Hashable, object] | UserError) -> ProgramStore:
         """A tool that fails counts against the program."""
         run, agenda, links = self._run, self._agenda, self._links[image]
-        image = image.failing((*(self._outcomes[link] for link in links.values()), late))
+        image = image.failing(self._outcomes[link] for link in links.values())
         faults: Mapping[Component, Faults] = {}
         if FAULTS in agenda.facts or LACKING in agenda.facts:
             faults, errors = find_faults(run, image, FAULTS in agenda.facts, self.provisional)
@@ -64,12 +64,12 @@ class Examination:
                 stores.append(store)
         run.tools.runner.check()
         known = {} if isinstance(late, UserError) else dict(late)
-        program = ProgramStore(image, tuple(stores), known=known)
+        program = ProgramStore(image.failing([late]), tuple(stores), known=known)
         try:
             for fact in (*map(each, agenda.at(Level.UNIT)), *agenda.at(Level.PROGRAM)):
                 program.get(run, fact)
         except UserError as error:
-            return replace(program, image=image.failing([error]))
+            return replace(program, image=program.image.failing([error]))
         return program
 
     def _store(
