@@ -57,7 +57,7 @@ Monomial = tuple[Symbol, ...]
 
 
 class Formula:
-    """It has at least one symbol: arithmetic gives an `int` where none is left."""
+    """A polynomial with at least one symbol: arithmetic gives an `int` where none is left."""
 
     __slots__ = ("terms",)
 

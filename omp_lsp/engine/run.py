@@ -21,9 +21,9 @@ from omp_lsp.toolchain.files import Disk, Files
 from omp_lsp.toolchain.frontend import generate
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.process import Processes, Runner
-from omp_lsp.toolchain.slots import cores
+from omp_lsp.toolchain.slots import Slots, cores
 from omp_lsp.toolchain.tools import Tools
-from omp_lsp.toolchain.workers import WorkerDied, Workers
+from omp_lsp.toolchain.workers import WorkerDied, Workers, usual_count
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,8 +36,10 @@ class Shared:
     def __init__(self) -> None:
         self.processes = Processes()
         self.workers = Workers(self.processes, "omp_lsp.ir.preload")
-        self.workers_apart = Workers(self.processes, "omp_lsp.analysis.data.program")
+        self.long_workers = Workers(self.processes, "omp_lsp.analysis.data.program")
         """For an editor's long analyses, which must not hold up the reading of its next edit."""
+        self.long_turns = Slots()
+        """Those analyses wait here for their turn, where they hold no slot of `-j`."""
         self.loader = ProjectLoader()
         self.disk = Disk()
         self.lock = threading.Lock()
@@ -53,7 +55,7 @@ class Shared:
         """What the passes left of those results."""
         self.system_headers: Memo[tuple[str, ...]] = Memo(1024)
         self.offload_entries: Memo[tuple[OffloadEntries, bytes]] = Memo(8)
-        """Of the units that were edited last, each with the text that gave them."""
+        """For each unit that was edited lately, the host's entries and the text that gave them."""
         self.components: Memo[Any] = Memo(4)
         self.texts: Memo[Text] = Memo(4096)
         self.late_findings: Memo[Any] = Memo(16)
@@ -130,11 +132,13 @@ class Run:
     def in_worker(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return self.shared.workers.call(self.tools.runner, function, *args, **kwargs)
 
-    def in_worker_apart(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """For long work that needs no llvmlite. An editor keeps it from those that read IR."""
-        shared = self.shared
-        call = shared.workers_apart.call if self.snapshot.focus else shared.workers.call_long
-        return call(self.tools.runner, function, *args, **kwargs)
+    def in_worker_long(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """For long work that needs no llvmlite. In an editor it gets only a part of the jobs."""
+        shared, runner = self.shared, self.tools.runner
+        if not self.snapshot.focus:
+            return shared.workers.call_long(runner, function, *args, **kwargs)
+        with shared.long_turns.hold(usual_count(self.jobs), False, runner.check):
+            return shared.long_workers.call(runner, function, *args, **kwargs)
 
     def read_ir(self, plan: Plan, reader: Callable[..., T], path: Path, *arguments: object) -> T:
         """Where llvmlite cannot take a compiler's bitcode, that compiler prints it for us."""

@@ -14,7 +14,7 @@ _LAST_LINE = re.compile(r"(?s).*\n(?:!\d+|attributes #\d+) = [^\n]*\n")
 
 
 def options(compiler: Compiler, output: Path) -> list[str]:
-    """LLVM's own. Where it can, it prints to files: it writes to standard error word by word."""
+    """For `opt` or `-mllvm`. Files are quicker than standard error, which has no buffer."""
     in_files = [f"-ir-dump-directory={output.with_suffix('.dumps')}"] * (compiler.major >= 19)
     return ["-print-after=openmp-opt", *in_files]
 

@@ -23,10 +23,8 @@ T = TypeVar("T")
 Worker = subprocess.Popen[bytes]
 
 _log = logging.getLogger(__name__)
-_JOBS_PER_WORKER = 4
-"""Reading IR takes a small part of the time that making it does."""
 _START_SECONDS = 0.1
-"""About what a new worker costs. So long may a cancelled call go on, or a long call wait."""
+"""About what a new worker costs: how long a cancelled call runs on, and a long call waits."""
 _CALLS_PER_WORKER = 2000
 """LLVM's own allocations are never all returned."""
 _LONG_CALL_SECONDS = 1
@@ -35,6 +33,11 @@ _START = (
     "import sys; sys.path.append(sys.argv[1]);"
     "from omp_lsp.toolchain.workers import serve; serve(sys.argv[2])"
 )
+
+
+def usual_count(jobs: int) -> int:
+    """How many workers serve so many jobs. Reading IR takes far less time than making it."""
+    return max(1, jobs // 4)
 
 
 class WorkerDied(UserError):
@@ -109,12 +112,14 @@ class Workers:
             if waited > _START_SECONDS and runner.control.cancel.is_set():
                 raise Cancelled
             if waited > runner.timeout:
-                raise TimedOut(f"reading LLVM IR took over {runner.timeout:g} s; raise `--timeout`")
+                raise TimedOut(
+                    f"analyzing the IR took over {runner.timeout:g} s; raise `--timeout`"
+                )
 
     def _take(self, runner: Runner, is_long: bool) -> Worker:
         patience = time.monotonic() + _START_SECONDS
         with self._changed:
-            while not self._idle and len(self._calls) >= max(1, runner.jobs // _JOBS_PER_WORKER):
+            while not self._idle and len(self._calls) >= usual_count(runner.jobs):
                 if is_long and time.monotonic() > patience:
                     break  # Each busy worker holds a slot, so there are no more than jobs.
                 runner.check()

@@ -1,15 +1,18 @@
 """Work that runs side by side while editing saves time, and never changes an answer."""
 
-import threading
+import subprocess
 from dataclasses import replace
 
 import psutil
 import pytest
 
 from omp_lsp.engine import Engine
+from omp_lsp.engine.linking import links
+from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply import data
 from omp_lsp.model import Certainty, Control
 from omp_lsp.toolchain.frontend import Frontend
+from omp_lsp.toolchain.process import TimedOut
 from tests.engine.programs import LOOP, OPAQUE, kernel, on_device
 
 HEADER = on_device("int level;") + kernel("shared", LOOP)
@@ -43,19 +46,44 @@ def test_the_device_is_parsed_once_unless_a_kernel_comes_or_goes(
         assert report == engine.analyze(uncached).report
 
 
-def test_a_verdict_is_final_before_slow_data_checks_end(engine, snapshot, monkeypatch):
+@pytest.mark.parametrize("archs", [("sm_80",), ("sm_80", "sm_90")])
+def test_a_verdict_is_final_before_slow_data_checks_end(engine, snapshot, monkeypatch, archs):
     files = {"main.c": OPAQUE + SECOND, "other.c": on_device("void opaque(void) {}")}
-    seen, is_final, listing = [], threading.Event(), data._listing
+    request = snapshot(files, jobs=2)
+    request = replace(request, settings=replace(request.settings, arch=archs))
+    seen, gate, in_worker_long = [], request.root / "is-final", Run.in_worker_long
 
     def show(report):
-        seen.append(report.kernels[0].certainty)
-        if seen[-1] is not Certainty.PROVISIONAL:
-            is_final.set()
+        seen.append({kernel.certainty for kernel in report.kernels})
+        if not report.provisional:
+            gate.touch()
 
-    monkeypatch.setattr(data, "_listing", lambda *a: is_final.wait(60) and listing(*a))
-    report = engine.analyze(snapshot(files), Control(on_provisional=show)).report
-    assert seen == [Certainty.PROVISIONAL, report.kernels[0].certainty]
+    def slow(run, *call):
+        wait = ["timeout", "60", "sh", "-c", 'until [ -e "$0" ]; do sleep 0.1; done', gate]
+        in_worker_long(run, subprocess.check_call, wait)
+        return in_worker_long(run, *call)
+
+    monkeypatch.setattr(Run, "in_worker_long", slow)
+    report = engine.analyze(edited(request, files["main.c"]), Control(on_provisional=show)).report
+    assert seen == [{Certainty.PROVISIONAL}, {Certainty.COMPILED}]
     assert report.kernels[0].transfers
+
+
+@pytest.mark.parametrize(
+    ("module", "failing", "found"),
+    [(data, "_listing", "undefined-symbol"), (links, "outcome_of", "lost-result")],
+)
+def test_a_failure_of_the_link_or_the_data_checks_hides_nothing_of_the_other(
+    engine, snapshot, monkeypatch, module, failing, found
+):
+    def time_out(*_):
+        raise TimedOut("it took too long")
+
+    monkeypatch.setattr(module, failing, time_out)
+    lost = "int main() {\nint y[1];\n#pragma omp target map(to : y)\ny[0] = 1;\nreturn y[0]; }"
+    unlinked = "void nowhere(void);\n" + kernel("third", "nowhere();", construct="target parallel")
+    report = engine.analyze(snapshot(OPAQUE + SECOND + unlinked + lost)).report
+    assert {"toolchain", found} <= {each.code for each in report.findings}
 
 
 def test_only_an_editor_gives_the_data_checks_a_worker_of_their_own(snapshot):

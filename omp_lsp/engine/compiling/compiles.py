@@ -186,8 +186,9 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
             return plain
         # What the last text needed starts before we know that this one does.
         recent = run.shared.compiles.get(_slot(job))
-        last, passes = recent[0] if recent and shortcuts.overlap else None, None
-        if raw and last and _has_question(last.module):
+        last = recent[0] if recent and shortcuts.overlap else None
+        passes = None
+        if raw and last and _needs_passes(last.module):
             traced = _may_convert(last.module)
             passes = beside.submit(frontend.optimize, run.tools, job.plan, raw, raw.name, traced)
         module = run.read_ir(job.plan, bitcode.read_module, raw, True) if raw else Module({})
@@ -213,8 +214,8 @@ def _may_convert(module: Module) -> bool:
     return any(kernel.starts_generic for kernel in module.kernels)
 
 
-def _has_question(module: Module) -> bool:
-    """Whether it has something that only the file's passes can decide."""
+def _needs_passes(module: Module) -> bool:
+    """Whether a kernel, a variable or a query waits for the file's passes to decide it."""
     return _may_convert(module) or any(map(has_variable_or_query, module.functions.values()))
 
 

@@ -59,7 +59,8 @@ def linker_identity(plan: Plan) -> object:
 def linked_bitcode(run: Run, request: Link, inputs: Iterable[bytes]) -> bytes:
     def perform() -> bytes:
         with run.shared.processes.scratch() as folder:
-            return _joined(run, request, inputs, folder)(False)[0].read_bytes()
+            output, _ = _join(run, request, inputs, folder)(traced=False)
+            return output.read_bytes()
 
     return run.tools.cache.remember(request.key, perform)
 
@@ -71,22 +72,22 @@ def outcome_of(run: Run, request: Link, inputs: Iterable[bytes]) -> Outcome:
     solution = Solution(world)
     traced = any(solution.verdict(kernel).mode is Mode.SPMDIZED for kernel in generic)
     with run.shared.processes.scratch() as folder:
-        passes = _joined(run, request, inputs, folder)
-        output, record = passes(traced)
+        run_passes = _join(run, request, inputs, folder)
+        output, record = run_passes(traced=traced)
         queries = any(map(has_mode_query, request.modules))
         entries = run.read_ir(request.plan, bitcode.read_entries, output, queries)
         remarks = run.in_worker(bitcode.read_remarks, record, with_folders=True)
         names = {kernel.function.symbol for kernel in generic}
         converted = [s for s, e in entries.items() if s in names and e.mode is Mode.SPMDIZED]
         if converted and not traced:
-            passes(True)
+            run_passes(traced=True)
         run.tools.cache.put(request.key, output.read_bytes())
         return Outcome(entries, remarks, find_hazards(run, trace.read_trace(output), converted))
 
 
-def _joined(
+def _join(
     run: Run, request: Link, inputs: Iterable[bytes], folder: Path
-) -> Callable[[bool], tuple[Path, Path]]:
+) -> Callable[..., tuple[Path, Path]]:
     """Joins the inputs and the libraries. Gives what runs the passes on them, traced or not."""
     plan = request.plan
     if plan.runtime is None:

@@ -45,7 +45,7 @@ def analyze(run: Run, rules: Iterable[Rule] | None = None) -> Analysis:
 
     with ThreadPoolExecutor(2) as beside:
         linking = functools.cache(lambda: beside.submit(schedule.settle, run, pending))
-        if len(pending) < run.jobs:  # They leave a slot for what the first report needs.
+        if len(pending) < run.jobs:  # The links leave a slot for the first report.
             linking()
         if pending or agenda.late_facts:
             report_early(cached)

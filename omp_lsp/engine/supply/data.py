@@ -59,7 +59,7 @@ def program_data(run: Run, image: Image) -> ProgramData:
         two_sided = [
             n for n, part in enumerate(parts) if any(map(_DEVICE_ONLY.search, _code(run, part)))
         ]
-        return run.in_worker_apart(check_data, listings, two_sided)
+        return run.in_worker_long(check_data, listings, two_sided)
 
     report = run.tools.cache.remember(key("data checks", [part.key for part in parts]), check)
     has_other_builds = bool(report.needless) and any(_hides_code(run, part) for part in parts)
