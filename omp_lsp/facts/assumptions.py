@@ -114,7 +114,8 @@ def _locate(
         pairs = [pair for pair in pairs if marked[rank : rank + 1] == [pair[0].parameter]]
     for written, place in pairs:
         yield Stated(claim, function, span_of(written, place), written, place)
-    if pairs:
+    # Clang's own headers put assumptions on the device's math functions.
+    if pairs or (not texts and names.is_library(claim.symbol) and not function.place):
         return
     blocks = [each for each in texts if reaches_other_files(sources, each)]
     found = sources.declarations(function.name, unit)

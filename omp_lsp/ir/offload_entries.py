@@ -30,7 +30,10 @@ def moved(
     return tuple(map(move, entries))
 
 
-def as_module(entries: OffloadEntries) -> str:
+def as_bitcode(entries: OffloadEntries) -> bytes:
+    """For a worker to call. The module holds so little that older LLVMs read it too."""
+    from omp_lsp.ir.preload import assembled
+
     listed = ", ".join(f"!{number}" for number in range(len(entries)))
     nodes = "".join(f"!{number} = !{{{entry}}}\n" for number, entry in enumerate(entries))
-    return f"!omp_offload.info = !{{{listed}}}\n{nodes}"
+    return assembled(f"!omp_offload.info = !{{{listed}}}\n{nodes}")

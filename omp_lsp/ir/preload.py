@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 
 from omp_lsp.ir import module, remarks
 
-__all__ = ["as_text", "inlined", "layouts", "linked", "module", "promoted", "remarks"]
+__all__ = ["as_text", "assembled", "inlined", "layouts", "linked", "module", "promoted", "remarks"]
 
 _HOST_TEST = re.compile(r'( = )call [\w ]*i32 @"?(?:_Z\w*\d)?omp_is_initial_device[^(\n]*\(\).*')
 _UNOPTIMIZED = re.compile(r"(\nattributes #.*) optnone")
@@ -45,6 +45,11 @@ def as_text(bitcode: bytes, simplify: bool) -> str:
 
 def _asks_for_the_host(text: str) -> bool:
     return "omp_is_initial_device" in text and _HOST_TEST.search(text) is not None
+
+
+def assembled(text: str) -> bytes:
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
+        return bytes(parsed.as_bitcode())
 
 
 def linked(texts: Sequence[str]) -> str:

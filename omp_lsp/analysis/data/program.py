@@ -28,7 +28,7 @@ _LAUNCHES_TRIED = 2
 _SHARE_OF_ONE_FUNCTION = 2
 _MODULES_KEPT = 32
 _decoded: dict[bytes, HostModule] = {}
-"""Some of the last program's files. The next one, or its next edit, mostly has them too."""
+"""The files of the last program, if it was small. The next one mostly shares them."""
 
 
 def check_program(listings: Sequence[HostListing], two_sided: Collection[int] = ()) -> DataReport:
@@ -39,7 +39,8 @@ def check_program(listings: Sequence[HostListing], two_sided: Collection[int] = 
         for each in listings
     ]
     _decoded.clear()
-    _decoded.update(zip((each.packed for each in listings[:_MODULES_KEPT]), modules, strict=False))
+    if len(modules) <= _MODULES_KEPT:
+        _decoded.update(zip((each.packed for each in listings), modules, strict=True))
     limit = MOST_INSTRUCTIONS + MORE_FOR_EACH_LINE * sum(each.line_count for each in modules)
     # A trace is one large graph that only grows, so looking for garbage in it is wasted.
     gc.disable()

@@ -10,8 +10,7 @@ from omp_lsp.engine.run import Run
 from omp_lsp.ir import offload_entries
 from omp_lsp.ir.offload_entries import OffloadEntries
 from omp_lsp.source.editing.line_map import LineMap
-from omp_lsp.toolchain.cache import key
-from omp_lsp.toolchain.frontend import Frontend, generate
+from omp_lsp.toolchain.frontend import Frontend
 
 
 def parse_side_by_side(
@@ -36,11 +35,7 @@ def parse_side_by_side(
 
 
 def _parse_device(run: Run, fork: Frontend, entries: OffloadEntries, flags: Sequence[str]) -> Path:
-    text, host = fork.folder / "entries.ll", fork.folder / "entries.bc"
-
-    def assemble() -> bytes:
-        text.write_text(offload_entries.as_module(entries))
-        return generate(run.tools, fork.plan, text, "-emit-llvm-bc", host).read_bytes()
-
-    host.write_bytes(run.tools.cache.remember(key("entries", fork.plan.key, entries), assemble))
+    (host := fork.folder / "entries.bc").write_bytes(
+        run.in_worker(offload_entries.as_bitcode, entries)
+    )
     return fork.device(host, flags)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from omp_lsp.analysis.prover import Answer, Claim, prove
 from omp_lsp.analysis.world import Node
@@ -45,7 +46,9 @@ class ComponentStore(FactStore):
     @supplies(KERNELS)
     def _kernels(self, run: Run) -> tuple[AnalyzedKernel, ...]:
         passes, code = file_passes(run, self.component), self.get(run, CODE)
-        launches = find_launches(run, self.component.members, code.sources)
+        find = partial(find_launches, run, self.component.members, code.sources)
+        folders = run.snapshot.root, run.snapshot.paths
+        launches = self.component.remember("launches", folders, find)
         loops = self.get(run, LOOPS)
         return tuple(analyze_kernels(passes, code, loops, self.program, self.link, launches))
 
