@@ -3,6 +3,7 @@
 python -m tests.benchmarks [heavy] [edit] [check] [trees] [findings] [data] [memory] [fixpoint]
 """
 
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -27,9 +28,14 @@ def ratio(what, top, bottom, limit, unit="s"):
 
 def heavy(work):
     folder = shapes.behind_a_library(work / "heavy")
-    compile_ = measure.median_time(lambda: measure.compile_one(folder / "main.cpp"), 3)
+    compiles = []
+
+    def compile_once():
+        compiles.append(measure.timed(lambda: measure.compile_one(folder / "main.cpp")))
+
     with measure.server(folder, work / "cache-heavy") as client:
-        first, final = measure.edits(client, shapes.heavy_source, 10)
+        first, final = measure.edits(client, shapes.heavy_source, between=compile_once)
+    compile_ = statistics.median(compiles)
     on_disk = sum(path.stat().st_size for path in work.glob("cache-heavy/preambles/*"))
     yield ratio(
         "Behind a heavy header, an edit to its diagnostics / compiling the file",

@@ -73,16 +73,21 @@ def _edit(client, name, text, blocked):
     return seconds
 
 
-def edits(client, source=edited_source, count=EDITS):
-    """The medians of the times to new diagnostics, and to those that the link has confirmed."""
+def edits(client, source=edited_source, between=None):
+    """The medians of the times to new diagnostics, and to those that the link has confirmed.
+
+    `between` runs after each second edit, so that a change in the machine's pace reaches both.
+    """
     client.open("main.cpp", language="cpp")
     client.settle()
     first, final = [], []
-    for edit in range(1, count + 1):
+    for edit in range(1, EDITS + 1):
         start = time.perf_counter()
         first.append(_edit(client, "main.cpp", source(edit), blocked=edit % 2 == 1))
         client.settle()
         final.append(time.perf_counter() - start)
+        if between and edit % 2 == 0:
+            between()
     # The two kinds of edit cost differently, and the figure is that of the dearer.
     return tuple(
         max(statistics.median(t[0::2]), statistics.median(t[1::2])) for t in (first, final)
