@@ -35,7 +35,6 @@ def parse_side_by_side(
 
 
 def _parse_device(run: Run, fork: Frontend, entries: OffloadEntries, flags: Sequence[str]) -> Path:
-    (host := fork.folder / "entries.bc").write_bytes(
-        run.in_worker(offload_entries.as_bitcode, entries)
-    )
+    host = fork.folder / "entries.bc"
+    host.write_bytes(run.in_worker(offload_entries.as_bitcode, entries))
     return fork.device(host, flags)

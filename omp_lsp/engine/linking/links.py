@@ -66,7 +66,7 @@ def linked_bitcode(run: Run, request: Link, inputs: Iterable[bytes]) -> bytes:
 
 
 def outcome_of(run: Run, request: Link, inputs: Iterable[bytes]) -> Outcome:
-    """A trace makes the passes a quarter slower, so it is taken where we expect a conversion."""
+    """A trace slows the passes, so it is taken only where we expect a conversion."""
     world = World(request.modules, linked=True)
     generic = [kernel for kernel in world.kernels if kernel.function.starts_generic]
     solution = Solution(world)
