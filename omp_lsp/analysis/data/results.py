@@ -159,6 +159,18 @@ class LaunchReport:
     kernel: str
     items: tuple[LaunchItem, ...]
     unfollowed: tuple[str, ...]
+    """Why its mappings were not followed in full. Empty only if they were."""
+    untried: tuple[str, ...] = ()
+    """Why it was not searched for races in full. Empty only if it was."""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckCrash:
+    """A fault of our own, which cost the checks of one function and of what only it calls."""
+
+    function: str
+    error: str
+    traceback: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,3 +182,4 @@ class DataReport:
     too_long: tuple[str, ...] = ()
     """The functions whose execution passed the limit of instructions."""
     has_unified_memory: bool = False
+    crashes: tuple[CheckCrash, ...] = ()
