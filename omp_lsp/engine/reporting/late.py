@@ -11,6 +11,7 @@ from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.facts.data import DATA, ProgramData
 from omp_lsp.model import Direction, Finding, Kernel, MappedVariable, Report, Span, Transfers
+from omp_lsp.model.wording import listed
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.source.editing.line_map import LineMap
 
@@ -29,6 +30,17 @@ def with_transfers(
         if (found := transfers.get((kernel.program, kernel.arch, kernel.symbol)))
         else kernel
         for kernel in kernels
+    )
+
+
+def data_notes(programs: Sequence[ProgramStore]) -> tuple[str, ...]:
+    checked = (cast(ProgramData, each.known[DATA]) for each in programs if DATA in each.known)
+    functions = [f"`{name}`" for data in checked for name in data.report.too_long]
+    if not functions:
+        return ()
+    return (
+        f"The data checks gave up on {listed(functions, 3, 'more functions')} at their limit of "
+        "instructions, so mistakes in mappings may go unreported.",
     )
 
 

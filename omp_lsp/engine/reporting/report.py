@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from omp_lsp.engine.compiling.images import Failure, Image
 from omp_lsp.engine.reporting.analysis import Analysis
-from omp_lsp.engine.reporting.late import with_transfers
+from omp_lsp.engine.reporting.late import data_notes, with_transfers
 from omp_lsp.engine.reporting.merge import merge_assumptions, merge_diagnoses, merge_functions
 from omp_lsp.engine.reporting.relocation import in_users_code
 from omp_lsp.engine.reporting.selection import Agenda, is_selected
@@ -104,10 +104,11 @@ def assemble(
         for kernel in chain.from_iterable(program.get(run, each(SETTLED_KERNELS)))
         if any(is_shown(site.span.path) for site in kernel.sites)
     )
+    of_rules = filter(None, (store.get(run, note) for note in agenda.notes))
     report = Report(
         with_transfers(sorted(kernels, key=_kernel_order), programs),
         tuple(sorted(dict.fromkeys((*failures, *findings)), key=_finding_order)),
-        (*project.notes, *notes, *filter(None, (store.get(run, note) for note in agenda.notes))),
+        (*project.notes, *notes, *data_notes(programs), *of_rules),
         bool(failures),
         provisional,
         merge_functions(every(FUNCTIONS)),

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from omp_lsp.analysis.data.results import DataConstruct, MapItem, Mistake
 from omp_lsp.facts.data_places import DATA_PLACES, variable_of
-from omp_lsp.facts.fact import Facts, Level, derived, each
+from omp_lsp.facts.fact import Facts
 from omp_lsp.model import Severity
-from omp_lsp.model.wording import listed
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.mapping_story import Story, stories
 from omp_lsp.rules.remedies.clauses import add_map, change_type
@@ -70,21 +69,4 @@ def _is_meant_as_result(story: Story) -> bool:
     return is_only_written(data, region_of(data, found.directive), fault.variable)
 
 
-def _note(facts: Facts) -> str:
-    programs = facts[_PROGRAMS]
-    functions = [f"`{name}`" for places in programs for name in places.report.too_long]
-    return (
-        f"The data checks gave up on {listed(functions, 3, 'more functions')} at their limit of "
-        "instructions, so mistakes in mappings may go unreported."
-    ) * bool(functions)
-
-
-_PROGRAMS = each(DATA_PLACES, Level.PROJECT)
-RULE = Rule(
-    "lost-result",
-    Severity.WARNING,
-    needs=(DATA_PLACES,),
-    check=check,
-    note=derived(_note, _PROGRAMS),
-    fix_order=34,
-)
+RULE = Rule("lost-result", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=34)
