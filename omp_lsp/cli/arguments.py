@@ -11,7 +11,7 @@ from omp_lsp.model.project import FORMATS, SORTS
 
 _COMPILING = ("check", "build", "tune", "doctor")
 _PATH_USAGE = "[OPTION...] [PATH...] [-- FLAG...]"
-_FLAGS = "Anything after `--` goes to the compiler, such as `-- -fno-offload-lto -DN=4`.\n"
+_FLAGS = "Anything after `--` goes to the compiler, such as `-- -foffload-lto -DN=4`.\n"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

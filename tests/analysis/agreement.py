@@ -47,7 +47,7 @@ def predictions(analysis):
 def compare(engine, seed, lto, build=real_build):
     with tempfile.TemporaryDirectory() as name:
         folder = write(Path(name).resolve(), program(seed))
-        flags = () if lto else ("-fno-offload-lto",)
+        flags = ("-foffload-lto" if lto else "-fno-offload-lto",)
         analysis = engine.analyze(Snapshot((folder,), folder, Settings("clang-19", flags=flags)))
         assert not analysis.report.failed, analysis.failures
         real = build(folder, lto).verdicts

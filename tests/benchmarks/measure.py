@@ -52,7 +52,9 @@ def compile_one(source):
 
 
 def check(folder, cache, *arguments):
-    """What it prints."""
+    """What it prints. Device LTO is on, as in `build`, unless the arguments hold flags."""
+    if "--" not in arguments:
+        arguments = (*arguments, "--", "-foffload-lto")
     command = [*OMP_LSP, "check", "--compiler", "clang-19", "--arch", "sm_80", *arguments]
     env = {**os.environ, "OMP_LSP_CACHE_DIR": str(cache)}
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, check=False)
@@ -60,8 +62,8 @@ def check(folder, cache, *arguments):
     return done.stdout
 
 
-def server(folder, cache, *flags):
-    return Client(folder, {**OPTIONS, "flags": flags}, env={"OMP_LSP_CACHE_DIR": str(cache)})
+def server(folder, cache, lto="-foffload-lto"):
+    return Client(folder, {**OPTIONS, "flags": [lto]}, env={"OMP_LSP_CACHE_DIR": str(cache)})
 
 
 def _edit(client, name, text, blocked):

@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 
 from omp_lsp.model import Severity
-from tests.engine.programs import NO_LTO, covered
+from tests.engine.programs import NO_LTO, WITH_LTO, covered
 from tests.support.real_build import link_flags, offload_command, run
 
-LTO, APART, AMD = ("sm_80", "-foffload-lto"), ("sm_80", NO_LTO), ("gfx90a", "-foffload-lto")
+LTO, APART, AMD = ("sm_80", WITH_LTO), ("sm_80", NO_LTO), ("gfx90a", WITH_LTO)
 
 
 def main(statements, head=""):

@@ -2,6 +2,7 @@ import pytest
 
 from omp_lsp.engine import Engine
 from omp_lsp.model import Settings, Snapshot
+from tests.engine.programs import WITH_LTO
 from tests.support.tools import need, write
 
 
@@ -13,9 +14,13 @@ def engine():
 
 @pytest.fixture
 def snapshot(tmp_path):
-    """Writes the files, or one `main.c`, and names their folder."""
+    """Writes the files, or one `main.c`, and names their folder.
 
-    def make(files, *flags, compiler="clang-19", arch="sm_80", **settings):
+    Device LTO is on unless the flags turn it off. With `lto=()` the compiler's default holds.
+    """
+
+    def make(files, *flags, compiler="clang-19", arch="sm_80", lto=(WITH_LTO,), **settings):
+        flags = (*lto, *flags)
         files = {"main.c": files} if isinstance(files, str) else files
         folder = write(tmp_path.resolve(), files)
         return Snapshot((folder,), folder, Settings(need(compiler), (arch,), flags, **settings))

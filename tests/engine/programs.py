@@ -4,7 +4,7 @@ import re
 
 from tests.support.tools import write
 
-NO_LTO = "-fno-offload-lto"
+WITH_LTO, NO_LTO = "-foffload-lto", "-fno-offload-lto"
 LOOP = "#pragma omp parallel for\nfor (int i = 0; i < n; i++)\n  a[i] += 1;"
 OPAQUE = "void opaque(void);\n"
 SERIAL = "#pragma omp begin assumes no_openmp\nvoid serial(void);\n#pragma omp end assumes\n"

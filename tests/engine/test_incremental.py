@@ -10,7 +10,7 @@ from omp_lsp.engine.compiling import preambles
 from omp_lsp.engine.linking import links, schedule
 from omp_lsp.engine.supply import components
 from omp_lsp.model import Mode, Settings, Snapshot
-from tests.engine.programs import LOOP, NO_LTO, kernel, on_device, verdicts
+from tests.engine.programs import LOOP, NO_LTO, WITH_LTO, kernel, on_device, verdicts
 from tests.support.tools import need, write
 
 STEPS = 16
@@ -67,7 +67,8 @@ def test_random_edits(engine, tmp_path, monkeypatch):
         else:
             write(folder, {name: WRITERS[name](chance)})
             buffers.pop(folder / name, None)
-        settings = Settings(need("clang-19"), ("sm_80",), (f"-I{folder}/include", *flags), jobs=2)
+        flags = (f"-I{folder}/include", WITH_LTO, *flags)
+        settings = Settings(need("clang-19"), ("sm_80",), flags, jobs=2)
         request = Snapshot((folder,), folder, settings, dict(buffers), (folder / "main.cpp",))
         report = engine.analyze(request).report
         with Engine() as fresh:

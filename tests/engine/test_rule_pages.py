@@ -43,7 +43,8 @@ def test_an_example_gets_its_code_and_a_fix_does_not(engine, snapshot, code, hea
     flags = re.findall(r"With\s+`-- ([^`]+)`:", section(code, "Example")[0] + prose)[-1:]
     archs = re.findall(r"With\s+`--arch (\w+)`:", prose)
     select = (code, "idle-threads", "repeated-work")  # No page may teach either.
-    request = snapshot(source, *"".join(flags).split(), arch=(*archs, "sm_80")[0], select=select)
+    arch = (*archs, "sm_80")[0]
+    request = snapshot(source, *"".join(flags).split(), arch=arch, lto=(), select=select)
     report = engine.analyze(request).report
     codes = {finding.code for finding in report.findings}
     assert codes == ({code} if heading == "Example" else set())

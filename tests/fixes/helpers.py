@@ -79,8 +79,8 @@ class Workspace:
     ):
         self.engine, self.compiler, self.flags = engine, compiler, tuple(flags)
         self.folder = write(folder, files)
-        mode = () if lto else ("-fno-offload-lto",)
-        flags = (*mode, *runtime_flags(compiler), *flags)
+        mode = "-foffload-lto" if lto else "-fno-offload-lto"
+        flags = (mode, *runtime_flags(compiler), *flags)
         settings = Settings(compiler=need(compiler), arch=(arch,), flags=flags)
         self.snapshot = Snapshot((folder,), folder, settings)
         self.analyze()

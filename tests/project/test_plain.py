@@ -9,7 +9,7 @@ from tests.project.helpers import MAIN, kernel, load, members, only_unit
 from tests.support.tools import write
 
 
-def test_the_sources_form_one_program_at_o2_with_lto(root):
+def test_the_sources_form_one_program_at_o2(root):
     skipped = [".git/x.c", "b/CMakeFiles/x.c", "node_modules/x.c", "env/pyvenv.cfg", "env/x.c"]
     write(root, {"a.c": "", "src/b.cpp": "", "include/h.h": "", **dict.fromkeys(skipped, "")})
     (root / "loop").symlink_to(root)
@@ -17,7 +17,7 @@ def test_the_sources_form_one_program_at_o2_with_lto(root):
     assert members(project) == {"project": ["a.c", "new.c", "b.cpp"]}
     first, _, last = project.programs[0].units
     assert first.flags == ("-O2", f"-I{root}/include", "-O3")
-    assert (last.language, last.flags[-2], last.lto) == (Language.CXX, "-std=c++17", True)
+    assert (last.language, last.flags[-2], last.lto) == (Language.CXX, "-std=c++17", None)
     assert (last.archs, project.shown) == (("sm_80",), ())
     assert "`sm_80`" in project.notes[0]
 
@@ -111,4 +111,4 @@ def test_compile_flags_txt_gives_every_source_its_flags(root):
 
 def test_compile_flags_txt_for_an_editor_keeps_the_defaults(root):
     unit = only_unit(load(write(root, {"compile_flags.txt": "-xc++ -Wall", "a.c": ""})))
-    assert (unit.flags, unit.lto, unit.language) == (("-O2", "-Wall"), True, Language.CXX)
+    assert (unit.flags, unit.lto, unit.language) == (("-O2", "-Wall"), None, Language.CXX)

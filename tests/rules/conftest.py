@@ -41,7 +41,7 @@ def check(engine, tmp_path):
         files = {name: files} if isinstance(files, str) else files
         codes = (code,) if isinstance(code, str) else code
         folder = write(tmp_path.resolve(), files)
-        settings = Settings(need(compiler), (arch,), flags, select=codes)
+        settings = Settings(need(compiler), (arch,), ("-foffload-lto", *flags), select=codes)
         analysis = engine.analyze(Snapshot((folder,), folder, settings))
         assert not analysis.report.failed, analysis.failures
         unmatched = [mark for each in files for mark in marks(folder / each)]

@@ -102,6 +102,8 @@ class Planner:
         plan = self._plans[name]
         if isinstance(plan, UserError):
             raise plan
+        if unit.lto is None and not unit.has_database:
+            self.notes[_assumed_build(unit, plan)] = None
         return Job(unit, plan)
 
     def _plan(self, compiler: Compiler, unit: Unit, arch: str) -> Plan:
@@ -149,6 +151,18 @@ def _plan_name(compiler: Compiler, unit: Unit, arch: str) -> object:
 def _cause(error: UserError) -> str:
     """An error's message without the next step that it advises."""
     return error.message.partition(";")[0]
+
+
+def _assumed_build(unit: Unit, plan: Plan) -> str:
+    levels = [flag for flag in unit.flags if flag.startswith("-O")]
+    command = " ".join((plan.compiler.name, *levels[-1:]))
+    start = f"With no compile database, the build is assumed to be `{command}`"
+    if plan.lto:
+        return f"{start} with device LTO, its default for {plan.arch}."
+    return (
+        f"{start} without device LTO, its default for {plan.arch}; "
+        "add `-- -foffload-lto` if yours has it."
+    )
 
 
 def _notes(plan: Plan) -> Iterator[str]:

@@ -77,7 +77,7 @@ class LoadContext:
     def alone(self, path: str) -> Compile:
         """How a file compiles when nothing describes its build."""
         folder = os.path.dirname(path)
-        recipe = Recipe(("-O2", *self._includes(folder)), lto=True)
+        recipe = Recipe(("-O2", *self._includes(folder)))
         directory = next(filter(self.view.is_folder, ancestors(folder)))
         return Compile(path, directory, language_for(path, None) or Language.CXX, recipe)
 

@@ -46,8 +46,6 @@ def flags_file_groups(context: LoadContext, wanted: list[str], path: str, home: 
     # Most of these files are for an editor, and say nothing of how the code is built.
     if not any(flag.startswith("-O") for flag in recipe.flags):
         recipe = replace(recipe, flags=("-O2", *recipe.flags))
-    if recipe.lto is None and not recipe.offloads:
-        recipe = replace(recipe, lto=True)
     recipe = replace(recipe, language=recipe.language and recipe.language.removesuffix("-header"))
     covered = [folder] if any(within(each, folder) for each in wanted) else []
     sources = walk([*covered, *wanted], view).sources
