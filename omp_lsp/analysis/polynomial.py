@@ -1,6 +1,6 @@
 """Integers that never overflow, as polynomials over the values that we do not know.
 
-Only the data checks mark a symbol with its taint, its age and whether it is a size.
+Only the data checks mark a symbol with its taint, its age and its bounds as a size.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -28,7 +28,7 @@ def tick() -> int:
 class Symbol:
     """An unknown value. One that is a pure function of others keeps its operation and operands."""
 
-    __slots__ = ("born", "is_size", "operands", "operation", "serial", "taint")
+    __slots__ = ("born", "is_size", "least", "most", "operands", "operation", "serial", "taint")
 
     def __init__(
         self,
@@ -44,7 +44,10 @@ class Symbol:
         self.operation = operation
         self.operands = operands
         self.is_size = False
-        """It is a factor of a length or of a trip count, so that we take it to be at least 2."""
+        """It is a factor of a length or of a trip count, which we take to be at least `least`."""
+        self.least = _SMALLEST_SIZE
+        self.most: int | None = None
+        """Its greatest value, if the source shows one that holds on every path."""
 
     def __lt__(self, other: "Symbol") -> bool:
         return self.serial < other.serial
@@ -246,7 +249,7 @@ def note_size(number: Number) -> None:
 
 
 def at_most(left: Number, right: Number) -> bool:
-    """Whether `left <= right` for all sizes from 2 up, and whatever other symbols are."""
+    """Whether `left <= right` for all sizes from their least up, and whatever other symbols are."""
     difference = right - left
     if isinstance(difference, int):
         return difference >= 0
@@ -260,7 +263,7 @@ def less(left: Number, right: Number) -> bool:
 def _is_never_negative(number: Number) -> bool:
     if not all(symbol.is_size for symbol in symbols_in(number)):
         return False
-    shifted = substituted(number, lambda symbol: number_of(symbol) + _SMALLEST_SIZE)
+    shifted = substituted(number, lambda symbol: number_of(symbol) + symbol.least)
     return min(terms_of(shifted).values(), default=0) >= 0
 
 

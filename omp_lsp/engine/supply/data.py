@@ -28,9 +28,6 @@ _DEVICE_ONLY = re.compile(
     rb"\b(?:__NVPTX__|__AMDGCN__|__AMDGPU__|__CUDA_ARCH__|__SPIRV__|metadirective|device_type"
     rb"|declare\s+variant|omp_(?:pteam|cgroup|thread)_mem_alloc|groupprivate|address_space)\b"
 )
-_SAME_IN_ALL_BUILDS = re.compile(
-    rb"\s*(?:defined)?[\s(]*(?:__cplusplus|_OPENMP|\w+_H(?:PP)?_*)[\s)]*$"
-)
 
 
 class _ProgramFile(NamedTuple):
@@ -62,8 +59,7 @@ def program_data(run: Run, image: Image) -> ProgramData:
         return run.in_worker_long(check_data, listings, two_sided)
 
     report = run.tools.cache.remember(key("data checks", [part.key for part in parts]), check)
-    has_other_builds = bool(report.needless) and any(_hides_code(run, part) for part in parts)
-    return ProgramData(report, run.texts.sources(part.file for part in parts), has_other_builds)
+    return ProgramData(report, run.texts.sources(part.file for part in parts))
 
 
 def _host_part(run: Run, image: Image, like: Member, unit: Unit) -> _ProgramFile:
@@ -91,14 +87,3 @@ def _listing(run: Run, part: _ProgramFile) -> HostListing:
 
 def _code(run: Run, part: _ProgramFile) -> list[bytes]:
     return [lex(run.texts.text(path).data).code for path in part.file.files]
-
-
-def _hides_code(run: Run, part: _ProgramFile) -> bool:
-    for path in part.file.files:
-        lexed = lex(run.texts.text(path).data)
-        tests = (each for each in lexed.directives if each.keyword.startswith((b"if", b"elif")))
-        if not all(_SAME_IN_ALL_BUILDS.match(lexed.code, each.rest, each.end) for each in tests):
-            return True
-        if b"assert" in lexed.code and "NDEBUG" in part.job.plan.host:
-            return True
-    return False

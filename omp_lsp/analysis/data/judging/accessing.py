@@ -17,7 +17,7 @@ from omp_lsp.analysis.data.judging.footprints import (
     surely_overlaps,
 )
 from omp_lsp.analysis.data.judging.state import Damage, Flaw
-from omp_lsp.analysis.data.tracing.trace import DirectiveRun, LoopRun, TracedAccess
+from omp_lsp.analysis.data.tracing.trace import DirectiveRun, LoopRun, MapType, TracedAccess
 from omp_lsp.analysis.data.values.pointers import Buffer
 from omp_lsp.ir.listing.instructions import Scalar
 
@@ -83,7 +83,9 @@ def _is_hit(
 ) -> bool:
     read, scalar = touch.first_read, touch.access.scalar
     assert read
-    if scalar is Scalar.POINTER and flaw.damage is not Damage.UNSET:
+    # Clang 19 drops the map type of a table of pointers that is mapped through another pointer.
+    is_pointee = flaw.mapped is not None and flaw.mapped.entry.has(MapType.POINTER_AND_OBJECT)
+    if scalar is Scalar.POINTER and (flaw.damage is not Damage.UNSET or is_pointee):
         return False
     if launch and flaw.writer and flaw.writer.directive == launch.directive:
         # A kernel that is run again on the same input may only be timed.

@@ -3,7 +3,7 @@
 Each unknown gets a large number of its own, so two addresses agree only where they do for all.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from omp_lsp.analysis.data.tracing.arithmetic import EVALUATED
@@ -44,8 +44,9 @@ class _Unevaluable(Exception):
 class Sampler:
     """For the accesses of one shared loop."""
 
-    def __init__(self, team: Team, loop: LoopRun) -> None:
-        self._team, self._loop = team, loop
+    def __init__(self, team: Team, loop: LoopRun, bounds: Mapping[Symbol, int] | None) -> None:
+        """With `bounds`, an unknown that the source limits gets its greatest value."""
+        self._team, self._loop, self._bounds = team, loop, bounds
         self._definitions: dict[Symbol, Number] = {}
         self._counters: dict[Symbol, int] = {}
         self._divisors: set[int] = set()
@@ -163,6 +164,10 @@ class Sampler:
             return self._counters[symbol]
         if symbol in self._definitions:
             return self._value(self._definitions[symbol])
+        if self._bounds is not None and symbol.born < self._team.start:
+            most = self._bounds.get(symbol, symbol.most)
+            if most is not None:
+                return most
         if symbol.operation:
             left, right = map(self._value, symbol.operands)
             if symbol.operation == "div" and not right:

@@ -34,6 +34,10 @@ def enter(board: Board, offload: DirectiveRun) -> None:
     for buffer, uses in _followed(board, offload):
         for extent, group in _by_presence(board, buffer, uses):
             _enter_range(board, buffer, extent, group)
+    for buffer, old, _ in _held_by_empty_sections(board, offload):
+        if old.least < FOR_EVER:
+            new = replace(old, least=old.least + 1 if old.least else 0, most=old.most + 1)
+            board[buffer] = board[buffer].with_presence(old, new)
     for entry in offload.entries:
         if entry.has(_ATTACHES) and entry.base:
             _attach(board, entry)
@@ -44,6 +48,8 @@ def leave(board: Board, offload: DirectiveRun) -> None:
         for extent, group in _by_presence(board, buffer, uses):
             if presence := _at(board, buffer, extent):
                 _leave_range(board, buffer, presence, group)
+    for buffer, presence, use in _held_by_empty_sections(board, offload):
+        _leave_range(board, buffer, presence, [use])
 
 
 def update(board: Board, offload: DirectiveRun) -> None:
@@ -84,6 +90,35 @@ def _followed(board: Board, offload: DirectiveRun) -> Iterator[tuple[Buffer, lis
         if board.is_known(buffer):
             yield buffer, uses
         board.ledger.note_items(board.step, buffer, uses, board.is_known(buffer))
+
+
+def _held_by_empty_sections(
+    board: Board, offload: DirectiveRun
+) -> Iterator[tuple[Buffer, Presence, ItemUse]]:
+    """A section of length 0 maps nothing, but counts for the range that holds its start."""
+    if offload.construct is DataConstruct.TARGET:
+        # It raises the count and lowers it again, with no other directive between.
+        return
+    for entry in offload.entries:
+        if (
+            not entry.begin
+            or entry.size != 0
+            or entry.has(_MAPS_NOTHING | MapType.RETURN_PARAMETER)
+        ):
+            continue
+        buffer, start = entry.begin.buffer, entry.begin.offset
+        if not board.is_known(buffer) or not (
+            around := board[buffer].around(ByteSet(start, start + 1))
+        ):
+            continue
+        is_named_twice = any(other is buffer for other, _ in sections(offload))
+        if is_named_twice and offload.construct is DataConstruct.DATA:
+            continue
+        use_device(board, buffer, offload)
+        if len(around) > 1 or is_named_twice or not _lies_within(buffer, entry, around[0].extent):
+            board.lose(buffer)
+        else:
+            yield buffer, around[0], ItemUse(offload, entry)
 
 
 def _by_presence(

@@ -1,14 +1,15 @@
 """The races within one kernel. Each has a witness: two iterations or threads, and an address."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from omp_lsp.analysis.data.judging.faults import frames_of
 from omp_lsp.analysis.data.judging.instances import Instance, Sampler
 from omp_lsp.analysis.data.results import KernelRace, RaceKind
 from omp_lsp.analysis.data.tracing.trace import ATOMIC, LaunchStep, LoopRun, Team, TracedAccess
+from omp_lsp.analysis.data.values.bounds import upper_bounds
 from omp_lsp.analysis.data.values.pointers import Buffer, age_and_taint
-from omp_lsp.analysis.polynomial import born_at
+from omp_lsp.analysis.polynomial import Symbol, born_at
 
 Pair = tuple[TracedAccess, TracedAccess, bool]
 """A write, another access, and whether both have that address in every iteration."""
@@ -31,10 +32,16 @@ def races_in(step: LaunchStep) -> Iterator[KernelRace]:
         if buffer in told or not any(each.is_write for each in accesses):
             continue
         accesses = accesses[:_MOST_ACCESSES]
-        pairs = (
-            _across_iterations(team, loop, accesses) if loop else _in_every_thread(team, accesses)
-        )
-        if pair := next(pairs, None):
+        if loop:
+            pair = next(_across_iterations(team, loop, accesses, None), None)
+            # It must still be there once each size is as small as the source shows.
+            if pair and not any(
+                _across_iterations(team, loop, accesses, upper_bounds(step.conditions))
+            ):
+                pair = None
+        else:
+            pair = next(_in_every_thread(team, accesses), None)
+        if pair:
             told.add(buffer)
             yield _described(step, team, accesses, pair)
 
@@ -60,9 +67,9 @@ def _is_same_everywhere(team: Team, access: TracedAccess) -> bool:
 
 
 def _across_iterations(
-    team: Team, loop: LoopRun, accesses: Sequence[TracedAccess]
+    team: Team, loop: LoopRun, accesses: Sequence[TracedAccess], bounds: Mapping[Symbol, int] | None
 ) -> Iterator[Pair]:
-    instances = Sampler(team, loop).instances(accesses)
+    instances = Sampler(team, loop, bounds).instances(accesses)
     at: dict[tuple[int, ...], list[tuple[int, Instance]]] = defaultdict(list)
     for index, found in enumerate(instances):
         for instance in found:

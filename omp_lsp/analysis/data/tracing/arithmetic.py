@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Hashable, Sequence
 
 from omp_lsp.analysis.data.tracing.memory import Heap, any_value
+from omp_lsp.analysis.data.values.bounds import note_choice
 from omp_lsp.analysis.data.values.pointers import (
     Aggregate,
     BufferPointer,
@@ -221,6 +222,7 @@ class Calculator:
         chosen = self.opaque("select", values)
         for (symbol,) in chosen.terms:
             symbol.taint |= MAY_BE_ZERO if 0 in values[1:] else 0
+        note_choice(chosen, [(values[1], known | {test}), (values[2], known | {test.negated()})])
         return chosen
 
     def _member(self, instruction: HostInstruction, values: Sequence[Value]) -> Value:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from omp_lsp.analysis.data.tracing.machine import Machine, Route
 from omp_lsp.analysis.data.tracing.trace import Activation
+from omp_lsp.analysis.data.values.bounds import note_choice, note_required
 from omp_lsp.analysis.data.values.pointers import NEVER, Condition, Conditions, Value, is_zero
 from omp_lsp.analysis.polynomial import tick
 from omp_lsp.ir.listing.instructions import BlockLoop, HostInstruction
@@ -43,9 +44,13 @@ class LoopPass:
 def merge_edges(machine: Machine, edges: Sequence[Edge]) -> Edge:
     if len(edges) == 1:
         return edges[0]
+    conditions = [edge.route.conditions for edge in edges]
     route, taint = machine.join([edge.route for edge in edges])
-    columns = zip(*(edge.values for edge in edges), strict=True)
-    return Edge(route, tuple(machine.heap.merged(list(column), taint) for column in columns))
+    values = []
+    for column in zip(*(edge.values for edge in edges), strict=True):
+        values.append(machine.heap.merged(list(column), taint))
+        note_choice(values[-1], list(zip(column, conditions, strict=True)))
+    return Edge(route, tuple(values))
 
 
 def successors(
@@ -92,6 +97,8 @@ def _two_ways(
         edge = Edge(route.fork(), (), iteration.loop if iteration and is_loop_test else None)
         # Going on after a passed assertion, or to a further time step, is no condition of note.
         is_usual = dead[1 - side] and not dead[side]
+        if is_usual:
+            note_required(sides[side])
         is_usual |= bool(iteration and iteration.holds_directive and is_exit and not leaves[side])
         if not is_loop_test and not is_usual:
             edge.route.conditions |= {sides[side]}

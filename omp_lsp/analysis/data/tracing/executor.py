@@ -9,6 +9,7 @@ from omp_lsp.analysis.data.tracing.loops import LoopExecutor
 from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Route, Unhandled
 from omp_lsp.analysis.data.tracing.memory import any_value
 from omp_lsp.analysis.data.tracing.offloading import OffloadRuntime
+from omp_lsp.analysis.data.tracing.origins import PACKS_MEMBERS
 from omp_lsp.analysis.data.tracing.trace import Activation, Spot
 from omp_lsp.analysis.data.values.pointers import (
     Aggregate,
@@ -247,7 +248,10 @@ class Executor:
         if opcode == "fence":
             machine.synchronize()
             return 0
-        return machine.calculator.compute(instruction, values, route.conditions)
+        result = machine.calculator.compute(instruction, values, route.conditions)
+        if PACKS_MEMBERS.match(instruction.result):
+            machine.origins.note_packing(result, values)
+        return result
 
     @staticmethod
     def _allocate(activation: Activation, name: str, size: Number) -> BufferPointer:
@@ -273,8 +277,10 @@ class Executor:
                 result = machine.read(route, pointer, leaf, is_atomic)
             else:
                 result = Aggregate(machine.cells_in(route, pointer, size))
+            machine.origins.note_load(pointer, result)
         if instruction.opcode != "load":
             stored = values[1]
+            is_change = is_atomic or not machine.origins.is_put_back(pointer, stored)
             if instruction.opcode == "update":
                 machine.heap.escape(stored)
                 stored = any_value(leaves[0].scalar, FROM_THREAD)
@@ -283,7 +289,14 @@ class Executor:
                 stored = unknown(FROM_DATA)
             cell = Cell(size, leaf.scalar, stored) if leaf else None
             machine.record(
-                route, spot, pointer, size, is_write=True, cell=cell, is_atomic=is_atomic
+                route,
+                spot,
+                pointer,
+                size,
+                is_write=True,
+                is_certain=is_change,
+                cell=cell,
+                is_atomic=is_atomic,
             )
             if cell:
                 machine.write(route, pointer, cell)

@@ -120,7 +120,14 @@ def copy(
 ) -> None:
     machine.record(route, spot, source, size)
     cells = machine.cells_in(route, source, size)
-    machine.record(route, spot, target, size, is_write=True)
+    is_copied_back = machine.origins.is_copied_back(target, source)
+    machine.record(route, spot, target, size, is_write=True, is_certain=not is_copied_back)
+    if is_copied_back:
+        for offset, cell in cells.items():
+            member = target.moved(offset)
+            if not machine.origins.is_put_back(member, cell.value):
+                machine.record(route, spot, member, cell.size, is_write=True, cell=cell)
+    machine.origins.note_copy(target, source)
     machine.overwrite(route, target, size, cells)
 
 
@@ -184,9 +191,11 @@ def _sized_accesses(machine: Machine, context: CallContext) -> None:
     size = number(arguments[2]) * (number(arguments[1]) if is_file else 1)
     for argument in arguments[: 1 if is_file else 2]:
         pointer = machine.heap.pointer(argument)
-        machine.record(context.route, context.spot, pointer, size, is_write=name == "fread")
         if name == "fread":
-            machine.overwrite(context.route, pointer, size, {})
+            # At the end of its file it writes nothing.
+            touch(machine, context, pointer, size, may_write=True)
+        else:
+            machine.record(context.route, context.spot, pointer, size)
 
 
 def _any_result(machine: Machine, context: CallContext) -> Value:

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from omp_lsp.analysis.data.tracing.arithmetic import Calculator
 from omp_lsp.analysis.data.tracing.linker import Globals, SymbolTable
 from omp_lsp.analysis.data.tracing.memory import Heap, Memory, any_value, zero_words
+from omp_lsp.analysis.data.tracing.origins import Origins
 from omp_lsp.analysis.data.tracing.trace import (
     ATOMIC,
     HostStep,
@@ -78,6 +79,7 @@ class Machine:
         self.heap = Heap()
         self.globals = Globals(symbols, self.heap)
         self.calculator = Calculator(self.heap)
+        self.origins = Origins()
         self.steps = [TraceStep()]
         self.nest: Nest = ()
         self.visits: tuple[LoopVisit, ...] = ()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from omp_lsp.analysis.data.values.bounds import note_choice
 from omp_lsp.analysis.data.values.pointers import (
     Aggregate,
     Buffer,
@@ -221,6 +222,7 @@ class Heap:
             ]
             oldest = min(each.stored_at if each else 0 for each in pair)
             cells[offset] = cell._replace(value=self.merged(values, taint), stored_at=oldest)
+            note_choice(cells[offset].value, [(value, frozenset()) for value in values])
         both = zip(ours.changed, theirs.changed, strict=True)
         changed = tuple(a if a == b and is_alike else now for a, b in both)
         is_zeroed = is_alike and ours.is_zeroed and theirs.is_zeroed

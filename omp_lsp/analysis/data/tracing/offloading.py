@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from omp_lsp.analysis.data.results import DataConstruct
 from omp_lsp.analysis.data.tracing import library
 from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Unhandled
+from omp_lsp.analysis.data.tracing.origins import Origins
 from omp_lsp.analysis.data.tracing.regions import source_location
 from omp_lsp.analysis.data.tracing.trace import (
     DataStep,
@@ -15,6 +16,7 @@ from omp_lsp.analysis.data.tracing.trace import (
     MapEntry,
     MapType,
 )
+from omp_lsp.analysis.data.values.bounds import note_small_sizes
 from omp_lsp.analysis.data.values.pointers import BufferPointer, Cell, Storage, Value
 from omp_lsp.analysis.polynomial import HOST_DEVICE, Number, note_size, tick, unknown
 from omp_lsp.ir.listing.instructions import BY_VALUE_MARK, CAPTURE_MARK, Scalar
@@ -85,7 +87,7 @@ class OffloadRuntime:
         conditions = context.route.conditions
         with machine.at_once(context.route, step):
             result = 0 if self._tells_nothing_new(context) else machine.invoke(context, kernel)
-        context.route.conditions = conditions
+        context.route.conditions, machine.origins = conditions, Origins()
         machine.has_thread_limit_one, machine.heap.blind_write_at = False, tick()
         for access in step.accesses:
             access.pointer.buffer.is_offloaded = True
@@ -210,6 +212,8 @@ class OffloadRuntime:
             if entry.has(_UNFOLLOWED) or _STRIDED.search(entry.name):
                 machine.heap.escape(entry.begin)
                 machine.heap.escape(entry.base)
+        note_small_sizes(context.route.conditions)
+        machine.origins = Origins()
         device = self._device(context, context.arguments[1])
         return DirectiveRun(construct, directive, context.spot, device, tuple(entries))
 

@@ -1,0 +1,57 @@
+"""How large an unknown may be, where the source shows that. Any other counts as long."""
+
+from collections.abc import Sequence
+
+from omp_lsp.analysis.data.values.pointers import Condition, Conditions, Value
+from omp_lsp.analysis.polynomial import Formula, Symbol, linear_in, lone_symbol, symbols_in
+
+
+def upper_bounds(conditions: Conditions) -> dict[Symbol, int]:
+    """The greatest value of each unknown that a test such as `n == 1` or `n < 4` limits."""
+    bounds: dict[Symbol, int] = {}
+    for symbol, most in filter(None, map(_upper_bound, conditions)):
+        bounds[symbol] = min(most, bounds.get(symbol, most))
+    return bounds
+
+
+def note_small_sizes(conditions: Conditions) -> None:
+    """Stops taking a size to be at least 2, on every path, if these tests show that it is not."""
+    for symbol, most in upper_bounds(conditions).items():
+        symbol.least = min(symbol.least, max(most, 0))
+
+
+def note_required(condition: Condition) -> None:
+    """Bounds an unknown by a test without which the program does not go on."""
+    for symbol, most in upper_bounds(frozenset([condition])).items():
+        symbol.most = most
+        symbol.least = min(symbol.least, max(most, 0))
+
+
+def note_choice(chosen: Value, options: Sequence[tuple[Value, Conditions]]) -> None:
+    """Bounds a new unknown that is one of several values, each under its own conditions."""
+    symbol = lone_symbol(chosen) if isinstance(chosen, Formula) else None
+    if symbol is None or any(value == chosen for value, _ in options):
+        return
+    bounds = [_greatest(value, conditions) for value, conditions in options]
+    if None not in bounds:
+        symbol.most = max(bound for bound in bounds if bound is not None)
+    if 1 in bounds:
+        symbol.least = 1
+
+
+def _greatest(value: Value, conditions: Conditions) -> int | None:
+    if isinstance(value, int):
+        return value
+    symbol = lone_symbol(value) if isinstance(value, Formula) else None
+    return upper_bounds(conditions).get(symbol, symbol.most) if symbol else None
+
+
+def _upper_bound(condition: Condition) -> tuple[Symbol, int] | None:
+    # `n > 4` and `n <= 4` are one test of `n - 4`, and only the latter and `n == 4` limit `n`.
+    if condition.holds != condition.is_zero_test:
+        return None
+    symbol = next(symbols_in(condition.number))
+    slope, rest = linear_in(condition.number, symbol) or (0, 0)
+    if isinstance(slope, int) and isinstance(rest, int) and slope > 0:
+        return symbol, -rest // slope
+    return None
