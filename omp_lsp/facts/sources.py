@@ -9,6 +9,7 @@ from pathlib import Path
 from omp_lsp.ir import names
 from omp_lsp.ir.summary import Frame, Function
 from omp_lsp.model import Language, Span, Spelling
+from omp_lsp.model.warning import ClangWarning
 from omp_lsp.source.lexing import tokens
 from omp_lsp.source.lexing.lexer import is_system_header
 from omp_lsp.source.lexing.renumbering import NumberedLines, stretches_of
@@ -26,10 +27,17 @@ class SourceFile:
     """The source and the user's headers that it includes."""
     honoured: frozenset[Spelling] = frozenset()
     """The spellings of an assumption that its compiler honours in its language."""
-    ignored_attributes: frozenset[Span] = frozenset()
-    """Where the compiler warned of an assumption."""
+    warnings: frozenset[ClangWarning] = frozenset()
+    """Those of the host's and the device's compile that concern OpenMP or a pragma."""
     device_flags: frozenset[str] = frozenset()
     """Those that start with `-fopenmp-assume`, as the driver hands them to the device's compile."""
+    warns_of_exceptions: bool = True
+    """False if its flags silence the warning on a `throw` in device code."""
+
+    @property
+    def ignored_attributes(self) -> frozenset[Span]:
+        """The places where the compiler warned of an assumption."""
+        return frozenset(warning.span for warning in self.warnings if "assume" in warning.text)
 
 
 class Sources:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from omp_lsp.model import Span
+from omp_lsp.model.warning import ClangWarning
 from omp_lsp.toolchain import backend, errors, trace
 from omp_lsp.toolchain.plan import LINK_BUILTIN, Plan, without
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
+from omp_lsp.toolchain.warnings import read_warnings
 
 _REMARKS = ("-Rpass=openmp-opt", "-Rpass-missed=openmp-opt", "-Rpass-analysis=openmp-opt")
 _FOR_DATA_CHECKS = ("-Rpass=openmp-opt", "-disable-lifetime-markers")
@@ -43,7 +44,7 @@ class Frontend:
     folder: Path
     has_database: bool = False
     dependencies: dict[str, None] = field(default_factory=dict)
-    ignored_attributes: set[Span] = field(default_factory=set)
+    warnings: set[ClangWarning] = field(default_factory=set)
     renamed: dict[str, str] = field(default_factory=dict)
     """The real name of a source that had to be compiled under another."""
 
@@ -89,7 +90,7 @@ class Frontend:
 
     def adopt(self, fork: "Frontend") -> None:
         self.dependencies.update(fork.dependencies)
-        self.ignored_attributes |= fork.ignored_attributes
+        self.warnings |= fork.warnings
 
     def _parse(self, name: str, words: list[str], output: Path) -> None:
         rule = self.folder / f"{name}.d"
@@ -123,8 +124,7 @@ class Frontend:
             if isinstance(error, errors.CompileError):
                 error.dependencies = tuple(self.dependencies)
             raise error
-        warned = errors.places(text, self.plan.directory, "warning", "assume")
-        self.ignored_attributes.update(span for span, _ in warned)
+        self.warnings.update(read_warnings(text, self.plan.directory))
 
     def _without_semicolon(self, path: str, number: int) -> str:
         """`-remap-file` splits at the first semicolon, and knows a file by its inode."""

@@ -17,6 +17,7 @@ from omp_lsp.toolchain.device_libraries import LINK_BUILTIN
 from omp_lsp.toolchain.driver import values
 from omp_lsp.toolchain.gpu import Vendor
 from omp_lsp.toolchain.tools import Tools
+from omp_lsp.toolchain.warnings import with_warnings
 
 __all__ = ["LINK_BUILTIN", "RELATIVE_MARK", "Plan", "make_plan", "surroundings", "without"]
 
@@ -165,7 +166,7 @@ def make_plan(tools: Tools, compiler: Compiler, unit: Unit, arch: str) -> Plan:
     toolkit = cuda.Toolkit()
     if gpu.vendor_of(arch) is Vendor.NVIDIA:
         toolkit = cuda.choose(tools, compiler, arch, unit.flags, unit.directory)
-    flags = ["-fopenmp", f"--offload-arch={arch}", *unit.flags, *_OUR_FLAGS]
+    flags = ["-fopenmp", f"--offload-arch={arch}", *with_warnings(unit.flags), *_OUR_FLAGS]
     borrowed = None if gpu.omp_header(compiler) else gpu.borrowed_omp_header()
     if borrowed:
         flags += ["-idirafter", str(_folder_with_only(tools, borrowed))]

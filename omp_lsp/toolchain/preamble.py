@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from omp_lsp.model import Span
-from omp_lsp.toolchain import errors
+from omp_lsp.model.warning import ClangWarning
 from omp_lsp.toolchain.frontend import dependency_flags, read_dependencies
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.tools import Tools
+from omp_lsp.toolchain.warnings import read_warnings
 
 SIZE_LIMIT = 2 << 30
 """Of all precompiled headers in one cache, in bytes."""
@@ -21,7 +21,7 @@ _BLOCK = re.compile(rb"(begin|end)\s+(declare\s+\w+|assumes)\b.*|(declare\s+targ
 class Precompiled(NamedTuple):
     works: bool
     dependencies: Sequence[str]
-    ignored_attributes: frozenset[Span]
+    warnings: frozenset[ClangWarning]
 
 
 def precompile(
@@ -48,8 +48,7 @@ def precompile(
         ]
         done = tools.runner.run(command, plan.directory)
         read = [p for p in read_dependencies(folder / "rule", plan.directory) if p != str(header)]
-    warned = errors.places(done.output, plan.directory, "warning", "assume")
-    return Precompiled(not done.status, read, frozenset(span for span, _ in warned))
+    return Precompiled(not done.status, read, frozenset(read_warnings(done.output, plan.directory)))
 
 
 def leaves_no_state(tools: Tools, plan: Plan, side: Sequence[str], header: Path) -> bool:

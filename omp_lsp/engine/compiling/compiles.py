@@ -1,7 +1,7 @@
 """Each unit's IR and its summary: from memory, from the cache, or from the compiler."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,6 +17,7 @@ from omp_lsp.engine.run import Run
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.summary import Entry, Module, Remark
 from omp_lsp.model import Mode, Span, UserError
+from omp_lsp.model.warning import ClangWarning
 from omp_lsp.toolchain import frontend, trace
 from omp_lsp.toolchain.cache import Memo, digest, key
 from omp_lsp.toolchain.errors import CompileError
@@ -48,7 +49,7 @@ class Compiled:
     """The source, then the user's headers."""
     module: Module
     """The front end's IR."""
-    ignored_attributes: frozenset[Span] = frozenset()
+    warnings: frozenset[ClangWarning] = frozenset()
     has_device_code: bool = True
 
 
@@ -196,8 +197,11 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
             return _compile_without(run, job, used)
         if used and (doubted := parsing.unconfirmed(run, job, used, module)):
             plain = _compile(run, job, Shortcuts())
-            for name in doubted:
-                cache.put(name, True)
+            if _places(plain[0].warnings) <= _places(compile_.warnings):
+                for name in doubted:
+                    cache.put(name, True)
+            else:
+                run.shared.unfit_preambles.put(job, used.key)
             return plain
         if used:
             cache.remember(key(used.key, "compiled", str(job.unit.source)), lambda: True)
@@ -208,6 +212,10 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
         if passes and not passes.exception() and (traced or not _may_convert(module)):
             _keep_optimized(run, job, compiled, *passes.result())
     return compiled, data
+
+
+def _places(warnings: Iterable[ClangWarning]) -> set[Span]:
+    return {warning.span for warning in warnings}
 
 
 def _may_convert(module: Module) -> bool:
@@ -242,9 +250,9 @@ def _store(
     steady = run.files.held_still(inputs.files)
     if not steady:
         name = key(name, digest(data))
-    ignored = frozenset(compile_.ignored_attributes)
+    warnings = frozenset(compile_.warnings)
     source_digest = run.files.digest(str(job.unit.source))
-    compiled = Compiled(name, source_digest, inputs, files, module, ignored, raw is not None)
+    compiled = Compiled(name, source_digest, inputs, files, module, warnings, raw is not None)
     cache = run.tools.cache
     cache.put(key(name, "raw"), data)
     cache.put(key(name, "host bitcode"), (compile_.folder / "host.bc").read_bytes())

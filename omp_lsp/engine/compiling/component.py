@@ -17,6 +17,7 @@ from omp_lsp.facts.sources import SourceFile
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Construct, Function, Linkage, Module
 from omp_lsp.toolchain.cache import Memo
+from omp_lsp.toolchain.warnings import warns_of_exceptions
 
 T = TypeVar("T")
 _KEPT = 3
@@ -33,7 +34,13 @@ class Member:
         source = self.job.unit.source
         flags = frozenset(word for word in plan.device if word.startswith("-fopenmp-assume"))
         return SourceFile(
-            source, plan.language, compiled.files, honoured, compiled.ignored_attributes, flags
+            source,
+            plan.language,
+            compiled.files,
+            honoured,
+            compiled.warnings,
+            flags,
+            warns_of_exceptions(plan.device),
         )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from omp_lsp.engine.compiling import preambles, prologues
+from omp_lsp.engine.compiling.inputs import is_system
 from omp_lsp.engine.compiling.overlap import parse_side_by_side
 from omp_lsp.engine.compiling.preambles import Preamble
 from omp_lsp.engine.compiling.prologues import Prologue
@@ -23,6 +24,9 @@ _FEW = 4
 """Up to so many compiles of edited text each prepare for the edits that will follow."""
 _MOST_PREAMBLES = 12
 """That one run builds for files to share."""
+_THROWS = ("__cxa_throw", "llvm.trap")
+"""What a `throw` becomes on the device: a call with clang 16, and later a trap."""
+_TRY = re.compile(rb"\btry\s*\{")
 _REGION = re.compile(rb"\.(__omp_offloading_[\w$.]+?)\.region_id")
 
 
@@ -80,12 +84,18 @@ def hides_nothing(compile_: Frontend, module: Module) -> bool:
 def unconfirmed(run: Run, job: Job, used: Preamble, module: Module) -> list[str]:
     """The cache keys of the headers' functions for which only a plain compile can vouch.
 
-    Clang puts off its errors on what a GPU lacks until a kernel calls the function, and a
-    precompiled header forgets them. The IR shows where there might have been one.
+    Clang puts off its errors and warnings on what a GPU lacks until a kernel calls the function,
+    and a precompiled header forgets them. The IR shows where there might have been one, but for
+    a `try`, which leaves no trace there.
     """
+    files = {function.place.file for function in module.functions.values() if function.place}
+    own = (file for file in files if not is_system(run, job.plan, file))
+    trying = {file for file in own if _TRY.search(run.files.read(file) or b"")}
     risky = {each.function for each in module.demands.constructs}
     for function in module.functions.values():
-        risky.update([function.symbol] * any(c.callee == "__cxa_throw" for c in function.calls))
+        throws = any(call.callee in _THROWS for call in function.calls)
+        if throws or (function.place and function.place.file in trying):
+            risky.add(function.symbol)
     places = {symbol: module.functions[symbol].place for symbol in risky & module.functions.keys()}
     inside = (s for s, place in places.items() if not place or place.file != str(job.unit.source))
     names = (key(used.key, "compiles plainly", symbol) for symbol in inside)
@@ -101,7 +111,7 @@ def parse(run: Run, job: Job, compile_: Frontend, shortcuts: Shortcuts) -> Path 
 
     if shortcuts.preamble:
         compile_.dependencies.update(dict.fromkeys(shortcuts.preamble.inputs.files))
-        compile_.ignored_attributes |= shortcuts.preamble.ignored_attributes
+        compile_.warnings |= shortcuts.preamble.warnings
     if shortcuts.overlap and job.unit.offloads:
         return parse_side_by_side(run, job, compile_, flags("host"), flags("device"))
     host = compile_.host(flags("host"))

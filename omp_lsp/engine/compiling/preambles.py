@@ -13,7 +13,8 @@ from omp_lsp.engine.compiling.inputs import Inputs, fingerprint, read_inputs
 from omp_lsp.engine.compiling.prologues import Prologue
 from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
-from omp_lsp.model import Cancelled, Control, Span, UserError
+from omp_lsp.model import Cancelled, Control, UserError
+from omp_lsp.model.warning import ClangWarning
 from omp_lsp.toolchain import preamble
 from omp_lsp.toolchain.cache import key, prune
 from omp_lsp.toolchain.plan import Plan
@@ -31,7 +32,7 @@ class Preamble:
     fingerprint: str
     """Of its inputs, as they were on the disk."""
     works: bool
-    ignored_attributes: frozenset[Span]
+    warnings: frozenset[ClangWarning]
 
     @property
     def key(self) -> str:
@@ -139,8 +140,8 @@ def _build(run: Run, plan: Plan, prologue: Prologue, name: str) -> Preamble | No
                     "", SIDES, lambda s: preamble.leaves_no_state(run.tools, plan, sides[s], header)
                 )
             )
-        ignored = frozenset().union(*(each.ignored_attributes for each in made))
-        built = Preamble(header, inputs, fingerprint(run, plan, inputs), works, ignored)
+        warnings = frozenset().union(*(each.warnings for each in made))
+        built = Preamble(header, inputs, fingerprint(run, plan, inputs), works, warnings)
         for side in SIDES if works else ():
             drafts[side].replace(built.path(side))
     finally:

@@ -12,7 +12,7 @@ from omp_lsp.project.arguments.trust import TrustBoundary, is_forwarder
 from omp_lsp.project.arguments.vendors import from_amd, from_foreign
 from omp_lsp.project.patterns import lazy
 
-_STEPS = r"""-(c|S|E|P|C|CC|H|v|w|\#\#\#|pipe|emit-.*|fsyntax-only|d[DIMN]|dump.*|print-.*|R.*)
+_STEPS = r"""-(c|S|E|P|C|CC|H|v|\#\#\#|pipe|emit-.*|fsyntax-only|d[DIMN]|dump.*|print-.*|R.*)
     |--(compile|precompile|analyze.*|verbose|help.*|version|print-.*|driver-mode|pipe|param|)
     |--(offload|cuda)-(device-only|host-only|host-device|compile-host-device|link|compress|jobs)
     |-f(no-)?(integrated-.*|openmp-simd|lto.*|fat-lto-objects|whole-program-vtables)

@@ -17,7 +17,7 @@ HOW_TO_TRUST = (
 )
 
 _PLAIN = lazy(
-    r"""-(O\w*|[fmW][\w+-]+|std|stdlib|pthread|ansi|undef|trigraphs|pedantic|no-pedantic
+    r"""-(O\w*|w|[fmW][\w+-]+|std|stdlib|pthread|ansi|undef|trigraphs|pedantic|no-pedantic
         |no(gpu|cuda)(lib|inc)|(no)?gpulibc|nolibc|nostd(lib)?inc(\+\+)?|nobuiltininc|no-canonical-prefixes)
       |--(target|ansi|pedantic|cuda-feature|cuda-path-ignore-env|(no-)?cuda-noopt-device-debug
         |no-cuda-version-check|no-default-config|(no-)?offload(lib|-inc|-new-driver)

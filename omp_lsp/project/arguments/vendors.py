@@ -7,7 +7,7 @@ from omp_lsp.project.patterns import lazy
 
 _SHARED = lazy(
     r"""-O[0-3sgz]|-Ofast|-pthread|-ansi|-nostdinc(\+\+)?|-nogpu(lib|inc)|-stdlib=lib(std)?c\+\+
-      |-W(no-[\w=+-]+)|--(sysroot|gcc-toolchain|cuda-path|rocm-path|rocm-device-lib-path)=.+
+      |-w|-W(no-[\w=+-]+)|--(sysroot|gcc-toolchain|cuda-path|rocm-path|rocm-device-lib-path)=.+
       |--libomptarget-\w+-bc-path=.+|-mllvm\ --?openmp-.+
       |-f(no-)?(fast-math|math-errno|finite-math-only|unsafe-math-optimizations|associative-math
         |reciprocal-math|signed-zeros|trapping-math|rounding-math|exceptions|rtti|strict-aliasing

@@ -7,6 +7,7 @@ from os import fsdecode
 
 from omp_lsp.project.patterns import lazy
 from omp_lsp.source.lexing.lexer import SPLICE, Directive, included_header, lex
+from omp_lsp.source.lexing.misspelled import offload_without_omp
 
 Condition = tuple[tuple[str, bool], ...]
 """Macros, each with whether it must be defined."""
@@ -105,6 +106,8 @@ def scan_source(data: bytes) -> SourceScan:
         elif name == b"pragma" and rest.startswith(b"omp") and not _HOST_PRAGMA.match(rest):
             offloads = True
             kernels = kernels or bool(_KERNEL.match(rest))
+        elif name == b"pragma" and offload_without_omp(rest):
+            offloads = True
         elif name == b"define" and rest.strip():
             own.add(fsdecode(rest.split()[0]))
     return SourceScan(tuple(includes), offloads, kernels, tuple(mains))

@@ -53,7 +53,13 @@ def macros_in(data: bytes) -> tuple[Macro, ...]:
 
 def expanding_to(files: list[bytes], data: bytes, offset: int) -> set[bytes]:
     """The macro whose definition holds an offset, and those that use it in turn."""
-    found = {head[1] for each, head in _definitions(data) if each.start <= offset < each.end}
+    names = {head[1] for each, head in _definitions(data) if each.start <= offset < each.end}
+    return with_macros_using(files, names)
+
+
+def with_macros_using(files: list[bytes], names: set[bytes]) -> set[bytes]:
+    """Returns the names, and the macros whose expansion holds one of them."""
+    found = set(names)
     bodies = [
         (head[1], set(re.findall(IDENTIFIER, lex(file).code[head.end() : each.end])))
         for file in files
