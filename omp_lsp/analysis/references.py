@@ -1,15 +1,25 @@
 """What the kernels can reach by any means: calls, addresses, and the contents of variables."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from omp_lsp.analysis.world import Chain, Node, Paths, Step, World, calls_and_regions
+from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.places import Line, line_of
 from omp_lsp.ir.summary import Call, Construct, Demands, Frame, Frames, Use
 
 Holder = tuple[int, str]
 """A function or variable of finished code: the index of its piece, and its symbol."""
+
+
+class TableEntry(NamedTuple):
+    """A symbol in the initializer of a variable, such as a table of functions."""
+
+    module: int
+    table: str
+    symbol: str
 
 
 class References:
@@ -22,7 +32,21 @@ class References:
 
     @cached_property
     def reached(self) -> dict[Node, None]:
-        return closure(self.world.kernels, lambda node: (to for _, to in self.edges(node)))
+        """The functions that the link must keep: those that a kernel or a table leads to."""
+        held = (self.world.find(entry.symbol, entry.module) for entry in self.table_entries)
+        roots = (*self.world.kernels, *filter(None, held))
+        return closure(roots, lambda node: (to for _, to in self.edges(node)))
+
+    @cached_property
+    def table_entries(self) -> list[TableEntry]:
+        """What the `declare target` variables name. The link keeps those, used or not."""
+        return [
+            TableEntry(index, table, symbol)
+            for index, module in enumerate(self.world.modules)
+            for table in sorted(module.demands.exported & module.demands.uses.keys())
+            if not names.is_generated(table) and not table.startswith("_ZT")
+            for symbol in closure([table], partial(self._contents, index=index))
+        ]
 
     def uses(self, node: Node) -> Iterator[Use]:
         """What a function calls or names, and what the variables that it names hold."""

@@ -15,9 +15,11 @@ _SCALAR = r"(?:i\d+|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|ptr(?: add
 _FLAGS = r"(?:(?:nnan|ninf|nsz|arcp|contract|afn|reassoc|fast|exact|nneg) )*"
 _ORDERED = r'((?:syncscope\("[^"]*"\) )?(?:acquire|release|acq_rel|seq_cst))'
 _MATH = r"(?:pow|exp(?:2|10)?|log(?:2|10)?|a?(?:sin|cos|tan)h?|atan2|sincos|ldexp|ll?r(?:ound|int))"
+_THREAD_LOCAL = r'@llvm\.threadlocal\.address|@"?_ZTW'
+"""C++ reaches a global one through a wrapper function."""
 _CLUE = re.compile(
     rf"alloca [^\n]*, i\d+ %|fp128|x86_fp80|i\d\d\d| atomic |fence |indirectbr | asm "
-    r"|alloc_shared\("
+    rf"|alloc_shared\(|{_THREAD_LOCAL}"
     rf"|@llvm\.(?:{_MATH}\.|x86\.|aarch64\.|ppc\.|\w+address|stacksave)"
 )
 _DYNAMIC_SIZE = re.compile(r"= alloca .*, i\d+ %|@__kmpc_alloc_shared\(i\d+ [a-z ]*%")
@@ -72,6 +74,8 @@ def _construct(line: str, amd: bool) -> tuple[ConstructKind, str] | None:
         space = " addrspace(5)" * amd
         text = f"alloca double, i32 %0, align 8{space and ','}{space}"
         return ConstructKind.DYNAMIC_STACK, _probe(text, f"ptr{space}", ["i32"])
+    if re.search(_THREAD_LOCAL, line):
+        return ConstructKind.THREAD_LOCAL, _thread_local_probe(amd)
     if found := _CALL.search(line):
         return _call(found)
     if found := _BINARY.search(line):
@@ -91,6 +95,15 @@ def _construct(line: str, amd: bool) -> tuple[ConstructKind, str] | None:
     if found := _FENCE.search(line):
         return ConstructKind.FENCE, _probe(f"fence {found[1]}", "void", [])
     return (ConstructKind.COMPUTED_GOTO, _JUMP) if line.startswith("  indirectbr ") else None
+
+
+def _thread_local_probe(amd: bool) -> str:
+    space = " addrspace(1)" if amd else ""
+    callee = f"ptr{space} @llvm.threadlocal.address.p{int(amd)}"
+    return (
+        _probe(f"call {callee}(ptr{space} @variable)", f"ptr{space}", [])
+        + f"@variable = thread_local{space} global i32 0\ndeclare {callee}(ptr{space})\n"
+    )
 
 
 def _wide(types: str) -> ConstructKind:

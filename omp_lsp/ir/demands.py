@@ -34,17 +34,20 @@ class _DemandReader:
     def demands(self) -> Demands:
         declared = {f.symbol: f.words for f in self._functions if not f.body}
         declared |= {s: w for s, w, *_ in self._variables if {"external", "extern_weak"} & {*w}}
-        # The launch provides dynamic shared memory, and a weak reference may stay null.
+        # The launch provides dynamic shared memory, and a weak reference may stay null. A
+        # thread-local variable stops a GPU's back end before there is a link.
+        gpu = _FOR_A_GPU.search(self._text)
         undefined = {
             symbol
             for symbol, words in declared.items()
-            if not symbol.startswith("llvm.") and not {"extern_weak", "addrspace(3)"} & {*words}
+            if not symbol.startswith("llvm.")
+            and not {"extern_weak", "addrspace(3)"} & {*words}
+            and not (gpu and any(word.startswith("thread_local") for word in words))
         }
         leading = undefined | {f.symbol for f in self._functions if self._is_followed(f.symbol)}
         uses = self._in_initializers(leading)
         leading |= uses.keys()
         constructs: list[Construct] = []
-        gpu = _FOR_A_GPU.search(self._text)
         for symbol, _, _, tail, body, _ in self._functions:
             if not body or not (self._finished or "!dbg" in tail):
                 continue
@@ -56,10 +59,18 @@ class _DemandReader:
             {holder: own for holder, own in uses.items() if own or self._finished},
             tuple(dict.fromkeys(constructs)),
             frozenset(undefined),
-            frozenset(s for s, w, *_ in self._variables if _HIDDEN.isdisjoint(w)) - {*declared},
+            frozenset(self._kept()) - {*declared},
             writable,
             frozenset(() if gpu else self._changed(writable)),
         )
+
+    def _kept(self) -> Iterator[str]:
+        for symbol, words, _, value in self._variables:
+            if _HIDDEN.isdisjoint(words):
+                yield symbol
+            elif "$ref" in symbol:
+                # Clang keeps a `static` variable under `declare target` alive through this pointer.
+                yield from map(unquote, SYMBOL.findall(value))
 
     def _changed(self, writable: frozenset[str]) -> Iterator[str]:
         for function in self._functions:

@@ -224,6 +224,7 @@ class ConstructKind(Enum):
     HOST_BUILTIN = auto()
     ASSEMBLY = auto()
     COMPUTED_GOTO = auto()
+    THREAD_LOCAL = auto()
 
 
 class Construct(NamedTuple):

@@ -6,11 +6,13 @@ The functions that take `facts` need `CODE` and `KERNELS`.
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from omp_lsp.analysis.references import TableEntry
 from omp_lsp.analysis.world import Node
 from omp_lsp.facts import chains
 from omp_lsp.facts.code import CODE, DeviceCode
 from omp_lsp.facts.fact import Facts
 from omp_lsp.facts.kernels import KERNELS
+from omp_lsp.facts.libraries import spoken
 from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.places import Line, line_of
@@ -62,6 +64,23 @@ def own_sites(
     sites = [UserSite(n, own, name) for n, frames, name in found if (own := own_frame(n, frames))]
     left = [s for s in sites if not s.frame.column or line_of(s.frame) in (surviving or ())]
     return left or sites
+
+
+def in_initializer(code: DeviceCode, entry: TableEntry) -> Span:
+    """Returns the token that names a table's entry, or else the table's own name.
+
+    The IR has no place for a variable, so both are sought in the text.
+    """
+    unit = code.sources.units[entry.module]
+    table, name = (names.unqualified(spoken(each)) for each in (entry.table, entry.symbol))
+    mentions = []
+    for path in unit.files:
+        text = code.sources.text(path)
+        if mention := use_span(text, path, 1, table):
+            mentions.append(mention)
+            if use := use_span(text, path, mention.line, name):
+                return use
+    return mentions[0] if mentions else Span.point(unit.path)
 
 
 def way_to(facts: Facts, site: UserSite) -> tuple[tuple[Kernel, ...], tuple[Related, ...]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from omp_lsp.model.warning import ClangWarning
-from omp_lsp.toolchain import backend, errors, trace
+from omp_lsp.toolchain import backend, errors, thread_locals, trace
 from omp_lsp.toolchain.plan import LINK_BUILTIN, Plan, without
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
@@ -81,6 +81,7 @@ class Frontend:
             "-emit-llvm-uselists",
         ]
         self._parse(name, [*words, "-fopenmp-host-ir-file-path", str(host)], output)
+        thread_locals.make_valid(self.tools, self.plan, output)
         return output
 
     def fork(self) -> "Frontend":

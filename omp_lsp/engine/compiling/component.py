@@ -126,9 +126,10 @@ class Component:
 
     @cached_property
     def used(self) -> frozenset[str]:
-        """Those of `unresolved` that a kernel may reach."""
+        """Those of `unresolved` that a kernel may reach, or that a table names."""
         uses = (use for node in self.references.reached for use in self.references.uses(node))
-        return self.unresolved.intersection(use.symbol for use in uses)
+        named = (entry.symbol for entry in self.references.table_entries)
+        return self.unresolved.intersection((*named, *(use.symbol for use in uses)))
 
     @cached_property
     def constructs(self) -> list[tuple[int, Construct]]:

@@ -44,6 +44,10 @@ _WORDS = {
         "write it for the device, or keep it from there with `#ifndef` or `declare variant`",
     ),
     ConstructKind.COMPUTED_GOTO: ("a computed `goto`", "use a `switch`"),
+    ConstructKind.THREAD_LOCAL: (
+        "this thread-local variable",
+        "keep the value in a plain local, or in a mapped array with an element for each iteration",
+    ),
 }
 
 

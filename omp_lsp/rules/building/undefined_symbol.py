@@ -90,6 +90,18 @@ def _diagnose(facts: Facts, missing: Sequence[Missing], libraries: str = "") -> 
             if not construct or (line_of(site.frame), construct) not in said:
                 said.add((line_of(site.frame), construct))
                 yield _diagnosis(facts, each, site, libraries)
+        if not places[each.symbol]:
+            yield from _in_tables(facts, each, libraries)
+
+
+def _in_tables(facts: Facts, missing: Missing, libraries: str) -> Iterator[Diagnosis]:
+    """Yields a finding on each `declare target` variable whose initializer names the symbol."""
+    code, name = facts[CODE], spoken(missing.symbol)
+    for entry in code.references.table_entries:
+        if entry.symbol == missing.symbol:
+            message = _explain(missing, spoken(entry.table), libraries)
+            finding = RULE.finding(message, sites.in_initializer(code, entry), subject=name)
+            yield _graded(facts, missing, Diagnosis(finding))
 
 
 def _rank(missing: Missing) -> tuple[bool, bool, str]:
@@ -100,10 +112,16 @@ def _rank(missing: Missing) -> tuple[bool, bool, str]:
 
 
 def _diagnosis(facts: Facts, missing: Missing, site: sites.UserSite, libraries: str) -> Diagnosis:
-    text, home = _explain(missing, site.through, libraries), missing.home
-    predicted = facts[FAULTS].predicted and missing.is_certain
-    found = sites.diagnosis(RULE, facts, site, text, spoken(missing.symbol), predicted=predicted)
-    if not missing.is_certain:
+    text = _explain(missing, site.through, libraries)
+    return _graded(facts, missing, sites.diagnosis(RULE, facts, site, text, spoken(missing.symbol)))
+
+
+def _graded(facts: Facts, missing: Missing, found: Diagnosis) -> Diagnosis:
+    """Returns the diagnosis with the certainty and the remedy that the symbol has."""
+    home = missing.home
+    if missing.is_certain:
+        found = replace(found, finding=replace(found.finding, predicted=facts[FAULTS].predicted))
+    else:
         found = replace(found, finding=replace(found.finding, severity=Severity.INFO))
     remedies = (DeclareTarget(missing.symbol, home),) if home and not home.flag else ()
     return replace(found, remedies=remedies, gives_way=not missing.is_certain)
