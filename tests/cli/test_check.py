@@ -126,7 +126,7 @@ def test_odd_files_give_the_same_findings_and_survive_a_fix(tmp_path, saved):
 
 
 def test_the_gate_outlasts_a_move_and_catches_a_regression(tmp_path):
-    first = write(tmp_path / "first", WHOLE)
+    first = write(tmp_path / "first", WHOLE | {".omp-lsp.toml": 'flags = ["-foffload-lto"]'})
     assert omp_lsp(first, "check", "--write-baseline", "ci/base.json").returncode == 0
     clone = shutil.copytree(first, tmp_path / "elsewhere/clone")
     write(clone, {"main.c": "// moved\n\n" + KERNEL})

@@ -4,7 +4,7 @@ from omp_lsp.analysis.cost.flags import NO_NESTED_PARALLELISM, NO_THREAD_STATE
 from tests.cost.real_figures import figures, real_figures
 from tests.support.tools import need, omp_lsp, write
 
-APART = ("--", "-fno-offload-lto")
+APART, LTO = ("--", "-fno-offload-lto"), ("--", "-foffload-lto")
 
 
 LOOP = "#pragma omp target teams distribute parallel for map(a[0 : n])\nfor (int i = 0; i < n; i++)"
@@ -45,19 +45,19 @@ def test_before_and_after_are_those_of_real_builds(tmp_path):
 
 
 def test_a_flag_that_gains_nothing_or_is_passed_already_is_not_advised(tmp_path):
-    found, document = advice(write(tmp_path, program("a[i] *= 2;")), "--", NO_THREAD_STATE)
+    found, document = advice(write(tmp_path, program("a[i] *= 2;")), *LTO, NO_THREAD_STATE)
     assert (found, document["add"]) == ({}, [])
     assert [each["flag"] for each in document["without_gain"]] == [NO_NESTED_PARALLELISM]
 
 
 def test_a_refuted_flag_has_its_witness_and_is_not_advised(tmp_path):
     write(tmp_path, program("#pragma omp parallel\na[i] = 2;"))
-    found, document = advice(tmp_path)
+    found, document = advice(tmp_path, *LTO)
     assert [(e["proof"], e["witness"][-1]["line"], e["kernels"]) for e in found.values()] == [
         ("refuted", 5, [])
     ] * 2
     assert document["add"] == []
-    assert tune(tmp_path).endswith("There is no proven flag to add.\n")
+    assert tune(tmp_path, *LTO).endswith("There is no proven flag to add.\n")
 
 
 def test_a_flag_that_its_own_change_to_the_code_refutes(tmp_path):

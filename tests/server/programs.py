@@ -49,4 +49,5 @@ double table(int n);
 double weight(int n) { return 2 * table(n); }
 """
 SPLIT = {"main.c": CALLER, "weight.h": HEADER, "weight.c": CALLEE}
+WITH_LTO = {"flags": ["-foffload-lto"]}
 NO_LTO = {"flags": ["-fno-offload-lto"]}

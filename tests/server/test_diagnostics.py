@@ -12,6 +12,7 @@ from tests.server.programs import (
     HEADER,
     OPAQUE,
     SPLIT,
+    WITH_LTO,
 )
 from tests.support.tools import need
 
@@ -51,7 +52,7 @@ def test_diagnostics_follow_the_buffer(start):
 
 
 def test_a_provisional_verdict_comes_first_and_says_so(start):
-    client = start({})
+    client = start({}, WITH_LTO)
     client.open("new.c", OPAQUE.replace("0.5", "0.125"))
     client.settle()
     first, *_, last = (p["diagnostics"] for p in client.received(PUBLISH))
@@ -62,7 +63,7 @@ def test_a_provisional_verdict_comes_first_and_says_so(start):
 
 def test_findings_in_other_files_come_and_go(start):
     callee = b"\xef\xbb\xbf" + BLOCKING_CALLEE.replace("return", "/* é */ return").encode()
-    client = start(SPLIT | {"weight.c": callee})
+    client = start(SPLIT | {"weight.c": callee}, WITH_LTO)
     client.open("main.c")
     client.settle()
     assert client.codes("main.c") == ["OMP132"]
@@ -84,7 +85,7 @@ def test_findings_in_other_files_come_and_go(start):
 
 
 def test_an_edit_republishes_only_what_it_changes(start):
-    client = start(SPLIT | {"weight.c": BLOCKING_CALLEE, "other.c": OPAQUE})
+    client = start(SPLIT | {"weight.c": BLOCKING_CALLEE, "other.c": OPAQUE}, WITH_LTO)
     client.open("main.c")
     client.settle()
     assert client.codes("other.c") == FALLBACK
@@ -98,7 +99,7 @@ def test_an_edit_republishes_only_what_it_changes(start):
 
 
 def test_a_file_that_does_not_compile_gets_one_diagnostic(start):
-    client = start(SPLIT)
+    client = start(SPLIT, WITH_LTO)
     client.open("main.c", CALLER.replace("w;", "w").replace("(n);", "(m)"))
     assert client.settle()["state"] == "failed"
     assert client.codes("main.c") == ["compile-error"]

@@ -77,7 +77,7 @@ def test_kernels_are_symbols_and_rows(client):
 def test_notes_are_logged_once(client):
     client.change("main.c", SOURCE + "\n")
     client.settle()
-    assert sum("sm_80" in line for line in client.log().splitlines()) == 1
+    assert sum("No GPU architecture" in line for line in client.log().splitlines()) == 1
 
 
 @pytest.mark.parametrize(

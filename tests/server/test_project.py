@@ -120,7 +120,7 @@ def test_a_build_is_current_only_with_its_own_settings_and_files(start):
     built = client.lenses("main.c")
     assert "registers" in built[DIRECTIVE_LINE]
     assert "older" not in built[DIRECTIVE_LINE]
-    on_disk(client, {".omp-lsp.toml": f"# {settings}"})
+    on_disk(client, {".omp-lsp.toml": 'flags = ["-foffload-lto"]'})
     assert re.match(r"SPMD \(converted\).* · older build", client.lenses("main.c")[DIRECTIVE_LINE])
 
     on_disk(client, {".omp-lsp.toml": "flgs = []"})

@@ -3,7 +3,16 @@ import json
 import pytest
 
 from tests.server.client import PUBLISH
-from tests.server.programs import BLOCKING_CALLEE, CALLEE, CALLER, FALLBACK, HEADER, OPAQUE, SPLIT
+from tests.server.programs import (
+    BLOCKING_CALLEE,
+    CALLEE,
+    CALLER,
+    FALLBACK,
+    HEADER,
+    OPAQUE,
+    SPLIT,
+    WITH_LTO,
+)
 from tests.support.tools import write
 
 WATCHING = {"workspace": {"didChangeWatchedFiles": {"dynamicRegistration": True}}}
@@ -20,7 +29,7 @@ def test_each_folder_has_its_own_settings_and_programs(start):
 
 
 def test_a_lone_file_joins_a_folder_and_leaves_it(start):
-    client = start(SPLIT, folders=[])
+    client = start(SPLIT, WITH_LTO, folders=[])
     client.open("main.c")
     client.settle()
     assert client.codes("main.c") == FALLBACK, "alone, it has no definition of its callee"
@@ -42,7 +51,7 @@ def test_answers_keep_the_clients_spelling_of_a_linked_folder(start, tmp_path):
     (tmp_path / "real").mkdir()
     link = tmp_path / "my lïnk"
     link.symlink_to("real")
-    client = start(SPLIT | {"weight.c": BLOCKING_CALLEE}, folder=link)
+    client = start(SPLIT | {"weight.c": BLOCKING_CALLEE}, WITH_LTO, folder=link)
     client.open("main.c")
     client.settle()
     assert {p["uri"] for p in client.received(PUBLISH)} == {
@@ -56,9 +65,7 @@ def test_answers_keep_the_clients_spelling_of_a_linked_folder(start, tmp_path):
 
 @pytest.mark.parametrize("watching", [True, False], ids=["watched", "polled"])
 def test_changes_on_disk_are_picked_up(start, watching):
-    client = start(
-        {"main.c": CALLER, "weight.h": HEADER}, capabilities=WATCHING if watching else {}
-    )
+    client = start({"main.c": CALLER, "weight.h": HEADER}, WITH_LTO, WATCHING if watching else {})
     client.open("main.c")
     client.settle()
     assert client.codes("main.c") == FALLBACK
