@@ -98,9 +98,11 @@ def test_nvidias_calculator_agrees_on_every_architecture(tmp_path):
         assert occupancy(*case)[0] == count * -(-case[1] // 32) / units[case[0]].warps, case
 
 
-@pytest.mark.parametrize(
-    "arch", ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1102"]
-)
+OLDER = ["gfx906", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1102"]
+NEWER = ["gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153", "gfx1200", "gfx1201"]
+
+
+@pytest.mark.parametrize("arch", OLDER + NEWER)
 def test_llvms_back_end_agrees_for_amd(tmp_path, arch):
     """With one wave for each SIMD in a team, waves that fit and teams that fit are the same."""
     unit = MULTIPROCESSORS[arch]
@@ -116,7 +118,8 @@ def test_llvms_back_end_agrees_for_amd(tmp_path, arch):
         for n, (vectors, scalars, shared) in enumerate(cases)
     )
     (tmp_path / "k.ll").write_text("".join(kernels))
-    command = [llvm_folder() / "bin/llc", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={arch}"]
+    llvm = llvm_folder("clang-22" if arch == "gfx1153" else "clang-19")
+    command = [llvm / "bin/llc", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={arch}"]
     assembly = run([*command, "k.ll", "-o", "-"], tmp_path).stdout
 
     def figures(name):

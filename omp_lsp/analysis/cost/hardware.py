@@ -34,8 +34,9 @@ def _nvidia(warps: int, teams: int, shared: int, ampere: bool = True) -> Multipr
 
 _GCN = Multiprocessor(64, 40, 16, 64 * KIB, 512, 256, 4, 0, 800, lone_warps_are_free=True)
 _CDNA2 = _GCN._replace(warps=32, registers=512, register_step=8)
-_RDNA2 = Multiprocessor(32, 64, 32, 128 * KIB, 512, 1024, 16, lone_warps_are_free=True)
-_RDNA3 = _RDNA2._replace(registers=1536, register_step=24)
+_RDNA = Multiprocessor(32, 64, 32, 128 * KIB, 512, 1024, 16, lone_warps_are_free=True)
+_RDNA_LARGE = _RDNA._replace(registers=1536, register_step=24)
+"""The larger GPUs of RDNA 3 and 4 have half as many registers again."""
 
 MULTIPROCESSORS = {
     "sm_61": _nvidia(64, 32, 96, ampere=False),
@@ -57,12 +58,19 @@ MULTIPROCESSORS = {
     "gfx90a": _CDNA2,
     "gfx942": _CDNA2,
     "gfx950": _CDNA2._replace(shared_bytes=160 * KIB, shared_step=1280),
-    "gfx1030": _RDNA2,
-    "gfx1031": _RDNA2,
-    "gfx1032": _RDNA2,
-    "gfx1100": _RDNA3,
-    "gfx1101": _RDNA3,
-    "gfx1102": _RDNA2,
+    "gfx1030": _RDNA,
+    "gfx1031": _RDNA,
+    "gfx1032": _RDNA,
+    "gfx1100": _RDNA_LARGE,
+    "gfx1101": _RDNA_LARGE,
+    "gfx1102": _RDNA,
+    "gfx1103": _RDNA,
+    "gfx1150": _RDNA,
+    "gfx1151": _RDNA_LARGE,
+    "gfx1152": _RDNA,
+    "gfx1153": _RDNA,
+    "gfx1200": _RDNA_LARGE,
+    "gfx1201": _RDNA_LARGE,
 }
 
 
