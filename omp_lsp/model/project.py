@@ -83,6 +83,8 @@ class Unit:
     """False only for one of `Program.host_units` that the build compiles without OpenMP."""
     has_database: bool = False
     """Its flags are those of a build's own command."""
+    own_clang: str | None = None
+    """The clang of that command, if the command offloads, and in this mode of device LTO."""
     system_headers: frozenset[str] = field(default=frozenset(), compare=False)
     """What it includes from the compiler's own folders. `offloads` says nothing of those."""
 

@@ -12,9 +12,9 @@ from omp_lsp.toolchain.compiler import Compiler, printed_jobs
 from omp_lsp.toolchain.tools import Tools
 
 _ERROR = re.compile(r"^\S+: error: (.*)", re.M)
+_NO_RUNTIME = re.compile(r"no library 'libomptarget|bitcode library '.*' does not exist")
 _HARMLESS = re.compile(
-    r"no library 'libomptarget|bitcode library '.*' does not exist"
-    r"|invalid linker name|(invalid|unsupported) (runtime|unwind) library"
+    rf"{_NO_RUNTIME.pattern}|invalid linker name|(invalid|unsupported) (runtime|unwind) library"
 )
 """It prints its jobs all the same. The runtime is sought by other means, and no host is linked."""
 _UNKNOWN_ARCH = re.compile(r"deduce triple|gpu architecture|invalid target ID|offload arch")
@@ -30,6 +30,8 @@ class Jobs:
     link: tuple[str, ...]
     objection: str | None
     """The driver's first error."""
+    lacks_runtime: bool
+    """The driver would stop, since it finds no device runtime."""
 
 
 def values(words: Sequence[str], *options: str) -> list[str]:
@@ -51,6 +53,7 @@ def ask_jobs(tools: Tools, compiler: Compiler, unit: Unit, flags: Sequence[str])
         next((job for job in compiles if "-fopenmp-host-ir-file-path" in job), ()),
         jobs[-1] if jobs and jobs[-1] not in compiles else (),
         next((error for error in errors if not _HARMLESS.match(error)), None),
+        any(map(_NO_RUNTIME.match, errors)),
     )
 
 

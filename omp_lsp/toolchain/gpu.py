@@ -12,6 +12,11 @@ from omp_lsp.toolchain.compiler import Compiler
 
 NO_LIBRARIES = ("-nogpulib", "-nocudalib", "--no-offloadlib")
 _ROCM_LIBRARIES = ("/usr/lib/llvm-{major}/lib/clang/*/amdgcn/bitcode", "/usr/lib/*/amdgcn/bitcode")
+_PTX_VERSIONS = {88: 90, 90: 80, 100: 86, 101: 86, 103: 88, 110: 90, 120: 87, 121: 88}
+"""The PTX version that brought each architecture. A higher number may be the older."""
+_USUAL_PTX = 78
+_FAMILY_PTX = 88
+"""It brought the architectures that end in `f`."""
 
 
 class Vendor(Enum):
@@ -51,6 +56,13 @@ def processor(arch: str) -> str:
 
 def sm_number(arch: str) -> int:
     return int(re.sub(r"\D", "", arch))
+
+
+def least_ptx(arch: str) -> int:
+    """Returns the PTX version to compile for, 88 for 8.8, when no CUDA toolkit tells clang one."""
+    number = sm_number(arch)
+    unlisted = max(_PTX_VERSIONS.values()) if number > 90 else _USUAL_PTX
+    return max(_PTX_VERSIONS.get(number, unlisted), _FAMILY_PTX if arch.endswith("f") else 0)
 
 
 def flag_value(flags: Sequence[str], *names: str) -> str | None:

@@ -55,8 +55,6 @@ Clang cuts from a file's path what it shares with that folder, and a remark has 
 No path shares more than the root with a folder spelled this way, so remarks keep whole paths.
 """
 _NO_TOOLKIT = f"--cuda-path={os.devnull}"
-_PTX_VERSIONS = ((120, 87), (100, 86), (90, 80), (0, 78))
-"""The PTX that each architecture needs, for when no CUDA is there to tell clang."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +68,8 @@ class Plan:
     """Arguments of `clang -cc1`, with no action, input or output."""
     lto: bool
     runtime: Path | None
+    driver_lacks_runtime: bool
+    """The driver itself stops for want of a runtime, though we may have found one."""
     archives: tuple[Path, ...]
     """The other libraries of the device link, such as a GPU C library."""
     refused: device_libraries.Refused | None
@@ -138,6 +138,7 @@ class _Reply:
     host: tuple[str, ...]
     device: tuple[str, ...]
     found: device_libraries.Found
+    lacks_runtime: bool
     math_objection: str
     libraries: tuple[tuple[str, object], ...]
 
@@ -193,6 +194,7 @@ def make_plan(tools: Tools, compiler: Compiler, unit: Unit, arch: str) -> Plan:
         device=(*device, whole_paths),
         lto="-S" not in answer.device,
         runtime=answer.found.runtime,
+        driver_lacks_runtime=answer.lacks_runtime,
         archives=answer.found.others,
         refused=answer.found.refused,
         cuda=toolkit,
@@ -235,6 +237,7 @@ def _ask(
         jobs.host,
         tuple(device),
         found,
+        any(each.lacks_runtime for each in tried),
         (next(too_old, None) or "").partition(";")[0],
         tuple({str(path): file_identity(path) for path in libraries if path}.items()),
     )
@@ -245,8 +248,7 @@ def _library_choices(compiler: Compiler, arch: str, toolkit: cuda.Toolkit) -> li
     if gpu.vendor_of(arch) is Vendor.AMD:
         named = ([f"--rocm-device-lib-path={folder}"] for folder in gpu.rocm_libraries(compiler))
         return [[], *named, ["-nogpulib"]]
-    ptx = next(version for least, version in _PTX_VERSIONS if gpu.sm_number(arch) >= least)
-    feature = f"--cuda-feature=+ptx{ptx}"
+    feature = f"--cuda-feature=+ptx{gpu.least_ptx(arch)}"
     # With no toolkit the driver refuses the first choice, but still shows the link's libraries.
     fullest = [f"--cuda-path={toolkit.folder}"] if toolkit.folder else [_NO_TOOLKIT, feature]
     return [fullest, ["-nogpulib", feature]]

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from omp_lsp.engine.compiling.targets import Job, Planner
 from omp_lsp.engine.doctor import probe, vendors
@@ -42,6 +43,7 @@ def _stages(run: Run, setup: Setup) -> Iterator[Checkup]:
     else:
         linked = "".join(f", {path.name}" for path in plan.archives)
         yield Checkup("", True, f"final verdicts: with {plan.runtime}{linked}")
+        yield from _own_command(setup)
         yield from vendors.binaries(run, job, result.built, result.binary)
     if plan.disabled_by:
         yield Checkup("", True, f"with `{plan.disabled_by}` LLVM converts no kernel", note=True)
@@ -66,6 +68,25 @@ def _flags(run: Run, job: Job, others: list[Job]) -> Iterator[Checkup]:
     yield Checkup("", True, detail, note=True)
     for message, other in errors.items():
         yield Checkup("", False, f"flags of `{other.unit.source.name}`: {message}", essential=True)
+
+
+def _own_command(setup: Setup) -> Iterator[Checkup]:
+    """We look for the runtime in more places than the driver, so the build may still lack it."""
+    for job in setup.jobs:
+        own = job.unit.own_clang
+        if not (own and job.plan.driver_lacks_runtime and job.plan.runtime):
+            continue
+        if own != setup.compiler.command and Path(own).resolve() != setup.compiler.binary:
+            continue
+        flag = f"--libomptarget-{job.plan.vendor.word}-bc-path={job.plan.runtime.parent}"
+        yield Checkup(
+            "",
+            False,
+            f"your own build: with the database's flags for `{job.unit.source.name}`, "
+            f"`{setup.compiler.name}` does not find that runtime, and stops; add `{flag}` to them, "
+            "or that folder to `LIBRARY_PATH`",
+        )
+        return
 
 
 def _no_final_verdicts(run: Run, plan: Plan) -> Checkup:

@@ -79,18 +79,21 @@ class UnitMaker:
                 *self._user.cpu_targets,
             )
         reach = self.reach(job)
+        lto = job.recipe.lto if self._user.lto is None else self._user.lto
+        as_built = job.recipe.offloads and lto == job.recipe.lto
         return Unit(
             source=Path(job.source),
             directory=Path(job.directory),
             language=job.language,
             flags=self._flags_of(job),
             archs=self._archs(job, usual),
-            lto=job.recipe.lto if self._user.lto is None else self._user.lto,
+            lto=lto,
             compiler=self._compiler(job),
             compiler_required=self._settings.compiler is not None,
             offloads=reach.offloads or not reach.complete,
             system_headers=reach.system_headers,
             has_database=job.compiler is not None,
+            own_clang=job.compiler.path if job.compiler and as_built else None,
         )
 
     def _odd_name(self, job: Compile) -> UserError | None:
