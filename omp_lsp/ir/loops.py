@@ -6,7 +6,15 @@ from functools import cached_property
 
 from omp_lsp.ir.code import NaturalLoop
 from omp_lsp.ir.graph import BlockGraph, closure
-from omp_lsp.ir.summary import CallSite, Frames, Function, LaunchBounds, Loop, Workshare
+from omp_lsp.ir.summary import (
+    LARGEST_TEAM,
+    CallSite,
+    Frames,
+    Function,
+    LaunchBounds,
+    Loop,
+    Workshare,
+)
 from omp_lsp.ir.syntax import LABEL, NAME, Locations, unquote
 
 _BLOCK = re.compile(rf"\n({NAME}):")
@@ -125,7 +133,8 @@ class LoopReader:
     def _bounds(self, tail: str) -> LaunchBounds:
         group = re.search(r" (#\d+)", tail)
         found = dict(_BOUND.findall(self._groups.get(group[1], "") if group else ""))
-        return LaunchBounds(*(int(found.get(n, 0)) or None for n in ("num_teams", "thread_limit")))
+        teams, threads = (int(found.get(name, 0)) for name in ("num_teams", "thread_limit"))
+        return LaunchBounds(teams or None, min(threads, LARGEST_TEAM) or None)
 
     @cached_property
     def _groups(self) -> dict[str, str]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from omp_lsp.model import Mode, Specialization
 
 _COPY_SUFFIX = re.compile(r"(\.internalized|\.\d+)+$")
+LARGEST_TEAM = 1024
+"""The runtime starts no more threads on either vendor's GPUs, whatever a clause asks for."""
 
 
 class Frame(NamedTuple):

@@ -43,13 +43,15 @@ class Resources:
     spills: int | None = None
     """Bytes of spill stores on NVIDIA; spilled registers on AMD."""
     threads: int | None = None
-    """In a team."""
+    """That the runtime starts in a team."""
     occupancy: float | None = None
     """The share of a multiprocessor's warps that it can fill, from 0 to 1."""
     limited_by: Limiter | None = None
     scalar_registers: int | None = None
     """Only AMD has them."""
     warp_size: int | None = None
+    thread_bound: int | None = None
+    """The largest team that the code was generated for. `threads` may be less."""
     causes: tuple[MemoryCause, ...] = ()
 
     @property

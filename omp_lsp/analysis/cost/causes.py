@@ -60,9 +60,10 @@ def _is_written(symbol: str) -> bool:
 
 
 def _spills(resources: Resources, arch: str) -> str:
-    budget = register_budget(arch, resources.threads) if resources.threads else None
+    bound = resources.thread_bound
+    budget = register_budget(arch, bound) if bound else None
     if budget and budget < _MOST_REGISTERS and (resources.registers or 0) >= budget:
-        team = f"a team of {resources.threads} threads"
+        team = f"a {'team' if bound == resources.threads else 'bound'} of {bound} threads"
         return f"it spills because {team} leaves each {budget} registers"
     return "it spills because more values are live at once than it got registers for"
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from omp_lsp.analysis.cost.hardware import multiprocessor
+from omp_lsp.analysis.cost.hardware import Multiprocessor, multiprocessor
 from omp_lsp.model import Limiter, Resources
 
 _QUARTERS = 4
@@ -17,26 +17,24 @@ def with_occupancy(resources: Resources, arch: str, threads: int | None) -> Reso
     if resources.warp_size not in (None, unit.warp_size):  # as with `-mwavefrontsize64`
         return resources
     warps = _steps(threads, unit.warp_size)
-
-    def teams_with(in_quarter: int, each: int) -> int:
-        return in_quarter // each * _QUARTERS // warps
-
     # The first of several equal limits is named, and the team's size is the last to change.
     teams = {Limiter.WARPS: unit.warps // warps}
     if warps > 1 or not unit.lone_warps_are_free:
         teams[Limiter.TEAMS] = unit.teams
     if registers:
-        teams[Limiter.REGISTERS] = teams_with(
-            unit.registers, _rounded(registers, unit.register_step)
-        )
+        teams[Limiter.REGISTERS] = warps_with_registers(unit, registers) // warps
     if unit.scalar_registers and resources.scalar_registers:
-        teams[Limiter.SCALAR_REGISTERS] = teams_with(
-            unit.scalar_registers, resources.scalar_registers
-        )
+        in_quarter = unit.scalar_registers // resources.scalar_registers
+        teams[Limiter.SCALAR_REGISTERS] = in_quarter * _QUARTERS // warps
     if taken := _rounded(shared + unit.reserved_shared_bytes, unit.shared_step):
         teams[Limiter.SHARED_MEMORY] = unit.shared_bytes // taken
     limiter = min(teams, key=teams.__getitem__)
     return replace(resources, occupancy=teams[limiter] * warps / unit.warps, limited_by=limiter)
+
+
+def warps_with_registers(unit: Multiprocessor, registers: int) -> int:
+    """Returns how many warps fit in the registers, if each thread has this many."""
+    return unit.registers // _rounded(registers, unit.register_step) * _QUARTERS
 
 
 def register_budget(arch: str, threads: int) -> int | None:

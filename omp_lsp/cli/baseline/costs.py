@@ -1,7 +1,11 @@
 """A kernel's cost as a baseline stores it, and how a kernel has become dearer since."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from omp_lsp.analysis.cost.occupancy import with_occupancy
+from omp_lsp.analysis.cost.team_size import started_threads
+from omp_lsp.ir.summary import LARGEST_TEAM
 from omp_lsp.model import Kernel, Resources, Sharing
 
 _COUNTS = ("registers", "shared_bytes", "stack_bytes", "spills", "threads")
@@ -40,8 +44,28 @@ class RecordedCost(NamedTuple):
 
     def setbacks(self, kernel: Kernel) -> list[str]:
         """How the kernel is now clearly dearer, each as the predicate of a sentence."""
-        found = (kernel.resources or Resources()).setbacks(self.resources)
+        found = (kernel.resources or Resources()).setbacks(self._as_started(kernel))
         if kernel.shape and kernel.shape.sharing.is_less_than(self.sharing):
             change = f"its loop was {self.sharing.spoken}, and is now {kernel.shape.sharing.spoken}"
             found.insert(0, f"lost parallelism ({change})")
         return found
+
+    def _as_started(self, kernel: Kernel) -> Resources:
+        """The stored figures, rated for the team that the runtime starts.
+
+        A baseline may hold the kernel's bound as `threads`, and the occupancy of so large a team.
+        While the bound is the same, a smaller team is no change in the kernel.
+        """
+        old, new = self.resources, kernel.resources or Resources()
+        bound = new.thread_bound
+        if not (old.threads and new.threads) or min(old.threads, LARGEST_TEAM) != bound:
+            return old
+        # Where registers make the team smaller, only those that it had before excuse it.
+        by_attribute = new.threads != started_threads(kernel.arch, bound, new.registers)
+        threads = (
+            new.threads if by_attribute else started_threads(kernel.arch, bound, old.registers)
+        )
+        if threads == old.threads:
+            return old
+        unrated = replace(old, occupancy=None, scalar_registers=new.scalar_registers)
+        return with_occupancy(unrated, kernel.arch, threads)

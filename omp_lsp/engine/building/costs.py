@@ -1,11 +1,13 @@
 """Completes what the vendor's tools say of each kernel: its occupancy, and its stack's causes."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from omp_lsp.analysis.cost.causes import explain_memory
 from omp_lsp.analysis.cost.occupancy import with_occupancy
+from omp_lsp.analysis.cost.team_size import started_threads
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.facts import chains
@@ -14,6 +16,7 @@ from omp_lsp.facts.loops import LOOPS
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.stack_use import StackUse
 from omp_lsp.model import Kernel, MemoryCause, Resources
+from omp_lsp.source.directives.clauses import OmpDirective, directive_on_line
 from omp_lsp.toolchain.binary import Part
 
 Costs = Mapping[tuple[str, str], Mapping[str, Resources]]
@@ -40,10 +43,14 @@ def link_figures(
 def kernel_costs(run: Run, program: ProgramStore, figures: LinkFigures) -> dict[str, Resources]:
     found, arch = dict(figures.resources), program.image.arch
     for store in program.components:
-        sources = store.get(run, CODE).sources
+        code = store.get(run, CODE)
+        sources = code.sources
         for kernel, loops in store.get(run, LOOPS).items():
             symbol = kernel.function.symbol
-            used = with_occupancy(found.get(symbol, Resources()), arch, loops.bounds.threads)
+            linked, span = found.get(symbol, Resources()), code.directive(kernel)
+            at_least = _least_by_attribute(directive_on_line(sources.text(span.path), span.line))
+            threads = started_threads(arch, loops.bounds.threads, linked.registers, at_least)
+            used = with_occupancy(replace(linked, thread_bound=loops.bounds.threads), arch, threads)
             causes = []
             for description, frames in explain_memory(symbol, used, arch, figures.uses):
                 trail = chains.follow(sources, (), frames)
@@ -52,6 +59,21 @@ def kernel_costs(run: Run, program: ProgramStore, figures: LinkFigures) -> dict[
                 )
             found[symbol] = replace(used, causes=tuple(causes))
     return found
+
+
+def _least_by_attribute(directive: OmpDirective | None) -> int | None:
+    """Returns the least size of a team, if only an `ompx_attribute` bounds it.
+
+    The device's IR has one bound for an attribute and for a clause, so the text must tell.
+    """
+    if directive is None or not directive.shows_all_clauses or not directive.has("teams"):
+        return None
+    attributes = directive.named("ompx_attribute")
+    if not attributes or directive.named("thread_limit", "num_threads"):
+        return None
+    words = " ".join(item.text for clause in attributes for item in clause.items)
+    least = re.search(r"amdgpu_flat_work_group_size\s*\(\s*(\d+)", words)
+    return int(least[1]) if least else 1
 
 
 def with_costs(kernels: Sequence[Kernel], costs: Costs) -> Iterator[Kernel]:
