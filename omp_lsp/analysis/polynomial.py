@@ -28,7 +28,17 @@ def tick() -> int:
 class Symbol:
     """An unknown value. One that is a pure function of others keeps its operation and operands."""
 
-    __slots__ = ("born", "is_size", "least", "most", "operands", "operation", "serial", "taint")
+    __slots__ = (
+        "born",
+        "depth",
+        "is_size",
+        "least",
+        "most",
+        "operands",
+        "operation",
+        "serial",
+        "taint",
+    )
 
     def __init__(
         self,
@@ -43,6 +53,7 @@ class Symbol:
         self.taint = taint
         self.operation = operation
         self.operands = operands
+        self.depth: int = depth_of(operands) if operands else 1
         self.is_size = False
         """It is a factor of a length or of a trip count, which we take to be at least `least`."""
         self.least = _SMALLEST_SIZE
@@ -153,6 +164,12 @@ def lone_symbol(number: Number) -> Symbol | None:
         if coefficient == 1 and len(monomial) == 1:
             return monomial[0]
     return None
+
+
+def depth_of(operands: Iterable[Number]) -> int:
+    """How deeply an operation on these nests. Factors add up, as the digits of their values do."""
+    monomials = (monomial for operand in operands for monomial in terms_of(operand))
+    return 1 + max((sum(symbol.depth for symbol in each) for each in monomials), default=0)
 
 
 def born_at(number: Number) -> int:

@@ -10,7 +10,7 @@ from omp_lsp.analysis.data.results import DataReport
 from omp_lsp.ir.listing.simplify import HostListing
 
 
-def check_data(listings: Sequence[HostListing], two_sided: Collection[int]) -> DataReport:
+def check_data(listings: Sequence[HostListing], two_sided: Collection[str]) -> DataReport:
     """For a worker to call. The process that names it does not pay for importing the analysis."""
     from omp_lsp.analysis.data.program import check_program
 

@@ -1,12 +1,15 @@
 """Runs the data checks on a program. Each file's listing is cached, and so is their outcome."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar, cast
 
 from omp_lsp.analysis.data import check_data
 from omp_lsp.analysis.data.results import DataReport
-from omp_lsp.engine.compiling.compiles import host_bitcode
+from omp_lsp.engine.compiling.compiles import host_bitcode, raw_bitcode
 from omp_lsp.engine.compiling.component import Member
 from omp_lsp.engine.compiling.host_code import host_code, host_job
 from omp_lsp.engine.compiling.images import Image
@@ -15,19 +18,23 @@ from omp_lsp.engine.run import Run
 from omp_lsp.facts.data import ProgramData
 from omp_lsp.facts.sources import SourceFile
 from omp_lsp.ir import bitcode
+from omp_lsp.ir.listing.outlines import Outlines, outlines
 from omp_lsp.ir.listing.simplify import HostListing
 from omp_lsp.model import Unit, UserError
 from omp_lsp.source.lexing.lexer import lex
 from omp_lsp.toolchain.cache import key
 from omp_lsp.toolchain.frontend import Frontend
 
+T = TypeVar("T")
+
 _FEW_HOST_FILES = 4
 """Files with no device code are compiled for us if no more than this, or than the others."""
 _NO_HOST_KERNELS = "-fopenmp-offload-mandatory"
-_DEVICE_ONLY = re.compile(
-    rb"\b(?:__NVPTX__|__AMDGCN__|__AMDGPU__|__CUDA_ARCH__|__SPIRV__|metadirective|device_type"
-    rb"|declare\s+variant|omp_(?:pteam|cgroup|thread)_mem_alloc|groupprivate|address_space)\b"
+_MAY_TELL_SIDES_APART = re.compile(
+    rb"\b(?:__(?:NVPTX|AMDGCN|AMDGPU|CUDA_ARCH|HIP_DEVICE|SPIR|gfx|GFX)|metadirective|device_type"
+    rb"|declare\s+variant|omp_(?:pteam|cgroup|thread)_mem_alloc|groupprivate|address_space)"
 )
+"""Only a file with one of these is worth comparing with its device's code."""
 
 
 class _ProgramFile(NamedTuple):
@@ -51,19 +58,37 @@ def program_data(run: Run, image: Image) -> ProgramData:
         found = run.each("", others, lambda unit: _host_part(run, image, members[0], unit))
         parts += (part for part in found if not isinstance(part, UserError))
 
-    def check() -> DataReport:
+    name = key("data checks", [part.key for part in parts], len(others))
+    report: DataReport | None = run.tools.cache.get(name)
+    if report is None:
         listings = list(run.all("Checking the data", parts, lambda part: _listing(run, part)))
-        two_sided = [
-            n for n, part in enumerate(parts) if any(map(_DEVICE_ONLY.search, _code(run, part)))
-        ]
-        return run.in_worker_long(check_data, listings, two_sided)
-
-    report = run.tools.cache.remember(key("data checks", [part.key for part in parts]), check)
+        pairs = list(zip(members, parts, strict=False))
+        two_sided = frozenset[str]().union(*run.all("", pairs, lambda pair: _two_sided(run, *pair)))
+        report = run.in_worker_long(check_data, listings, two_sided)
+        report = _noting_left_out(report, len(members) + len(others) - len(parts))
+        if not report.crashes:
+            run.tools.cache.put(name, report)
     return ProgramData(report, run.texts.sources(part.file for part in parts))
+
+
+def _noting_left_out(report: DataReport, count: int) -> DataReport:
+    """Files that were not read bear on a kernel only if some of its data goes out of sight."""
+    if not count:
+        return report
+    reason = f"the files that are built without offloading ({count} not read)"
+    launches = (
+        replace(launch, unfollowed=(*launch.unfollowed, reason)) if launch.unfollowed else launch
+        for launch in report.launches
+    )
+    return replace(report, launches=tuple(launches))
 
 
 def _host_part(run: Run, image: Image, like: Member, unit: Unit) -> _ProgramFile:
     job = host_job(run, like.job.plan, image.program, unit)
+    if not unit.openmp:
+        # Offloading puts clang's wrappers before the C library's headers, and they need OpenMP.
+        words = tuple(word.removesuffix("/llvm_libc_wrappers") for word in job.plan.host)
+        job = Job(unit, replace(job.plan, host=words, key=key(job.plan.key, words)))
     code = host_code(run, job)
     return _ProgramFile(
         code.key, job, SourceFile(unit.source, unit.language, code.files), code.bitcode
@@ -71,19 +96,34 @@ def _host_part(run: Run, image: Image, like: Member, unit: Unit) -> _ProgramFile
 
 
 def _listing(run: Run, part: _ProgramFile) -> HostListing:
-    plan, cache = part.job.plan, run.tools.cache
-
-    def read() -> HostListing:
-        data = part.bitcode or (_NO_HOST_KERNELS not in plan.host and host_bitcode(run, part.key))
-        if data:
-            return run.read_bitcode(plan, bitcode.read_listing, data)
-        whole = replace(plan, host=tuple(word for word in plan.host if word != _NO_HOST_KERNELS))
-        with run.shared.processes.scratch() as folder:
-            path = Frontend(run.tools, whole, part.job.unit.source, folder).host()
-            return run.read_ir(plan, bitcode.read_listing, path)
-
-    return cache.remember(key(part.key, "listing"), read)
+    name = key(part.key, "listing")
+    return run.tools.cache.remember(name, lambda: _read_host(run, part, bitcode.read_listing))
 
 
-def _code(run: Run, part: _ProgramFile) -> list[bytes]:
-    return [lex(run.texts.text(path).data).code for path in part.file.files]
+def _two_sided(run: Run, member: Member, part: _ProgramFile) -> frozenset[str]:
+    """The functions of a file whose code on the device differs from the host's."""
+
+    def compare() -> frozenset[str]:
+        codes = (lex(run.texts.text(path).data).code for path in part.file.files)
+        if not member.compiled.module.functions or not any(
+            map(_MAY_TELL_SIDES_APART.search, codes)
+        ):
+            return frozenset()
+        read = partial(bitcode.read_with, reader=outlines)
+        data = raw_bitcode(run, member.job, member.compiled)
+        device = cast(Outlines, run.read_bitcode(member.job.plan, read, data))
+        host = cast(Outlines, _read_host(run, part, read))
+        return frozenset(name for name in device if name in host and host[name] != device[name])
+
+    return run.tools.cache.remember(key(part.key, "two-sided"), compare)
+
+
+def _read_host(run: Run, part: _ProgramFile, reader: Callable[[Path], T]) -> T:
+    plan = part.job.plan
+    data = part.bitcode or (_NO_HOST_KERNELS not in plan.host and host_bitcode(run, part.key))
+    if data:
+        return run.read_bitcode(plan, reader, data)
+    whole = replace(plan, host=tuple(word for word in plan.host if word != _NO_HOST_KERNELS))
+    with run.shared.processes.scratch() as folder:
+        path = Frontend(run.tools, whole, part.job.unit.source, folder).host()
+        return run.read_ir(plan, reader, path)

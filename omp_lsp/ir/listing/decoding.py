@@ -13,6 +13,7 @@ _TRAILER = re.compile(
 )
 _RETURN_TYPE = re.compile(r"[{\[<%]|\b(?:void|ptr|i\d+|float|double|half|bfloat|\w*fp\d+)\b")
 _NESTED_LIST = re.compile(r'[({"]|<[^>]*,')
+_COMPILER_BARRIER = re.compile(r'void asm [a-z ]*"", "[^"]*"\(\)')
 _CASTS = {"trunc", "zext", "sext", "bitcast", "ptrtoint", "inttoptr", "addrspacecast"}
 _ENDS = {"br", "switch", "ret", "unreachable", "resume", "indirectbr", "callbr"}
 
@@ -131,6 +132,8 @@ class _Decoder:
 
     def _call(self, result: str, rest: str, location: str) -> HostInstruction:
         callee = None if " asm " in f" {rest}" else CALLEE.search(rest)
+        if _COMPILER_BARRIER.match(rest):
+            return HostInstruction("fence", result)
         if not callee:
             named = (self._types.operand(each) for each in VALUE.findall(rest.partition("\n")[0]))
             return HostInstruction("call", result, (None, *named), location)

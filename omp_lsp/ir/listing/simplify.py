@@ -10,7 +10,7 @@ from omp_lsp.ir.listing.instructions import BY_VALUE_MARK, CAPTURE_MARK
 from omp_lsp.ir.names import KERNEL_PREFIX
 from omp_lsp.ir.syntax import NAME, unquote
 
-_FUNCTION = re.compile(rf"^define [^@\n]*@({NAME})\(.*\n(?:.+\n|\n)*?\}}", re.M)
+FUNCTION = re.compile(rf"^define [^@\n]*@({NAME})\(.*\n(?:.+\n|\n)*?\}}", re.M)
 _PARAMETER_SLOT = re.compile(r"^  store \S+ %([\w.$]+), ptr (%\1\.addr\d*),.*\n", re.M)
 _CAPTURE = re.compile(
     rf"^  (%\d+) = load \w+, ptr ([%@]{NAME}),.*\n(?:  %\S+ = (?:trunc|zext|icmp) .*\n)*"
@@ -73,7 +73,7 @@ def _with_marks(text: str) -> str:
         mark = f'  call void @"{CAPTURE_MARK}{load[3]}"(ptr {load[2]})\n'
         return mark + load[0] if load[3] in changed else load[0]
 
-    text = _FUNCTION.sub(mark_copies, text)
+    text = FUNCTION.sub(mark_copies, text)
     if changed:
         text = _CAPTURE.sub(mark_capture, text)
     marks = (mark + name for name in sorted(changed) for mark in (BY_VALUE_MARK, CAPTURE_MARK))

@@ -17,7 +17,14 @@ from omp_lsp.analysis.data.judging.footprints import (
     surely_overlaps,
 )
 from omp_lsp.analysis.data.judging.state import Damage, Flaw
-from omp_lsp.analysis.data.tracing.trace import DirectiveRun, LoopRun, MapType, TracedAccess
+from omp_lsp.analysis.data.tracing.trace import (
+    DirectiveRun,
+    LaunchStep,
+    LoopRun,
+    MapType,
+    TracedAccess,
+    TraceStep,
+)
 from omp_lsp.analysis.data.values.pointers import Buffer
 from omp_lsp.ir.listing.instructions import Scalar
 
@@ -47,7 +54,7 @@ def apply_touches(
             note_read(board, buffer, on_host, touch.footprint)
         _check_read(board, seen, buffer, touch, launch)
         if launch:
-            if reads_input:
+            if reads_input and not (touch.follows_write and _is_outcome_unread(board.step, buffer)):
                 # A kernel that works in its input, and uses the outcome, has no result there.
                 board.drop(buffer, True, partial(_is_used_up, touch, launch))
             reads_input |= not any(flaw.writer is launch for flaw in board.flaws(buffer, True))
@@ -57,6 +64,16 @@ def apply_touches(
 
 def _share_a_loop(a: TracedAccess, b: TracedAccess) -> bool:
     return any(isinstance(level, LoopRun) and level in b.nest for level in a.nest)
+
+
+def _is_outcome_unread(step: TraceStep, buffer: Buffer) -> bool:
+    """Whether a kernel writes other buffers than this one, and nothing reads any of them later."""
+    if not isinstance(step, LaunchStep) or step.loops:
+        return False
+    others = {each.pointer.buffer for each in step.accesses if each.is_write} - {buffer}
+    return bool(others) and not any(
+        other.has_escaped or other.read_at > step.accesses[-1].moment for other in others
+    )
 
 
 def _is_used_up(read: Touch, launch: DirectiveRun, flaw: Flaw) -> bool:

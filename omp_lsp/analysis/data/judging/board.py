@@ -20,21 +20,33 @@ class Board:
         self.ledger = ledger
         self.table: BufferTable[BufferState] = BufferTable()
         self.step = TraceStep()
+        self._lost: set[Buffer] = set()
+        self._latest: dict[Buffer, BufferState] = {}
         self._numbers: Counter[Buffer] = Counter()
 
     def __getitem__(self, buffer: Buffer) -> BufferState:
         return self.table.get(buffer) or initial_state(buffer)
 
     def __setitem__(self, buffer: Buffer, state: BufferState) -> None:
-        self.table = self.table.with_value(buffer, state)
+        self.table, self._latest[buffer] = self.table.with_value(buffer, state), state
 
     def is_known(self, buffer: Buffer) -> bool:
         """An access can make a buffer escape while its step lasts, so the step's end counts."""
         accesses = getattr(self.step, "accesses", None)
         end = accesses[-1].moment if accesses else self.step.moment
-        return buffer.escaped_at > end and not self[buffer].is_lost
+        if self[buffer].is_lost:
+            self._lost.add(buffer)
+            return False
+        return buffer.escaped_at > end
+
+    def was_followed_to_its_end(self, buffer: Buffer) -> bool:
+        """After a replay. A buffer may escape once it is unmapped and the host has its values."""
+        state = self._latest.get(buffer) or initial_state(buffer)
+        is_open = bool(state.presences or state.on_host)
+        return buffer not in self._lost and not (buffer.has_escaped and is_open)
 
     def lose(self, buffer: Buffer) -> None:
+        self._lost.add(buffer)
         self[buffer] = replace(self[buffer], is_lost=True)
         self.ledger.give_up(buffer)
 

@@ -31,6 +31,8 @@ class Extent:
         self._start, self._size = start, access.size
         self._definitions: dict[Symbol, Number] = {}
         self._counts: dict[Symbol, Number | None] = {}
+        self._quotients: dict[Symbol, Number] = {}
+        """What each quotient has come to since the definitions last changed."""
         loops = [each for each in access.nest if isinstance(each, LoopRun)]
         for loop in loops:
             self._definitions |= loop.inductions
@@ -40,9 +42,12 @@ class Extent:
             is_first = loop in first_of and not (isinstance(count, int) and count < 1)
             self._counts[loop.counter] = 1 if is_first else count
         # The first round finds the collapsed loops, and the second applies that throughout.
-        self._resolved(access.pointer.offset)
-        self._offset = self._resolved(access.pointer.offset)
-        self._counts = {k: c if c is None else self._resolved(c) for k, c in self._counts.items()}
+        for _ in range(2):
+            self._offset = self._resolved(access.pointer.offset)
+            for counter, count in list(self._counts.items()):
+                resolved = None if count is None else self._resolved(count)
+                if counter in self._counts:
+                    self._counts[counter] = resolved
         varying = [each for each in access.conditions if born_at(each.number) > start]
         self.is_guarded = not all(list(map(self._narrow, varying)))
         """A test that is more than a bound of one of its loops decides whether it runs."""
@@ -92,10 +97,17 @@ class Extent:
             return False
         skipped, later = max(1 - rest, 0), Symbol()
         self._definitions[counter] = number_of(later) + skipped
-        self._counts = {later if k is counter else k: c for k, c in self._counts.items()}
-        self._counts[later] = count - skipped
+        self._replace_loop(counter, {later: count - skipped})
         self._offset = self._resolved(self._offset)
         return True
+
+    def _replace_loop(self, counter: Symbol, loops: dict[Symbol, Number | None]) -> None:
+        """Keeps the order of the nest, since an inner count may depend on an outer counter."""
+        counts: dict[Symbol, Number | None] = {}
+        for other, count in self._counts.items():
+            counts |= loops if other is counter else {other: count}
+        self._counts = counts
+        self._quotients.clear()
 
     def _varies(self, number: Number, but_for_counters: bool = False) -> bool:
         symbols = (s for s in symbols_in(number) if not (but_for_counters and s in self._counts))
@@ -108,7 +120,9 @@ class Extent:
         if symbol in self._definitions:
             return self._resolved(self._definitions[symbol])
         if symbol.operation == "div" and symbol.born > self._start:
-            return self._quotient(symbol)
+            if symbol not in self._quotients:
+                self._quotients[symbol] = self._quotient(symbol)
+            return self._quotients[symbol]
         return number_of(symbol)
 
     def _quotient(self, symbol: Symbol) -> Number:
@@ -121,8 +135,7 @@ class Extent:
             outer, inner = Symbol(), Symbol()
             self._definitions[counter] = number_of(outer) * divisor + number_of(inner)
             self._definitions[symbol] = number_of(outer)
-            del self._counts[counter]
-            self._counts |= {outer: rows, inner: divisor}
+            self._replace_loop(counter, {outer: rows, inner: divisor})
             note_size(rows)
             note_size(divisor)
             return number_of(outer)

@@ -49,6 +49,8 @@ class Sampler:
         self._team, self._loop, self._bounds = team, loop, bounds
         self._definitions: dict[Symbol, Number] = {}
         self._counters: dict[Symbol, int] = {}
+        self._values: dict[Symbol, int] = {}
+        """Of the symbols that have been evaluated since a counter last changed."""
         self._divisors: set[int] = set()
 
     def instances(self, accesses: Sequence[TracedAccess]) -> list[list[Instance]]:
@@ -72,6 +74,10 @@ class Sampler:
             for access, start in zip(accesses, starts, strict=True)
         ]
 
+    def can_place(self, access: TracedAccess) -> bool:
+        """False if its address depends on data or on the thread."""
+        return self._first_addresses(access) is not None
+
     def _loops(self, access: TracedAccess) -> list[LoopRun]:
         inside = access.nest[access.nest.index(self._team) :]
         loops = [level for level in inside if isinstance(level, LoopRun)]
@@ -81,9 +87,10 @@ class Sampler:
 
     def _first_addresses(self, access: TracedAccess) -> tuple[int, int] | None:
         self._counters = {loop.counter: 0 for loop in self._loops(access)}
+        self._values.clear()
         try:
             first = self._value(access.pointer.offset)
-            self._counters[self._loop.counter] = 1
+            self._advance(self._loop, 1)
             return first, self._value(access.pointer.offset)
         except _Unevaluable:
             return None
@@ -107,7 +114,7 @@ class Sampler:
             wanted = {0} if len(loops) > _DEEPEST or loop.may_break else {0, 1, last}
             tried = sorted(each for each in wanted if 0 <= each < (1 if count is None else count))
         for number in tried:
-            self._counters[loop.counter] = number
+            self._advance(loop, number)
             place = (*outer, number) if loop.start < self._loop.start else outer
             yield from self._of(access, loops[1:], numbers, place, is_guarded)
 
@@ -159,7 +166,16 @@ class Sampler:
     def _value(self, number: Number) -> int:
         return number if isinstance(number, int) else evaluated(number, self._symbol)
 
+    def _advance(self, loop: LoopRun, iteration: int) -> None:
+        self._counters[loop.counter] = iteration
+        self._values.clear()
+
     def _symbol(self, symbol: Symbol) -> int:
+        if symbol not in self._values:
+            self._values[symbol] = self._evaluate(symbol)
+        return self._values[symbol]
+
+    def _evaluate(self, symbol: Symbol) -> int:
         if symbol in self._counters:
             return self._counters[symbol]
         if symbol in self._definitions:

@@ -9,6 +9,7 @@ from omp_lsp.analysis.data.judging.footprints import ANYWHERE, may_overlap
 from omp_lsp.analysis.data.judging.mapping import extent_of
 from omp_lsp.analysis.data.judging.state import ItemUse
 from omp_lsp.analysis.data.results import LaunchItem, LaunchReport
+from omp_lsp.analysis.data.tracing.library import spelled
 from omp_lsp.analysis.data.tracing.trace import LaunchStep, MapEntry, MapType
 from omp_lsp.analysis.data.values.pointers import Buffer, Storage
 
@@ -16,6 +17,8 @@ from omp_lsp.analysis.data.values.pointers import Buffer, Storage
 class LaunchLog:
     def __init__(self) -> None:
         self._reports: dict[str, LaunchReport] = {}
+        self._used: dict[tuple[Board, str, Buffer], str] = {}
+        """The name of each buffer that a kernel has used in the replay under way."""
 
     def add(
         self, board: Board, step: LaunchStep, touched: Mapping[Buffer, Sequence[Touch]]
@@ -24,25 +27,52 @@ class LaunchLog:
         offload = step.offload
         entries = [each for each in offload.entries if _is_listed(each, offload.entries)]
         items = [_item(board, ItemUse(offload, entry), touched) for entry in entries]
-        unknown = (
-            e.name
-            for e in entries
-            if _is_memory(e) and not (e.begin and board.is_known(e.begin.buffer))
+        old = self._reports.get(offload.kernel) or LaunchReport(
+            offload.directive, offload.kernel, (), ()
         )
-        unfollowed = [*sorted(step.unseen), *(f"where `{name}` is present" for name in unknown)]
-        if old := self._reports.get(offload.kernel):
-            unfollowed = [*old.unfollowed, *unfollowed]
-            if len(old.items) == len(items):
-                items = list(map(_either, old.items, items))
-        self._reports[offload.kernel] = LaunchReport(
-            offload.directive, offload.kernel, tuple(items), tuple(dict.fromkeys(unfollowed))
-        )
+        if len(old.items) == len(items):
+            items = list(map(_either, old.items, items))
+        self._reports[offload.kernel] = replace(old, items=tuple(items))
+        named = [(e.begin.buffer, f"`{e.name}`") for e in entries if e.begin and _is_memory(e)]
+        listed = {entry.begin.buffer for entry in offload.entries if entry.begin}
+        named += ((buffer, _name_of(buffer)) for buffer in touched if buffer not in listed)
+        unknown = [f"`{e.name}`" for e in entries if _is_memory(e) and not e.begin]
+        for buffer, name in named:
+            if board.is_known(buffer):
+                self._used.setdefault((board, offload.kernel, buffer), name)
+            else:
+                unknown.append(name)
+        gaps = [*sorted(step.unseen), *(f"where {name} is present" for name in unknown)]
+        self.note_gaps(offload.kernel, gaps)
 
-    def __contains__(self, kernel: str) -> bool:
-        return kernel in self._reports
+    def end_replay(self) -> None:
+        for (board, kernel, buffer), name in self._used.items():
+            is_told = f"where {name} is present" in self._reports[kernel].unfollowed
+            if not is_told and not board.was_followed_to_its_end(buffer):
+                self.note_gaps(kernel, [f"what becomes of {name} after the kernel"])
+        self._used.clear()
+
+    def note_gaps(
+        self, kernel: str, unfollowed: Sequence[str], untried: Sequence[str] = ()
+    ) -> None:
+        if old := self._reports.get(kernel):
+            self._reports[kernel] = replace(
+                old,
+                unfollowed=tuple(dict.fromkeys((*old.unfollowed, *unfollowed))),
+                untried=tuple(dict.fromkeys((*old.untried, *untried))),
+            )
+
+    def has_gaps(self, kernel: str) -> bool:
+        return kernel in self._reports and bool(self._reports[kernel].unfollowed)
 
     def __iter__(self) -> Iterator[LaunchReport]:
         return iter(self._reports.values())
+
+
+def _name_of(buffer: Buffer) -> str:
+    if buffer.storage is Storage.GLOBAL:
+        return f"`{spelled(buffer.name)}`"
+    return "the memory behind a pointer in its data"
 
 
 def _is_memory(entry: MapEntry) -> bool:

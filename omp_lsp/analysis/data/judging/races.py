@@ -18,32 +18,48 @@ _MOST_ACCESSES = 48
 """To one buffer in one loop. Those after them are not compared."""
 
 
-def races_in(step: LaunchStep) -> Iterator[KernelRace]:
-    """At most one for each buffer."""
+def races_in(step: LaunchStep) -> tuple[list[KernelRace], list[str]]:
+    """At most one race for each buffer, and what the search had to leave out."""
     groups: dict[tuple[Buffer, Team, LoopRun | None], list[TracedAccess]] = defaultdict(list)
     for access in step.accesses:
         teams = [level for level in access.nest if isinstance(level, Team)]
         for team in reversed(teams) if access.is_certain and ATOMIC not in access.locks else ():
-            if not (team.is_alone or team.is_synchronized) and _is_shared(access, team, teams):
+            if not team.is_alone and _is_shared(access, team, teams):
                 loops = (x for x in access.nest if isinstance(x, LoopRun) and team in x.chunks)
                 groups[access.pointer.buffer, team, next(loops, None)].append(access)
-    told = set()
+    races: dict[Buffer, KernelRace] = {}
+    untried = sorted(step.unseen | step.untried)
     for (buffer, team, loop), accesses in groups.items():
-        if buffer in told or not any(each.is_write for each in accesses):
+        if buffer in races or not any(each.is_write for each in accesses):
             continue
-        accesses = accesses[:_MOST_ACCESSES]
-        if loop:
-            pair = next(_across_iterations(team, loop, accesses, None), None)
-            # It must still be there once each size is as small as the source shows.
-            if pair and not any(
-                _across_iterations(team, loop, accesses, upper_bounds(step.conditions))
-            ):
-                pair = None
-        else:
-            pair = next(_in_every_thread(team, accesses), None)
-        if pair:
-            told.add(buffer)
-            yield _described(step, team, accesses, pair)
+        if team.is_synchronized or (team.has_flush and team.may_wait):
+            untried.append("threads that may wait for each other")
+        elif pair := _witness(step, team, loop, accesses[:_MOST_ACCESSES]):
+            races[buffer] = _described(step, team, accesses, pair)
+        elif len(accesses) > _MOST_ACCESSES:
+            untried.append(f"more than {_MOST_ACCESSES} accesses to one array in one loop")
+        elif not _are_all_placed(team, loop, accesses):
+            untried.append("addresses that depend on data or on the thread")
+    return list(races.values()), untried
+
+
+def _witness(
+    step: LaunchStep, team: Team, loop: LoopRun | None, accesses: Sequence[TracedAccess]
+) -> Pair | None:
+    if loop is None:
+        return next(_in_every_thread(team, accesses), None)
+    pair = next(_across_iterations(team, loop, accesses, None), None)
+    # A race must still be there once each size is as small as the source shows.
+    if pair and any(_across_iterations(team, loop, accesses, upper_bounds(step.conditions))):
+        return pair
+    return None
+
+
+def _are_all_placed(team: Team, loop: LoopRun | None, accesses: Sequence[TracedAccess]) -> bool:
+    if loop:
+        return all(map(Sampler(team, loop, None).can_place, accesses))
+    writes = (each for each in accesses if each.is_write and team not in each.locks)
+    return all(born_at(each.pointer.offset) < team.start for each in writes)
 
 
 def _is_shared(access: TracedAccess, team: Team, teams: Sequence[Team]) -> bool:

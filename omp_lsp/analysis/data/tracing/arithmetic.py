@@ -24,6 +24,7 @@ from omp_lsp.analysis.polynomial import (
     Formula,
     Number,
     Symbol,
+    depth_of,
     exact_quotient,
     number_of,
     terms_of,
@@ -33,6 +34,8 @@ from omp_lsp.ir.listing.instructions import HostInstruction
 
 _MOST_TERMS = 24
 _MOST_FACTORS = 5
+_DEEPEST_FORMULA = 200
+"""A deeper one is a hash or a random number, which tells as little as data does."""
 _WIDEST_SHIFT = 30
 """A wider one packs two values into one register."""
 
@@ -98,6 +101,8 @@ class Calculator:
                 born, taint = max(born, age), taint | mark
             numbers = tuple(value for value in values if isinstance(value, int | Formula))
             is_evaluable = operation in EVALUATED and len(numbers) == 2
+            if is_evaluable and depth_of(numbers) > _DEEPEST_FORMULA:
+                is_evaluable, taint = False, taint | FROM_DATA
             symbol = (
                 Symbol(taint, born, operation, numbers) if is_evaluable else Symbol(taint, born)
             )

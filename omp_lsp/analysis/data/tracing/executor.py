@@ -22,7 +22,6 @@ from omp_lsp.analysis.data.values.pointers import (
 from omp_lsp.analysis.polynomial import FROM_DATA, FROM_THREAD, Number, note_size, unknown
 from omp_lsp.ir import names
 from omp_lsp.ir.listing.instructions import BlockLoop, GlobalAddress, HostInstruction, Operand
-from omp_lsp.ir.listing.reader import HostModule
 
 _MORE_FOR_EACH_CALL = 400
 """Instructions that the limit grows by, for each call in the source that leads to a directive."""
@@ -37,8 +36,8 @@ class TooLong(Exception):
 
 
 class Executor:
-    def __init__(self, machine: Machine, limit: int, two_sided: Collection[HostModule]) -> None:
-        """`two_sided` are the modules whose code on the device may differ from the host's."""
+    def __init__(self, machine: Machine, limit: int, two_sided: Collection[str]) -> None:
+        """`two_sided` are the functions whose code on the device differs from the host's."""
         self._machine = machine
         self._offload = OffloadRuntime(machine)
         self._loops = LoopExecutor(
@@ -50,6 +49,8 @@ class Executor:
         self._limit, self._is_in_helper = limit, False
         self._sites: set[object] = set()
         self.executed = 0
+        self.failed_in: ResolvedSymbol | None = None
+        """The innermost function of the user's that an error of ours has left."""
         machine.invoke = self._invoke
 
     def enter(self, route: Route, home: ResolvedSymbol) -> bool:
@@ -85,7 +86,10 @@ class Executor:
         if symbol.startswith(names.KERNEL_PREFIX) and self._offload.has_pending_launch:
             return self._offload.launch(call, callee)
         if reason := self._obstacle(home):
-            return library.unfollowed(machine, call, f"`{library.spelled(symbol)}`, {reason}")
+            what = "the kernel" if names.is_generated(symbol) else f"`{library.spelled(symbol)}`"
+            if home in machine.symbols.offloading:
+                machine.unfollowed[home] = f"{what}, {reason}"
+            return library.unfollowed(machine, call, f"{what}, {reason}")
         leads_to_directive = home in machine.symbols.offloading
         site = call.spot.activation.routine, call.spot.location
         if leads_to_directive and site not in self._sites:
@@ -101,8 +105,8 @@ class Executor:
             return "which is recursive"
         if home in self._too_long:
             return "which is too long"
-        if self._machine.launch and home.module in self._two_sided:
-            return "whose file has code for the device alone"
+        if self._machine.launch and home.symbol in self._two_sided:
+            return "whose code differs on the device"
         return None if home.module.routine(home.symbol).order else "which jumps into a loop"
 
     def _run_helper(self, call: CallContext, home: ResolvedSymbol) -> Value | None:
@@ -144,6 +148,10 @@ class Executor:
         self._running.add(home)
         try:
             self._run_blocks(activation, routine.order, edges, None)
+        except Exception as error:
+            if not isinstance(error, TooLong) and not names.is_generated(home.symbol):
+                self.failed_in = self.failed_in or home
+            raise
         finally:
             self._running.remove(home)
             activation.registers.clear()
@@ -246,7 +254,7 @@ class Executor:
             size = machine.calculator.number(values[0]) * instruction.size
             return self._allocate(activation, instruction.result, size)
         if opcode == "fence":
-            machine.synchronize()
+            machine.flush()
             return 0
         result = machine.calculator.compute(instruction, values, route.conditions)
         if PACKS_MEMBERS.match(instruction.result):

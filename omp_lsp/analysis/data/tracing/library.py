@@ -18,20 +18,31 @@ from omp_lsp.analysis.polynomial import FROM_DATA, Number, note_size, tick
 from omp_lsp.ir import names
 from omp_lsp.ir.listing.instructions import Scalar
 
-_SIZE_FACTORS = {"malloc": (0,), "valloc": (0,), "calloc": (0, 1), "aligned_alloc": (1,)}
+_OTHER_SPELLING = re.compile(
+    r"^__isoc\d+_|^__(?=\w+_chk(_warn)?$)|(_unlocked)?(_chk(_warn)?|\.inline)?$"
+)
+_SIZE_FACTORS = {
+    "malloc": (0,),
+    "valloc": (0,),
+    "calloc": (0, 1),
+    "aligned_alloc": (1,),
+    "memalign": (1,),
+}
 _NEW = re.compile(r"_Zn[wa]m(St11align_val_t)?(RKSt9nothrow_t)?$")
 _NO_EFFECT = re.compile(
     r"llvm\.(assume|prefetch|stack|dbg|lifetime|invariant|experimental|trap|debugtrap|objectsize)"
-    r"|__cxa_(throw|rethrow|guard_abort|begin_catch|end_catch)$"
+    r"|__cxa_(throw|rethrow|guard_abort|begin_catch|end_catch)$|(posix_)?madvise$|m(un)?lock$"
 )
 _RELEASE = re.compile(r"free$|_Zd[la]Pv")
 _ONLY_READS = re.compile(
-    r"(__)?(f?printf|f?puts|perror|strn?(len|cmp|casecmp)|ato[fil]|fopen|getenv|assert_fail)(_chk)?$"
-    r"|_ZNSolsEPKv$|_ZSt16__ostream_insert|_ZStlsISt11char_traits"
+    r"([fd]?printf|f?puts|perror|strn?(len|cmp|casecmp)|ato(f|i|ll?)|fopen(64)?|getenv|p?write(64)?"
+    r"|__assert_fail)$|_ZNSolsEPKv$|_ZSt16__ostream_insert|_ZStlsISt11char_traits"
 )
 _KEEPS_NOTHING = re.compile(
-    r"(__isoc\d+_|__)?([fs]?scanf|sn?printf|gettimeofday|clock_gettime|time|rand_r|sincosf?"
-    r"|frexpf?|modff?|read|write|MPI_(Send|Recv|Bcast|Reduce|Allreduce|Comm_rank|Comm_size))(_chk)?$"
+    r"([fs]?scanf|sn?printf|gettimeofday|clock_gettime|time|rand_r|[ejn]rand48|sincos[fl]?"
+    r"|frexp[fl]?|modf[fl]?|remquo[fl]?|lgamma[fl]?_r|p?read(64)?|recv|getrandom"
+    r"|MPI_(Send|Recv|Sendrecv|Bcast|Reduce|Allreduce|(Gather|Scatter|Allgather|Alltoall)v?"
+    r"|Comm_rank|Comm_size))$"
 )
 _STRING_METHOD = re.compile(r"_ZNK?St7__cxx1112basic_stringI")
 _STRING_BYTES = 32
@@ -41,7 +52,13 @@ _UNREAD = re.compile(r"_ZNK?St(7__cxx11\d+basic_|\d+(basic_[io]?f?stream|_Rb_tre
 
 def is_modelled(symbol: str) -> bool:
     """Whether a function's body is passed over even where a file has it."""
-    return _UNREAD.match(symbol) is not None
+    is_fortified = symbol.endswith(".inline") and names.is_host_library(_usual_name(symbol))
+    return is_fortified or _UNREAD.match(symbol) is not None
+
+
+def _usual_name(symbol: str) -> str:
+    """Without what `_FORTIFY_SOURCE`, the language's version or a lock adds to a C function's."""
+    return _OTHER_SPELLING.sub("", symbol)
 
 
 def spelled(symbol: str) -> str:
@@ -50,6 +67,13 @@ def spelled(symbol: str) -> str:
 
 def call(machine: Machine, context: CallContext) -> Value | None:
     """Executes a call of a function that has no body."""
+    if context.name.startswith("__fread") and "_chk" in context.name:
+        # Its second argument is the size of the buffer.
+        context.arguments = [context.arguments[0], *context.arguments[2:]]
+    if names.is_host_library(usual := _usual_name(context.name)):
+        context.name = usual
+    if context.name in ("bzero", "explicit_bzero"):
+        context.name, context.arguments = "memset", [context.arguments[0], 0, context.arguments[1]]
     name, arguments = context.name, context.arguments
     if name.startswith("llvm.mem") or name in ("memcpy", "memmove", "memset"):
         return _block_operation(machine, context)

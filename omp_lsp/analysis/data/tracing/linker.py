@@ -49,8 +49,8 @@ class SymbolTable:
 
     def home(self, module: HostModule | None, symbol: str) -> ResolvedSymbol:
         owner = module if module and symbol in module.local else self._public.get(symbol)
-        if owner and symbol in owner.aliases:
-            return ResolvedSymbol(owner, owner.aliases[symbol])
+        while owner and symbol in owner.aliases:
+            symbol = owner.aliases[symbol]
         return ResolvedSymbol(owner, symbol)
 
     def leads_to_directive(self, module: HostModule, symbol: str) -> bool:

@@ -153,6 +153,9 @@ class LoopExecutor:
                     run.may_break = True
                     run.breaks_on_data &= any(each & FROM_DATA for each in reasons)
                     taint |= FROM_THREAD * any(each & FROM_THREAD for each in reasons)
+        if run.count is None and (taint & FROM_DATA or not iteration.test):
+            for team in self._machine.teams:
+                team.may_wait = True
         # A loop that waits for another thread is a lock, unless it is clang's own for an `atomic`.
         if taint & FROM_THREAD and not iteration.loop.header.startswith("atomic_cont"):
             self._machine.synchronize()

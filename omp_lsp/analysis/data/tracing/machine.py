@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from omp_lsp.analysis.data.tracing.arithmetic import Calculator
-from omp_lsp.analysis.data.tracing.linker import Globals, SymbolTable
+from omp_lsp.analysis.data.tracing.linker import Globals, ResolvedSymbol, SymbolTable
 from omp_lsp.analysis.data.tracing.memory import Heap, Memory, any_value, zero_words
 from omp_lsp.analysis.data.tracing.origins import Origins
 from omp_lsp.analysis.data.tracing.trace import (
@@ -95,6 +95,9 @@ class Machine:
         """The bounds of the last loop with a dynamic schedule."""
         self.gaps: dict[str, None] = {}
         """What was not followed, in words."""
+        self.unfollowed: dict[ResolvedSymbol, str] = {}
+        """The functions with a launch that the trace lacks, each with the reason."""
+        self._behind_tables: set[Buffer] = set()
         self.invoke: Callable[[CallContext, Value], Value | None] = lambda call, callee: None
         """Calls a function value. The result is None if the call never returns."""
 
@@ -103,7 +106,11 @@ class Machine:
 
     @property
     def team(self) -> Team | None:
-        return next((each for each in reversed(self.nest) if isinstance(each, Team)), None)
+        return next(reversed(self.teams), None)
+
+    @property
+    def teams(self) -> list[Team]:
+        return [level for level in self.nest if isinstance(level, Team)]
 
     def append(self, route: Route, step: TraceStep) -> None:
         step.after, step.conditions, step.loops = route.after, route.conditions, self.visits
@@ -174,6 +181,10 @@ class Machine:
             return
         if self.launch:
             if buffer.born > self.boundary and not buffer.copy_of:
+                if buffer in self._behind_tables:
+                    self.launch.unseen.add("the memory behind an array of pointers")
+                elif is_write and buffer.storage is Storage.FOREIGN:
+                    self.launch.untried.add("a write through a pointer that is not known")
                 return
         elif pointer.on_device:
             self.heap.escape(pointer)
@@ -192,6 +203,8 @@ class Machine:
             cell.value if isinstance(cell, Cell) else None,
             route.locks | {ATOMIC} if is_atomic else route.locks,
         )
+        if not is_write:
+            buffer.read_at = access.moment
         if self.sink is not None:
             self.sink.append(access)
         elif route.open_step:
@@ -279,9 +292,12 @@ class Machine:
                 self.synchronize()
 
     def synchronize(self) -> None:
-        for level in self.nest:
-            if isinstance(level, Team):
-                level.is_synchronized = True
+        for team in self.teams:
+            team.is_synchronized = True
+
+    def flush(self) -> None:
+        for team in self.teams:
+            team.has_flush = True
 
     def _seen(self, address: BufferPointer, value: Value) -> Value:
         """A kernel finds a host's address in mapped memory, unless the runtime has replaced it."""
@@ -294,6 +310,7 @@ class Machine:
             return value
         if holder.storage is Storage.CONSTANT or not isinstance(offset, int):
             self.heap.escape(value)
+            self._behind_tables.add(value.buffer)
             return value
         return value if value.on_device else value._replace(via=Slot(holder, offset))
 

@@ -10,6 +10,7 @@ from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Unhandle
 from omp_lsp.analysis.data.tracing.origins import Origins
 from omp_lsp.analysis.data.tracing.regions import source_location
 from omp_lsp.analysis.data.tracing.trace import (
+    FURTHER_LAUNCHES,
     DataStep,
     DirectiveRun,
     LaunchStep,
@@ -17,11 +18,12 @@ from omp_lsp.analysis.data.tracing.trace import (
     MapType,
 )
 from omp_lsp.analysis.data.values.bounds import note_small_sizes
-from omp_lsp.analysis.data.values.pointers import BufferPointer, Cell, Storage, Value
+from omp_lsp.analysis.data.values.pointers import Buffer, BufferPointer, Cell, Storage, Value
 from omp_lsp.analysis.polynomial import HOST_DEVICE, Number, note_size, tick, unknown
 from omp_lsp.ir.listing.instructions import BY_VALUE_MARK, CAPTURE_MARK, Scalar
 
 _BLIND_LAUNCHES = 2
+_LOST_DIRECTIVE = "a directive in a parallel region, or behind a function pointer"
 _DEFAULT_DEVICE = -1
 _KERNEL_ARRAYS = (8, 16, 24, 32, 40, 48)
 """Where `__tgt_kernel_arguments` has the bases, starts, sizes, types, names and mappers."""
@@ -77,16 +79,25 @@ class OffloadRuntime:
         machine, offload, self._is_pending = self._machine, self._pending, False
         captures, self._captures = self._captures, {}
         if offload is None:
+            machine.unfollowed[context.spot.activation.home] = _LOST_DIRECTIVE
             for argument in context.arguments:
                 machine.heap.escape(argument)
             machine.globals.escape(machine.heap.now(), only_on_device=True)
             return 0
         offload.kernel = context.name
-        step = LaunchStep(offload=offload, captures=captures)
+        buffers = [each.buffer for each in context.arguments if isinstance(each, BufferPointer)]
+        pattern = (context.name, *map(buffers.index, buffers))
+        constants = (each if isinstance(each, int) else None for each in context.arguments)
+        step = LaunchStep(offload=offload, captures=captures, signature=(*pattern, *constants))
+        self._launched[pattern] += 1
         machine.append(context.route, step)
         conditions = context.route.conditions
         with machine.at_once(context.route, step):
-            result = 0 if self._tells_nothing_new(context) else machine.invoke(context, kernel)
+            result: Value | None = 0
+            if self._launched[pattern] > _BLIND_LAUNCHES and self._is_blind(step, buffers):
+                step.untried.add(FURTHER_LAUNCHES)
+            else:
+                result = machine.invoke(context, kernel)
         context.route.conditions, machine.origins = conditions, Origins()
         machine.has_thread_limit_one, machine.heap.blind_write_at = False, tick()
         for access in step.accesses:
@@ -95,14 +106,10 @@ class OffloadRuntime:
             pointer.buffer.is_offloaded = True
         return result
 
-    def _tells_nothing_new(self, context: CallContext) -> bool:
+    def _is_blind(self, step: LaunchStep, buffers: Sequence[Buffer]) -> bool:
         """A kernel that reaches only buffers out of our sight is worth reading just for races."""
-        buffers = [each.buffer for each in context.arguments if isinstance(each, BufferPointer)]
-        pattern = (context.name, *map(buffers.index, buffers))
-        self._launched[pattern] += 1
-        step, is_blind = self._machine.launch, all(each.has_escaped for each in buffers)
-        is_blind &= not self._machine.symbols.declare_target and not (step and step.captures)
-        return is_blind and self._launched[pattern] > _BLIND_LAUNCHES
+        has_other_data = self._machine.symbols.declare_target or step.captures
+        return not has_other_data and all(each.has_escaped for each in buffers)
 
     def _routine(self, context: CallContext) -> Value | Unhandled:
         machine, name, arguments = self._machine, context.name, context.arguments
@@ -204,7 +211,7 @@ class OffloadRuntime:
         if entries is None or directive is None:
             for array in arrays[:2]:
                 machine.heap.escape(array)
-            machine.gaps["a directive in a parallel region, or behind a function pointer"] = None
+            machine.gaps[_LOST_DIRECTIVE] = None
             return None
         for entry in entries:
             for pointer in filter(None, (entry.begin, entry.base)):

@@ -29,7 +29,7 @@ _NO_EFFECT = re.compile(
     r"|dispatch_deinit|omp_task_(begin|complete)_if0|omp_task(wait|yield)|omp_wait_deps"
     r"|(end_)?taskgroup|set_thread_limit)|omp_(init|destroy)_(nest_)?lock|__tgt_register_"
 )
-_ORDERS_THREADS = re.compile(r"__kmpc_(doacross|flush|copyprivate)|omp_test_|ompx_|__atomic_")
+_ORDERS_THREADS = re.compile(r"__kmpc_(doacross|copyprivate)|omp_test_|ompx_|__atomic_")
 _TAKES_LOCK = re.compile(r"__kmpc_(critical|ordered)|omp_set_(nest_)?lock")
 _DROPS_LOCK = re.compile(r"__kmpc_end_(critical|ordered)|omp_unset_(nest_)?lock")
 
@@ -80,6 +80,8 @@ def call(machine: Machine, context: CallContext) -> Value | Unhandled | None:
         route.locks |= {_lock_name(name, arguments)}
     elif _DROPS_LOCK.match(name):
         route.locks -= {_lock_name(name, arguments)}
+    elif name == "__kmpc_flush":
+        machine.flush()
     elif _ASKS_WHO.match(name):
         return unknown(FROM_THREAD)
     elif not _NO_EFFECT.match(name):

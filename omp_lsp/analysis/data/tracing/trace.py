@@ -6,6 +6,7 @@ from enum import IntFlag
 from typing import NamedTuple
 
 from omp_lsp.analysis.data.results import DataConstruct
+from omp_lsp.analysis.data.tracing.linker import ResolvedSymbol
 from omp_lsp.analysis.data.values.pointers import NEVER, Buffer, BufferPointer, Conditions, Value
 from omp_lsp.analysis.polynomial import Number, Symbol, tick
 from omp_lsp.ir.listing.instructions import Routine, Scalar
@@ -22,6 +23,10 @@ class Activation:
     caller: "Spot | None"
     registers: dict[str, Value] = field(default_factory=dict)
     locals: list[Buffer] = field(default_factory=list)
+
+    @property
+    def home(self) -> ResolvedSymbol:
+        return ResolvedSymbol(self.module, self.routine.symbol)
 
 
 class Spot(NamedTuple):
@@ -52,6 +57,9 @@ class Team:
     start: int = field(default_factory=tick)
     is_synchronized: bool = False
     """It orders its threads in a way that we do not follow."""
+    has_flush: bool = False
+    may_wait: bool = False
+    """It has a loop that only the contents of memory end. With a flush, that may order threads."""
     chunk: Number | None = None
     """Of the schedule that it has set up for the next loop. None if it has set up none."""
 
@@ -175,6 +183,9 @@ class DataStep(TraceStep):
     """Of a `target data` region."""
 
 
+FURTHER_LAUNCHES = "its further launches with other arguments"
+
+
 @dataclass(eq=False, slots=True, kw_only=True)
 class LaunchStep(TraceStep):
     offload: DirectiveRun
@@ -182,7 +193,11 @@ class LaunchStep(TraceStep):
     captures: Mapping[str, BufferPointer] = field(default_factory=dict)
     """The host's variables that the kernel gets by value and changes."""
     unseen: set[str] = field(default_factory=set)
-    """The functions that it calls and that we could not follow."""
+    """The calls and the memory that we could not follow."""
+    untried: set[str] = field(default_factory=set)
+    """What else its accesses leave out, and the search for races therefore lacks."""
+    signature: tuple[object, ...] = ()
+    """Equal for launches with the same constants, and the same arguments that share a buffer."""
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

@@ -47,6 +47,8 @@ class Buffer:
     unsettled: set[int] = field(default_factory=set)
     """The offsets that a kernel or another thread writes; `-1 - scalar` for all of one kind."""
     loaded_at: int = 0
+    read_at: int = 0
+    """The last access of the trace that may read it."""
     is_declare_target: bool = False
     is_offloaded: bool = False
     """A clause names it, or a kernel touches it."""
