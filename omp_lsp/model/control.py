@@ -49,7 +49,7 @@ class Control:
     on_provisional: Callable[[Report], None] | None = None
     """Gets a report before a link confirms it, and again if the data checks outlast that link."""
     background: bool = False
-    """Its processes run at a low priority, and give way to those of other work."""
+    """Its processes give way to those of other work."""
 
     def check(self) -> None:
         if self.cancel.is_set():

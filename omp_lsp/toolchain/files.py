@@ -61,8 +61,9 @@ class Files:
         self._started = time.time_ns()
         self.buffers = {str(path): data for path, data in buffers.items()}
         self._buffer_digests = {path: digest(data) for path, data in self.buffers.items()}
+        self._under_buffers = {path: disk.look(path, keep=False) for path in self.buffers}
         self._buffer_inodes = {
-            seen.stamp.inode: path for path in self.buffers if (seen := disk.look(path, keep=False))
+            seen.stamp.inode: path for path, seen in self._under_buffers.items() if seen
         }
         self._seen: dict[str, _Seen | None] = {}
         self._groups: dict[int, tuple[tuple[str, ...], str]] = {}
@@ -128,6 +129,8 @@ class Files:
         """Whether a compile that has just ended saw these files as this view does."""
         for path in paths:
             if self._buffer_for(path, keep=False):
+                if self.was_replaced(path):
+                    return False
                 continue
             seen = self._look(path, keep=False)
             if not seen or seen.stamp != stamp(path) or self._may_be_newer(seen.stamp):
@@ -137,6 +140,21 @@ class Files:
                 if not again or again.digest != seen.digest:
                     return False
         return True
+
+    def has_changed(self, path: str) -> bool:
+        """Whether the file on disk is not what this view first saw, even under a buffer."""
+        seen = self._first_seen(path)
+        if seen is None:
+            return path not in self.buffers and stamp(path) is None
+        return seen.stamp != stamp(path)
+
+    def was_replaced(self, path: str) -> bool:
+        """As `has_changed`, but a write to the same inode does not count."""
+        seen, now = self._first_seen(path), stamp(path)
+        return (seen and seen.stamp.inode) != (now and now.inode)
+
+    def _first_seen(self, path: str) -> _Seen | None:
+        return self._under_buffers[path] if path in self.buffers else self._look(path, keep=False)
 
     def _may_be_newer(self, mark: Stamp) -> bool:
         """Whether a file with this stamp may have been written since the run began."""

@@ -1,6 +1,7 @@
 """Child processes that can be cancelled, time out, and never outlive their owner."""
 
 import contextlib
+import errno
 import logging
 import os
 import re
@@ -17,14 +18,19 @@ from pathlib import Path
 from typing import Any
 
 from omp_lsp.model import Cancelled, Control, UserError
+from omp_lsp.toolchain.lifeline import Lifeline
 from omp_lsp.toolchain.slots import POLL_SECONDS, Slots
+from omp_lsp.toolchain.unexpected import NO_ROOM
 
 _log = logging.getLogger(__name__)
 USUAL_STACK = 8 << 20
-_BACKGROUND_NICENESS = 15
+AFTER_KILL = "if this machine limits memory or processor time, lower `--jobs` or run in a job"
 _HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 """LLVM's tools spend much of a short run faulting their heap in, one small page at a time."""
 _CRASH_MARKS = ("PLEASE submit a bug report", "Stack dump:", "LLVM ERROR", "error in backend")
+_OWN_ERROR = r"(?:[\w./+-]+: )?(?:fatal error|error|LLVM ERROR): "
+"""How a tool starts an error that stands on no line of a source."""
+_RESERVED_OUTPUT = 8192
 _LAST_FRAME = re.compile(r"^ ?#?255 .*0x[0-9a-f]{8}", re.M)
 
 
@@ -57,7 +63,7 @@ class Done:
     def next_step(self) -> str:
         """What to try after a compiler's crash."""
         if self.was_killed:
-            return "if this machine limits memory or processor time, lower `--jobs` or run in a job"
+            return AFTER_KILL
         if not self.out_of_stack:
             return "try another `-O` level, or another clang with `--compiler`"
         soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
@@ -86,7 +92,7 @@ class Processes:
     def __init__(self) -> None:
         self.slots = Slots()
         self._lock = threading.Lock()
-        self._children: set[subprocess.Popen[bytes]] = set()
+        self._children: dict[subprocess.Popen[bytes], Lifeline] = {}
         self._folder: Path | None = None
         self.closed = False
 
@@ -120,7 +126,15 @@ class Processes:
             if self.closed:
                 raise Cancelled
             try:
-                child = subprocess.Popen(command, env=environment, process_group=0, **options)
+                with Lifeline() as lifeline:
+                    child = subprocess.Popen(
+                        command,
+                        env=environment,
+                        process_group=0,
+                        pass_fds=[lifeline.far_end],
+                        **options,
+                    )
+                    lifeline.tie(child.pid)
             except (OSError, ValueError) as error:
                 reason = getattr(error, "strerror", None) or error
                 step = "`omp-lsp doctor` shows what is installed"
@@ -130,7 +144,7 @@ class Processes:
                         "lower `--jobs`",
                     )
                 raise UserError(f"cannot run `{command[0]}`: {reason}; {step}") from None
-            self._children.add(child)
+            self._children[child] = lifeline
         return child
 
     def end(self, child: "subprocess.Popen[bytes]") -> None:
@@ -140,7 +154,7 @@ class Processes:
                 with contextlib.suppress(OSError):
                     stream.close()
         with self._lock:
-            self._children.discard(child)
+            self._children.pop(child).cut()
 
     def close(self) -> None:
         with self._lock:
@@ -154,6 +168,15 @@ class Processes:
                 break
             shutil.rmtree(folder, ignore_errors=True)
             time.sleep(POLL_SECONDS if folder.exists() else 0)
+
+
+def _require_room(done: Done) -> None:
+    """Raises `OSError` if a tool failed on a full disk, so that no caller blames its input."""
+    if done.status == -signal.SIGXFSZ:
+        raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
+    for number in NO_ROOM:
+        if done.status and re.search(rf"^{_OWN_ERROR}.*{os.strerror(number)}", done.output, re.M):
+            raise OSError(number, os.strerror(number))
 
 
 def _kill(child: "subprocess.Popen[bytes]") -> None:
@@ -187,6 +210,7 @@ class Runner:
             with self.slot():
                 done = self._attempt(words, directory)
         self.check()
+        _require_room(done)
         if done.status < 0:
             # A caller may try again without a shortcut, and then nothing else would tell.
             _log.info("`%s` %s", done.tool, done.describe())
@@ -206,6 +230,9 @@ class Runner:
         tool = os.path.basename(words[0])
         # LLVM prints IR a word at a time, and a pipe would wake us for each.
         with tempfile.TemporaryFile(dir=self.processes.folder) as output:
+            # On a full disk the tool would otherwise have no room to say that it has no room.
+            output.write(bytes(_RESERVED_OUTPUT))
+            output.seek(0)
             child = self.processes.start(
                 words,
                 _HUGE_PAGES,
@@ -218,14 +245,14 @@ class Runner:
                 status = self._wait(child, tool)
             finally:
                 self.processes.end(child)
-            output.seek(0)
-            return None if status is None else Done(tool, status, os.fsdecode(output.read()))
+            length = os.lseek(output.fileno(), 0, os.SEEK_CUR)
+            # A tool may succeed though a full disk cut its output short, and then this fails.
+            os.write(output.fileno(), b"\n")
+            text = os.fsdecode(os.pread(output.fileno(), length, 0))
+            return None if status is None else Done(tool, status, text)
 
     def _wait(self, child: "subprocess.Popen[bytes]", tool: str) -> int | None:
         deadline = time.monotonic() + self.timeout
-        if self.control.background:
-            with contextlib.suppress(OSError):
-                os.setpriority(os.PRIO_PGRP, child.pid, _BACKGROUND_NICENESS)
         while not (self.control.background and self.processes.slots.foreground_is_shut_out):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return child.wait(POLL_SECONDS)

@@ -20,6 +20,7 @@ class Slots:
         self._busy = self._in_background = 0
         self._foreground_limits: list[int] = []
         """The limit of each piece of foreground work that waits."""
+        self._background_limits: list[int] = []
 
     @property
     def foreground_is_shut_out(self) -> bool:
@@ -31,9 +32,9 @@ class Slots:
     def hold(self, limit: int, background: bool, check: Callable[[], None]) -> Iterator[None]:
         """Waits for one of `limit` slots. `check` raises to give up the wait."""
         with self._changed, contextlib.ExitStack() as waiting:
-            if not background:
-                self._foreground_limits.append(limit)
-                waiting.callback(self._foreground_limits.remove, limit)
+            limits = self._background_limits if background else self._foreground_limits
+            limits.append(limit)
+            waiting.callback(limits.remove, limit)
             while self._busy >= limit or (background and self._background_must_wait(limit)):
                 check()
                 self._changed.wait(POLL_SECONDS)
@@ -46,6 +47,29 @@ class Slots:
                 self._busy -= 1
                 self._in_background -= background
                 self._changed.notify_all()
+
+    def is_wanted(self, by_any: bool) -> bool:
+        """Whether foreground work waits for a slot, or with `by_any` whether any work does."""
+        with self._changed:
+            return bool(self._foreground_limits or (by_any and self._background_limits))
+
+    def lend(self, limit: int, to_any: bool, check: Callable[[], None]) -> None:
+        """Gives up the slot that background work holds, and takes one again once none is wanted."""
+        with self._changed:
+            self._busy -= 1
+            self._in_background -= 1
+            self._changed.notify_all()
+            try:
+                while (
+                    self._busy >= limit
+                    or self._background_must_wait(limit)
+                    or self.is_wanted(to_any)
+                ):
+                    check()
+                    self._changed.wait(POLL_SECONDS)
+            finally:
+                self._busy += 1
+                self._in_background += 1
 
     def _background_must_wait(self, limit: int) -> bool:
         """One slot is kept for the foreground, so that an edit need not stop a build."""

@@ -1,22 +1,26 @@
 """Python processes that run functions which might abort the interpreter."""
 
 import contextlib
+import faulthandler
 import gc
 import logging
 import os
 import pickle
 import select
+import signal
 import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, ParamSpec, TypeVar, cast
 
 from omp_lsp.model import Cancelled, UserError
-from omp_lsp.toolchain.process import Processes, Runner, TimedOut
+from omp_lsp.toolchain.process import AFTER_KILL, Processes, Runner, TimedOut
 from omp_lsp.toolchain.slots import POLL_SECONDS
+from omp_lsp.toolchain.unexpected import is_debugging
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,6 +29,8 @@ Worker = subprocess.Popen[bytes]
 _log = logging.getLogger(__name__)
 _START_SECONDS = 0.1
 """About what a new worker costs: how long a cancelled call runs on, and a long call waits."""
+_EXIT_SECONDS = 1
+"""How long a worker whose pipe has closed may take to give its exit status."""
 _CALLS_PER_WORKER = 2000
 """LLVM's own allocations are never all returned."""
 _LONG_CALL_SECONDS = 1
@@ -51,12 +57,14 @@ class Workers:
         self._changed = threading.Condition()
         self._idle: list[Worker] = []
         self._calls: dict[Worker, int] = {}
+        self._working: dict[Worker, bool] = {}
+        """Those that have a call and are not paused, each with whether it is in the background."""
 
     def warm(self, runner: Runner) -> None:
         """Start one now, so that its imports overlap the first compile if a slot is free."""
 
         def greet() -> None:
-            with contextlib.suppress(Cancelled, UserError):
+            with contextlib.suppress(Cancelled, UserError, OSError):
                 self.call(runner, int)
 
         if not self._calls:
@@ -78,7 +86,7 @@ class Workers:
             try:
                 reply = self._ask(runner, request, is_long)
             except WorkerDied:
-                _log.warning("the process that reads LLVM IR died and was replaced")
+                _log.info("a worker process died and was replaced")
                 reply = self._ask(runner, request, is_long)
         succeeded, value = pickle.loads(reply)
         if not succeeded:
@@ -89,21 +97,18 @@ class Workers:
         worker, reusable = self._take(runner, is_long), False
         try:
             _send(cast(BinaryIO, worker.stdin), request)
-            self._await_reply(runner, worker)
+            self._await_reply(runner, worker, is_long)
             reply: bytes = pickle.load(cast(BinaryIO, worker.stdout))
             reusable = True
         except (OSError, EOFError, pickle.UnpicklingError):
             runner.check()
-            raise WorkerDied(
-                "the process that reads LLVM IR died and was replaced; "
-                "if that happens again, try another clang with `--compiler`"
-            ) from None
+            raise WorkerDied(_cause_of_death(worker)) from None
         finally:
             self._give_back(worker, reusable)
         runner.check()
         return reply
 
-    def _await_reply(self, runner: Runner, worker: Worker) -> None:
+    def _await_reply(self, runner: Runner, worker: Worker, is_long: bool) -> None:
         started = time.monotonic()
         poller = select.poll()
         poller.register(cast(BinaryIO, worker.stdout), select.POLLIN)
@@ -112,22 +117,39 @@ class Workers:
             if waited > _START_SECONDS and runner.control.cancel.is_set():
                 raise Cancelled
             if waited > runner.timeout:
-                raise TimedOut(
-                    f"analyzing the IR took over {runner.timeout:g} s; raise `--timeout`"
-                )
+                raise TimedOut(f"the analysis took over {runner.timeout:g} s; raise `--timeout`")
+            if runner.control.background and self._processes.slots.is_wanted(is_long):
+                self._pause(runner, worker, is_long)
+                started = time.monotonic() - waited
+
+    def _pause(self, runner: Runner, worker: Worker, is_long: bool) -> None:
+        """Stops a background call while other work uses its slot. A long one yields to all."""
+        worker.send_signal(signal.SIGSTOP)
+        with self._changed:
+            del self._working[worker]
+        self._processes.slots.lend(runner.jobs, is_long, runner.check)
+        with self._changed:
+            self._working[worker] = True
+        worker.send_signal(signal.SIGCONT)
 
     def _take(self, runner: Runner, is_long: bool) -> Worker:
-        patience = time.monotonic() + _START_SECONDS
+        patience, most = time.monotonic() + _START_SECONDS, usual_count(runner.jobs)
+        background = runner.control.background
         with self._changed:
-            while not self._idle and len(self._calls) >= usual_count(runner.jobs):
-                if is_long and time.monotonic() > patience:
-                    break  # Each busy worker holds a slot, so there are no more than jobs.
+            while not self._idle and len(self._calls) >= most:
+                # Each working one holds a slot, so there are no more of them than jobs.
+                alike = sum(each == background for each in self._working.values())
+                if (is_long or alike < most) and time.monotonic() > patience:
+                    break
                 runner.check()
                 self._changed.wait(POLL_SECONDS)
-            return self._idle.pop() if self._idle else self._start()
+            worker = self._idle.pop() if self._idle else self._start()
+            self._working[worker] = background
+            return worker
 
     def _give_back(self, worker: Worker, reusable: bool) -> None:
         with self._changed:
+            self._working.pop(worker, None)
             self._calls[worker] += 1
             if reusable and self._calls[worker] < _CALLS_PER_WORKER:
                 self._idle.append(worker)
@@ -145,10 +167,20 @@ class Workers:
             cwd=self._processes.folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=None if os.environ.get("OMP_LSP_DEBUG") else subprocess.DEVNULL,
+            stderr=None if is_debugging() else subprocess.DEVNULL,
         )
         self._calls[worker] = 0
         return worker
+
+
+def _cause_of_death(worker: Worker) -> str:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        worker.wait(_EXIT_SECONDS)
+    status = worker.returncode or 0
+    if status in (-signal.SIGKILL, -signal.SIGXCPU):
+        return f"a worker process was killed; {AFTER_KILL}"
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return f"internal error: a worker process died ({cause}; OMP_LSP_DEBUG=1 shows where)"
 
 
 def _send(stream: BinaryIO, message: bytes) -> None:
@@ -160,6 +192,7 @@ def serve(preload: str) -> None:
     """A worker's main loop. It ends when the parent's end of the pipe closes."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    faulthandler.enable()
     __import__(preload)
     while True:
         began = time.process_time()
@@ -173,7 +206,8 @@ def serve(preload: str) -> None:
 
 def _answer(function: Callable[..., object], args: tuple[Any, ...], named: dict[str, Any]) -> bytes:
     try:
-        reply = (True, function(*args, **named))
+        return pickle.dumps((True, function(*args, **named)))
     except Exception as error:
-        reply = (False, error)
-    return pickle.dumps(reply)
+        # Pickling drops a traceback, and keeps a note.
+        error.add_note(f"In the worker:\n{traceback.format_exc()}")
+        return pickle.dumps((False, error))

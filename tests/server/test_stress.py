@@ -159,7 +159,7 @@ def test_diagnostics_do_not_wait_for_a_build(gated, slots):
     gate.close()
     client.save("main.c")
     build = gate.held()
-    until(lambda: build.nice() > psutil.Process().nice())
+    assert build.nice() == psutil.Process().nice(), "on a busy machine it would starve"
     client.change("main.c", CONVERTED)
     client.settle("building")
     assert client.codes("main.c") == []
