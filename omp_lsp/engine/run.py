@@ -1,5 +1,6 @@
 """What lives as long as the engine, and what lives for one piece of work."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -8,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
+from omp_lsp.engine.setbacks import Setbacks, as_user_error
 from omp_lsp.facts.sources import SourceFile, Sources
 from omp_lsp.ir import bitcode
 from omp_lsp.ir.offload_entries import OffloadEntries
@@ -20,7 +22,7 @@ from omp_lsp.toolchain.compiler import honoured_spellings
 from omp_lsp.toolchain.files import Disk, Files
 from omp_lsp.toolchain.frontend import generate
 from omp_lsp.toolchain.plan import Plan
-from omp_lsp.toolchain.process import Processes, Runner
+from omp_lsp.toolchain.process import Processes, Runner, TimedOut
 from omp_lsp.toolchain.slots import Slots, cores
 from omp_lsp.toolchain.tools import Tools
 from omp_lsp.toolchain.workers import WorkerDied, Workers, usual_count
@@ -39,7 +41,7 @@ class Shared:
         self.long_workers = Workers(self.processes, "omp_lsp.analysis.data.program")
         """For an editor's long analyses, which must not hold up the reading of its next edit."""
         self.long_turns = Slots()
-        """Those analyses wait here for their turn, where they hold no slot of `-j`."""
+        """Those of open files wait here for their turn, where they hold no slot of `-j`."""
         self.loader = ProjectLoader()
         self.disk = Disk()
         self.lock = threading.Lock()
@@ -87,10 +89,12 @@ class Run:
         self.texts = Texts(self.files, shared.texts)
         self.memo: Memo[Any] = Memo(1 << 20)
         """For what holds as long as the files stay as this run sees them."""
+        self.setbacks = Setbacks()
+        self._long_turns = Slots() if control.background else shared.long_turns
         self.honoured = functools.cache(functools.partial(honoured_spellings, self.tools))
 
     def each(self, doing: str, items: Sequence[T], work: Callable[[T], R]) -> list[R | UserError]:
-        """Do the work on all cores. One item's bad input does not stop the others.
+        """Do the work on all cores. One item's error, even a bug of ours, does not stop the others.
 
         With an empty `doing` no progress is shown, for work that is mostly cached.
         """
@@ -101,8 +105,8 @@ class Run:
             self.tools.runner.check()
             try:
                 return work(item)
-            except UserError as error:
-                return error
+            except Exception as error:
+                return as_user_error(error)
             finally:
                 with lock:
                     done += 1
@@ -130,20 +134,31 @@ class Run:
             yield result
 
     def in_worker(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return self.shared.workers.call(self.tools.runner, function, *args, **kwargs)
+        with self._recording_lost_workers():
+            return self.shared.workers.call(self.tools.runner, function, *args, **kwargs)
 
     def in_worker_long(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """For long work that needs no llvmlite. In an editor it gets only a part of the jobs."""
         shared, runner = self.shared, self.tools.runner
-        if not self.snapshot.focus:
-            return shared.workers.call_long(runner, function, *args, **kwargs)
-        with shared.long_turns.hold(usual_count(self.jobs), False, runner.check):
-            return shared.long_workers.call(runner, function, *args, **kwargs)
+        with self._recording_lost_workers():
+            if not self.snapshot.focus:
+                return shared.workers.call_long(runner, function, *args, **kwargs)
+            with self._long_turns.hold(usual_count(self.jobs), False, runner.check):
+                return shared.long_workers.call_long(runner, function, *args, **kwargs)
+
+    @contextlib.contextmanager
+    def _recording_lost_workers(self) -> Iterator[None]:
+        """The report then tells of a worker that gave no answer, whatever the caller does."""
+        try:
+            yield
+        except (WorkerDied, TimedOut) as error:
+            self.setbacks.record(error)
+            raise
 
     def read_ir(self, plan: Plan, reader: Callable[..., T], path: Path, *arguments: object) -> T:
         """Where llvmlite cannot take a compiler's bitcode, that compiler prints it for us."""
         try:
-            return self.in_worker(reader, path, *arguments)
+            return self.shared.workers.call(self.tools.runner, reader, path, *arguments)
         except (bitcode.Unreadable, WorkerDied):
             text = generate(self.tools, plan, path, "-emit-llvm", path.with_suffix(".ll"))
             return self.in_worker(reader, text, *arguments)

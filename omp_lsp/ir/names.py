@@ -73,6 +73,12 @@ def kernel_parent(symbol: str) -> tuple[str, int] | None:
 
 
 @functools.lru_cache(maxsize=1 << 14)
+def kernel_holder(symbol: str) -> str:
+    """The plain name of the function that holds a kernel's directive."""
+    parent = kernel_parent(symbol)
+    return plain(demangle(parent[0] if parent else symbol))
+
+
 def plain(name: str) -> str:
     """A demangled name without its return type, parameters and qualifiers."""
     name = re.sub(r"\[abi:\w+\]|\(anonymous namespace\)::", "", name)

@@ -13,6 +13,7 @@ from omp_lsp.model.assumption import (
 from omp_lsp.model.build import Binary, BuildReport, Checkup, Listing
 from omp_lsp.model.control import Cancelled, Control, Progress, UserError
 from omp_lsp.model.cost import Limiter, MemoryCause, Resources
+from omp_lsp.model.coverage import Aspect, Unchecked
 from omp_lsp.model.finding import Edit, Finding, Fix, KernelId, Related, Safety, Severity, Span
 from omp_lsp.model.kernel import (
     Certainty,
@@ -40,6 +41,7 @@ __all__ = [
     "NO_OPENMP",
     "NO_PARALLELISM",
     "Advice",
+    "Aspect",
     "AssumptionRecord",
     "Binary",
     "BuildReport",
@@ -88,6 +90,7 @@ __all__ = [
     "StateMachine",
     "Transfers",
     "Tuning",
+    "Unchecked",
     "Unit",
     "UserError",
     "Variable",

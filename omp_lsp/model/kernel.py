@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from omp_lsp.model.cost import Resources
+from omp_lsp.model.coverage import Unchecked
 from omp_lsp.model.finding import KernelId, Span
 from omp_lsp.model.shape import Shape
 from omp_lsp.model.transfers import Transfers
@@ -155,7 +156,13 @@ class Kernel:
     """The user's calls that start it through a library's directive."""
     specialization: Specialization | None = None
     transfers: Transfers | None = field(default=None, compare=False)
-    """None until the data checks have run, and where they reach no launch of it."""
+    """None until the data checks have run, and if no rule that needs them is selected."""
+    unchecked: tuple[Unchecked, ...] | None = field(default=None, compare=False)
+    """Empty if its mappings, races and loops were all checked in full. None until all have run."""
+
+    @property
+    def is_checked(self) -> bool:
+        return self.unchecked == ()
 
     @property
     def id(self) -> KernelId:

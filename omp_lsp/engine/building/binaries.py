@@ -14,7 +14,7 @@ from omp_lsp.engine.compiling.images import Image
 from omp_lsp.engine.linking import links
 from omp_lsp.engine.linking.links import Link
 from omp_lsp.engine.reporting.analysis import Analysis
-from omp_lsp.engine.reporting.report import failure_finding
+from omp_lsp.engine.reporting.failures import failure_finding
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.engine.supply.store import FactStore

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 from omp_lsp.analysis.conversion import Evidence, Hazard, HazardKind, hazards
 from omp_lsp.engine.run import Run
-from omp_lsp.ir import bitcode
-from omp_lsp.toolchain.workers import WorkerDied
+from omp_lsp.engine.setbacks import kernels_in
+from omp_lsp.ir import bitcode, names
 
 Hazards = dict[str, tuple[Hazard, ...]]
 """By the kernel's symbol."""
@@ -15,11 +15,19 @@ UNSEEN = (Hazard(HazardKind.UNSEEN, Evidence.POSSIBLE),)
 def find_hazards(
     run: Run, trace: bytes, kernels: Collection[str], callees: Sequence[bytes] = ()
 ) -> Hazards:
-    """`callees` are the front end's IR of the other files that the kernels call."""
-    if not kernels:
-        return {}
-    try:
-        code = run.in_worker(bitcode.read_converted, trace, list(kernels), callees)
-    except (bitcode.Unreadable, WorkerDied):
-        code = {}
-    return {each: tuple(hazards(code[each])) if each in code else UNSEEN for each in kernels}
+    """`callees` are the front end's IR of the other files that the kernels call.
+
+    A kernel that a setback has cost is left out, and such a result must not be cached.
+    """
+
+    def work(*symbols: str) -> str:
+        return f"examine the conversion of {kernels_in(map(names.kernel_holder, symbols))}"
+
+    found: Hazards = {}
+    if kernels:
+        with run.setbacks.survived(work(*kernels)):
+            code = run.in_worker(bitcode.read_converted, trace, list(kernels), callees)
+            for symbol in kernels:
+                with run.setbacks.survived(work(symbol)):
+                    found[symbol] = tuple(hazards(code[symbol])) if symbol in code else UNSEEN
+    return found

@@ -27,6 +27,8 @@ class Outcome:
     remarks: tuple[Remark, ...]
     hazards: Hazards = field(default_factory=dict)
     """Of each kernel that the link converted."""
+    is_partial: bool = False
+    """A setback has cost the hazards of some kernels, so it must not be cached."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +84,8 @@ def outcome_of(run: Run, request: Link, inputs: Iterable[bytes]) -> Outcome:
         if converted and not traced:
             run_passes(traced=True)
         run.tools.cache.put(request.key, output.read_bytes())
-        return Outcome(entries, remarks, find_hazards(run, trace.read_trace(output), converted))
+        hazards = find_hazards(run, trace.read_trace(output), converted)
+        return Outcome(entries, remarks, hazards, is_partial=len(hazards) < len(converted))
 
 
 def _join(

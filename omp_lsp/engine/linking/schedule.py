@@ -63,7 +63,8 @@ def settle(run: Run, pending: Sequence[NeededLink]) -> dict[NeededLink, Outcome 
             settled[each.key] = outcome
             if isinstance(outcome, Outcome):
                 settled[each.key] = outcome if each.is_whole else _share(outcome, each.members)
-                run.tools.cache.put(each.key, settled[each.key])
+                if not outcome.is_partial:
+                    run.tools.cache.put(each.key, settled[each.key])
     return {each: settled[each.key] for each in pending}
 
 
@@ -94,4 +95,5 @@ def _share(outcome: Outcome, members: Sequence[Member]) -> Outcome:
         {symbol: entry for symbol, entry in outcome.entries.items() if symbol in symbols},
         tuple(r for r in outcome.remarks if file_key(r.file) in files or r.symbol in symbols),
         {symbol: each for symbol, each in outcome.hazards.items() if symbol in symbols},
+        outcome.is_partial,
     )

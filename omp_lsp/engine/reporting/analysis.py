@@ -16,7 +16,7 @@ from omp_lsp.rules.diagnosis import Diagnosis
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """Its fields after `report` are for the engine alone."""
+    """Its fields from `texts` to `failures` are for the engine alone."""
 
     snapshot: Snapshot
     report: Report
@@ -26,6 +26,8 @@ class Analysis:
     diagnoses: Mapping[FindingKey, Diagnosis] = field(default_factory=dict)
     """Of all the rules that ran, before any filter."""
     failures: tuple[Finding, ...] = ()
+    is_overtaken: bool = False
+    """A source failed that went or changed during its compile, so another run may succeed."""
 
     def text(self, path: Path) -> bytes:
         return self.texts.text(path).data

@@ -1,34 +1,62 @@
 """Computes the facts that an agenda names, for each program."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
-from omp_lsp.engine.compiling.component import Component
+from omp_lsp.engine.compiling.component import Component, Member
 from omp_lsp.engine.compiling.images import Image
 from omp_lsp.engine.linking.links import Outcome
 from omp_lsp.engine.linking.schedule import NeededLink
 from omp_lsp.engine.reporting.selection import Agenda
 from omp_lsp.engine.run import Run
+from omp_lsp.engine.setbacks import kernels_in
 from omp_lsp.engine.supply.components import ComponentStore
 from omp_lsp.engine.supply.faults import find_faults
 from omp_lsp.engine.supply.programs import ProgramStore
-from omp_lsp.facts.fact import Level, each
+from omp_lsp.engine.supply.store import FactStore
+from omp_lsp.facts.causes import SETTLED_KERNELS
+from omp_lsp.facts.fact import Fact, Level, each
 from omp_lsp.facts.faults import FAULTS, LACKING, Faults
-from omp_lsp.model import Certainty, UserError
+from omp_lsp.ir import names
+from omp_lsp.model import Certainty, Span, UserError
+from omp_lsp.rules.catalog import RULES
+
+_CODES = {fact: rule.code for rule in RULES.values() for fact in (rule.diagnoses, rule.on_request)}
 
 Outcomes = Mapping[NeededLink, Outcome | UserError | None]
 """None for a link that has yet to run."""
-LateFacts = Mapping[Image, dict[Hashable, object] | UserError]
+LateFacts = Mapping[Image, ProgramStore]
 
 
 def late_facts(run: Run, agenda: Agenda, images: Sequence[Image]) -> LateFacts:
-    def compute(image: Image) -> dict[Hashable, object]:
+    def compute(image: Image) -> ProgramStore:
         program = ProgramStore(image, ())
-        return {fact: program.get(run, fact) for fact in agenda.late_facts}
+        for fact in agenda.late_facts:
+            # The store keeps the error, for when a rule asks for the fact.
+            with run.setbacks.survived(""):
+                program.get(run, fact)
+        return program
 
-    return dict(zip(images, run.each("", images, compute), strict=True))
+    return dict(zip(images, run.all("", images, compute), strict=True))
+
+
+def compute_facts(
+    run: Run, store: FactStore, facts: Iterable[Fact[Any]], members: Sequence[Member]
+) -> None:
+    """A fact that fails costs only those that need it. `members` are the files that it is about."""
+    for fact in facts:
+        try:
+            store.get(run, fact)
+        except Exception as error:
+            place = Span.point(members[0].job.unit.source) if len(members) == 1 else None
+            run.setbacks.record(error, f"check {_subject(members)}", place, _CODES.get(fact, ""))
+
+
+def _subject(members: Sequence[Member]) -> str:
+    kernels = [kernel.symbol for member in members for kernel in member.compiled.module.kernels]
+    return kernels_in(map(names.kernel_holder, kernels)) if kernels else "the code"
 
 
 class Examination:
@@ -43,33 +71,30 @@ class Examination:
         self._owners: dict[object, str] = {}
         """The first program that had a component in some state."""
 
-    def program(self, image: Image, late: dict[Hashable, object] | UserError) -> ProgramStore:
-        """A tool that fails counts against the program."""
+    def program(self, image: Image, late: ProgramStore | None) -> ProgramStore:
+        """A link that fails counts against the program."""
         run, agenda, links = self._run, self._agenda, self._links[image]
         image = image.failing(self._outcomes[link] for link in links.values())
         faults: Mapping[Component, Faults] = {}
         if FAULTS in agenda.facts or LACKING in agenda.facts:
-            faults, errors = find_faults(run, image, FAULTS in agenda.facts, self.provisional)
-            image = image.failing(errors)
+            with run.setbacks.survived(f"tell whether `{image.program.name}` builds"):
+                faults, errors = find_faults(run, image, FAULTS in agenda.facts, self.provisional)
+                image = image.failing(errors)
         broken, facts, stores = image.broken_names(run), [*agenda.at(Level.COMPONENT)], []
         for component in image.components:
             found = faults.get(component, Faults())
             store = self._store(image, component, links.get(component), broken, found)
-            try:
-                for fact in facts:
-                    store.get(run, fact)
-            except UserError as error:
-                image = image.failing([error])
-            else:
+            compute_facts(run, store, facts, component.members)
+            if SETTLED_KERNELS in store.known:
                 stores.append(store)
         run.tools.runner.check()
-        known = {} if isinstance(late, UserError) else dict(late)
-        program = ProgramStore(image.failing([late]), tuple(stores), known=known)
-        try:
-            for fact in (*map(each, agenda.at(Level.UNIT)), *agenda.at(Level.PROGRAM)):
-                program.get(run, fact)
-        except UserError as error:
-            return replace(program, image=program.image.failing([error]))
+        program = ProgramStore(image, tuple(stores))
+        if late:
+            program.known.update(late.known)
+            program.failed.update(late.failed)
+            program.spoiled_by.update(late.spoiled_by)
+        wanted = (*map(each, agenda.at(Level.UNIT)), *agenda.at(Level.PROGRAM))
+        compute_facts(run, program, wanted, image.members)
         return program
 
     def _store(
@@ -86,7 +111,13 @@ class Examination:
         # The folders that the user names decide which headers are a library's.
         name = ("facts", owner, self._run.snapshot.root, self._run.snapshot.paths)
         fresh = partial(ComponentStore, component, owner, verdict, broken, faults)
-        return component.remember(name, state, fresh)
+        kept = component.remember(name, state, lambda: [fresh()])
+        if not kept[0].serves(self._run):
+            kept[0] = fresh()
+        store = kept[0]
+        if isinstance(store.link, Outcome) and store.link.is_partial:
+            store.spoiled_by.add(self._run.setbacks)
+        return store
 
     def _verdict(self, link: NeededLink | None) -> Outcome | Certainty:
         """The link's outcome, or else what a verdict is for want of one."""

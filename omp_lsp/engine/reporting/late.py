@@ -1,40 +1,22 @@
 """What the data checks add to a report, which an editor gets after all the rest."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 from omp_lsp.analysis.data.results import LaunchItem, LaunchReport
 from omp_lsp.engine.reporting.selection import Agenda
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.programs import ProgramStore
-from omp_lsp.facts.data import DATA, ProgramData
-from omp_lsp.model import Direction, Finding, Kernel, MappedVariable, Report, Span, Transfers
+from omp_lsp.facts.data import DATA
+from omp_lsp.model import Direction, Finding, MappedVariable, Report, Span, Transfers
 from omp_lsp.model.wording import listed
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.source.editing.line_map import LineMap
 
 
-def with_transfers(
-    kernels: Iterable[Kernel], programs: Sequence[ProgramStore]
-) -> tuple[Kernel, ...]:
-    transfers = {
-        (each.image.program.name, each.image.arch, launch.kernel): _transfers(launch)
-        for each in programs
-        if DATA in each.known
-        for launch in cast(ProgramData, each.known[DATA]).report.launches
-    }
-    return tuple(
-        replace(kernel, transfers=found)
-        if (found := transfers.get((kernel.program, kernel.arch, kernel.symbol)))
-        else kernel
-        for kernel in kernels
-    )
-
-
 def data_notes(programs: Sequence[ProgramStore]) -> tuple[str, ...]:
-    checked = (cast(ProgramData, each.known[DATA]) for each in programs if DATA in each.known)
+    checked = filter(None, (program.peek(DATA) for program in programs))
     functions = [f"`{name}`" for data in checked for name in data.report.too_long]
     if not functions:
         return ()
@@ -44,7 +26,7 @@ def data_notes(programs: Sequence[ProgramStore]) -> tuple[str, ...]:
     )
 
 
-def _transfers(launch: LaunchReport) -> Transfers:
+def transfers_of(launch: LaunchReport) -> Transfers:
     variables = (
         MappedVariable(
             each.item.name,

@@ -3,11 +3,13 @@
 import functools
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from omp_lsp.engine.compiling.images import compile_project
 from omp_lsp.engine.compiling.targets import Planner
 from omp_lsp.engine.linking import passes, schedule
 from omp_lsp.engine.reporting.analysis import Analysis
+from omp_lsp.engine.reporting.coverage import with_coverage
 from omp_lsp.engine.reporting.examining import Examination, LateFacts, Outcomes, late_facts
 from omp_lsp.engine.reporting.late import keep_late_findings, with_last_late_findings
 from omp_lsp.engine.reporting.report import assemble, failed_analysis
@@ -35,7 +37,7 @@ def analyze(run: Run, rules: Iterable[Rule] | None = None) -> Analysis:
 
     def conclude(agenda: Agenda, outcomes: Outcomes, late: LateFacts) -> Analysis:
         examination = Examination(run, agenda, outcomes)
-        programs = [examination.program(image, late.get(image, {})) for image in images]
+        programs = [examination.program(image, late.get(image)) for image in images]
         notes = tuple(planner.notes)
         return assemble(run, project, agenda, programs, notes, examination.provisional)
 
@@ -54,6 +56,7 @@ def analyze(run: Run, rules: Iterable[Rule] | None = None) -> Analysis:
         if pending and not late.done():
             report_early(outcomes)
         analysis = conclude(agenda, outcomes, late.result())
+    report = with_coverage(analysis.report, agenda, analysis.project.programs)
     if run.control.on_provisional:
-        keep_late_findings(run, agenda, analysis.report)
-    return analysis
+        keep_late_findings(run, agenda, report)
+    return replace(analysis, report=report)

@@ -7,9 +7,16 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from omp_lsp.engine.compiling.images import Failure, Image
+from omp_lsp.engine.compiling.images import Image
 from omp_lsp.engine.reporting.analysis import Analysis
-from omp_lsp.engine.reporting.late import data_notes, with_transfers
+from omp_lsp.engine.reporting.examining import compute_facts
+from omp_lsp.engine.reporting.failures import (
+    failure_finding,
+    failure_findings,
+    is_overtaken,
+    setback_findings,
+)
+from omp_lsp.engine.reporting.late import data_notes
 from omp_lsp.engine.reporting.merge import merge_assumptions, merge_diagnoses, merge_functions
 from omp_lsp.engine.reporting.relocation import in_users_code
 from omp_lsp.engine.reporting.selection import Agenda, is_selected
@@ -26,47 +33,19 @@ from omp_lsp.model import (
     Project,
     Report,
     Severity,
-    Span,
     UserError,
 )
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.source.editing.suppression import suppressed
-from omp_lsp.source.lexing.tokens import token_span
-from omp_lsp.toolchain.errors import CompileError
 
 T = TypeVar("T")
-
-
-def failure_finding(run: Run, error: UserError, span: Span | None = None) -> Finding:
-    span = span or error.span or Span.point(run.snapshot.root)
-    related = error.related if isinstance(error, CompileError) else ()
-    if isinstance(error, CompileError):
-        span = token_span(run.texts.text(span.path), span.path, span.line, span.column)
-    return Finding(error.code, Severity.ERROR, error.message, span, related)
 
 
 def failed_analysis(run: Run, error: UserError) -> Analysis:
     findings = (failure_finding(run, error),)
     report = Report(findings=findings, failed=True)
     return Analysis(run.snapshot, report, run.texts, failures=findings)
-
-
-def failure_findings(run: Run, images: Sequence[Image]) -> list[Finding]:
-    """One for each place, whatever the number of programs and architectures that met it."""
-    found: dict[object, list[Failure]] = {}
-    for failure in (failure for image in images for failure in image.failures):
-        placed = isinstance(failure.error, CompileError)
-        found.setdefault(
-            failure.span if placed else (failure.span, failure.error.message), []
-        ).append(failure)
-    archs = {image.arch for image in images}
-    findings = []
-    for same in found.values():
-        own = sorted({failure.arch for failure in same})
-        finding = failure_finding(run, same[0].error, same[0].span)
-        findings.append(replace(finding, archs=() if archs == set(own) else tuple(own)))
-    return findings
 
 
 def assemble(
@@ -80,13 +59,11 @@ def assemble(
     images = [program.image for program in programs]
     store = ProjectStore(tuple(programs), (*failure_findings(run, images), *project.findings))
     failures = [finding for finding in store.problems if finding.severity is Severity.ERROR]
-    for fact in agenda.at(Level.PROJECT):
-        try:
-            store.get(run, fact)
-        except UserError as error:
-            failures.append(failure_finding(run, error))
+    members = [member for image in images for member in image.members]
+    compute_facts(run, store, agenda.at(Level.PROJECT), members)
+    failures += setback_findings(run, programs)
     found = [("", Diagnosis(f)) for f in store.problems if f.severity is not Severity.ERROR]
-    libraries = LibraryFiles(run, [member for image in images for member in image.members])
+    libraries = LibraryFiles(run, members)
     for arch, diagnosis in _diagnoses(run, agenda, store):
         if RULES[diagnosis.finding.code].fails_run and diagnosis.finding.severity is Severity.ERROR:
             failures.append(diagnosis.finding)
@@ -96,7 +73,7 @@ def assemble(
     findings = _listed(run, diagnoses.values(), is_shown)
 
     def every(fact: Fact[tuple[T, ...]]) -> Iterator[T]:
-        return chain.from_iterable(store.get(run, each(fact, Level.PROJECT)))
+        return chain.from_iterable(part.peek(fact) or () for part in store.parts(fact.level))
 
     kernels = (
         replace(kernel, program=program.image.program.name)
@@ -104,11 +81,11 @@ def assemble(
         for kernel in chain.from_iterable(program.get(run, each(SETTLED_KERNELS)))
         if any(is_shown(site.span.path) for site in kernel.sites)
     )
-    of_rules = filter(None, (store.get(run, note) for note in agenda.notes))
+    of_rules = filter(None, map(store.peek, agenda.notes))
     report = Report(
-        with_transfers(sorted(kernels, key=_kernel_order), programs),
+        tuple(sorted(kernels, key=_kernel_order)),
         tuple(sorted(dict.fromkeys((*failures, *findings)), key=_finding_order)),
-        (*project.notes, *notes, *data_notes(programs), *of_rules),
+        (*project.notes, *notes, *data_notes(programs), *run.setbacks.notes(), *of_rules),
         bool(failures),
         provisional,
         merge_functions(every(FUNCTIONS)),
@@ -116,11 +93,14 @@ def assemble(
     )
     read = (path for image in images for failure in image.failures for path in failure.files(run))
     inputs = (*project.inputs, *read)
-    return Analysis(run.snapshot, report, run.texts, inputs, store, diagnoses, tuple(failures))
+    overtaken = any(is_overtaken(run, image) for image in images)
+    return Analysis(
+        run.snapshot, report, run.texts, inputs, store, diagnoses, tuple(failures), overtaken
+    )
 
 
 def _diagnoses(run: Run, agenda: Agenda, project: ProjectStore) -> Iterator[tuple[str, Diagnosis]]:
-    """Each with its architecture. What a tool's failure left uncomputed is passed over."""
+    """Each with its architecture. What a setback left uncomputed is passed over."""
     for fact in agenda.diagnoses:
         if fact.level is Level.PROJECT:
             if fact in project.known:

@@ -10,9 +10,12 @@ from omp_lsp.facts.assumptions import RECORDS
 from omp_lsp.facts.causes import SETTLED_KERNELS
 from omp_lsp.facts.fact import Fact, Level
 from omp_lsp.facts.kernels import FUNCTIONS
+from omp_lsp.facts.loops import LOOPS
 from omp_lsp.model import Settings
 from omp_lsp.rules.catalog import RULES, Rule
 from omp_lsp.rules.rule import Diagnoses
+
+_OF_THE_REPORT = (SETTLED_KERNELS, LOOPS, FUNCTIONS, RECORDS)
 
 
 def is_selected(settings: Settings, code: str) -> bool:
@@ -32,17 +35,17 @@ class Agenda:
 
     @classmethod
     def of(cls, rules: Iterable[Rule], settings: Settings) -> "Agenda":
-        """A rule that tells of a failure runs whatever is selected."""
+        """Whatever is selected, a rule that tells of a failure runs, and all notes are made."""
         codes = {rule.code for rule in rules}
         run = [rule for rule in RULES.values() if rule.code in codes or rule.fails_run]
         asked = (rule.on_request for rule in run if rule.code in settings.select)
-        notes = (rule.note for rule in run if rule.note and is_selected(settings, rule.code))
+        notes = (rule.note for rule in RULES.values() if rule.note)
         return cls(tuple(filter(None, (*(rule.diagnoses for rule in run), *asked))), tuple(notes))
 
     @cached_property
     def facts(self) -> dict[Fact[Any], None]:
         """With those that the report itself is made of."""
-        return with_needs((SETTLED_KERNELS, FUNCTIONS, RECORDS, *self.diagnoses, *self.notes))
+        return with_needs((*_OF_THE_REPORT, *self.diagnoses, *self.notes))
 
     @cached_property
     def late_facts(self) -> list[Fact[Any]]:

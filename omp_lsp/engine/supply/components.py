@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from omp_lsp.analysis.parallelism.shape import KernelLoops
 from omp_lsp.analysis.prover import Answer, Claim, prove
 from omp_lsp.analysis.world import Node
 from omp_lsp.engine.compiling import compiles, variants
@@ -13,7 +14,7 @@ from omp_lsp.engine.linking.links import Outcome
 from omp_lsp.engine.linking.passes import file_passes
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.hazards import hazards_of
-from omp_lsp.engine.supply.independence import Examined, examine_kernels
+from omp_lsp.engine.supply.independence import LOOP_EXAMS, Examined, LoopExam, examine_kernels
 from omp_lsp.engine.supply.inlining import device_inliner
 from omp_lsp.engine.supply.launches import find_launches
 from omp_lsp.engine.supply.store import FactStore, supplies
@@ -49,11 +50,17 @@ class ComponentStore(FactStore):
         find = partial(find_launches, run, self.component.members, code.sources)
         folders = run.snapshot.root, run.snapshot.paths
         launches = self.component.remember("launches", folders, find)
-        loops = self.get(run, LOOPS)
+        loops: Mapping[Node, KernelLoops] = {}
+        with run.setbacks.survived(""):  # A verdict stands without the kernel's shape.
+            loops = self.get(run, LOOPS)
         return tuple(analyze_kernels(passes, code, loops, self.program, self.link, launches))
 
     @supplies(INDEPENDENCE)
     def _independence(self, run: Run) -> Mapping[Node, Examined]:
+        return {kernel: exam.loops for kernel, exam in self.get(run, LOOP_EXAMS).items()}
+
+    @supplies(LOOP_EXAMS)
+    def _loop_exams(self, run: Run) -> Mapping[Node, LoopExam]:
         sources = self.get(run, CODE).sources
         return examine_kernels(run, self.component, sources, self.get(run, LOOPS))
 

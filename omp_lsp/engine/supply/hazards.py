@@ -39,9 +39,11 @@ def _of_file(run: Run, component: Component, index: int, optimized: Optimized) -
     elsewhere = {node.module for node in called if node.function.symbol not in own} - {index}
     others = [component.members[each] for each in sorted(elsewhere)]
 
-    def find() -> Hazards:
+    name = key("hazards", [each.compiled.key for each in (member, *others)])
+    found: Hazards | None = run.tools.cache.get(name)
+    if found is None:
         callees = [compiles.raw_bitcode(run, each.job, each.compiled) for each in others]
-        return find_hazards(run, zlib.decompress(optimized.trace), symbols, callees)
-
-    keys = [each.compiled.key for each in (member, *others)]
-    return run.tools.cache.remember(key("hazards", keys), find)
+        found = find_hazards(run, zlib.decompress(optimized.trace), symbols, callees)
+        if len(found) == len(symbols):
+            run.tools.cache.put(name, found)
+    return found

@@ -13,11 +13,10 @@ from omp_lsp.engine.compiling.host_code import host_code
 from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
 from omp_lsp.facts.programs import HostCode
-from omp_lsp.ir import bitcode
+from omp_lsp.ir import bitcode, names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Base, Frame, Module
 from omp_lsp.toolchain.cache import key
-from omp_lsp.toolchain.workers import WorkerDied
 
 T = TypeVar("T")
 
@@ -56,18 +55,19 @@ class _CachedInliner:
         functions = (f for n in indexes for f in self.world.modules[n].functions.values())
         targets = (target for f in functions for write in f.writes for target in write.targets)
         written = frozenset(str(each.key) for each in targets if each.base is Base.GLOBAL)
-        return self._ask(bitcode.read_inlined, indexes, node.function.symbol, written)
+        return self._ask(node, bitcode.read_inlined, indexes, node.function.symbol, written)
 
     def live_places(self, node: Node) -> frozenset[Frame] | None:
         callers = closure([node], lambda each: self.world.predecessors.get(each, ()))
         indexes = sorted(_modules_of((*self.world.used_by([node]), *callers)))
-        found = self._ask(bitcode.read_live_places, indexes, frozenset())
+        found = self._ask(node, bitcode.read_live_places, indexes, frozenset())
         if found and (updated := self._set_by_host(indexes, found[1])):
-            found = self._ask(bitcode.read_live_places, indexes, updated)
+            found = self._ask(node, bitcode.read_live_places, indexes, updated)
         return found[0] if found else None
 
     def _ask(
         self,
+        node: Node,
         reader: Callable[..., T | None],
         indexes: Sequence[int],
         *arguments: str | frozenset[str],
@@ -76,17 +76,17 @@ class _CachedInliner:
 
         def read() -> list[T | None]:
             data = [each.bitcode() for each in chosen]
-            try:
-                return [self.run.in_worker(reader, data, *arguments)]
-            except bitcode.Unreadable:
-                return [None]
+            return [self.run.in_worker(reader, data, *arguments)]
 
         ordered = [each if isinstance(each, str) else sorted(each) for each in arguments]
         name = key(reader.__name__, [each.key for each in chosen], ordered)
         try:
             return self.run.tools.cache.remember(name, read)[0]
-        except WorkerDied:
-            return None
+        except Exception as error:
+            self.run.setbacks.record(error, f"look into `{names.plain(node.function.name)}`")
+            if isinstance(error, bitcode.Unreadable):
+                return None
+            raise
 
     def _set_by_host(self, indexes: Sequence[int], symbols: frozenset[str]) -> frozenset[str]:
         """The device's globals whose host copy may change, and so reach it by `target update`."""

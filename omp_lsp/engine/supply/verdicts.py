@@ -65,7 +65,7 @@ def analyze_kernels(
                 *verdict,
                 certainty,
                 signature=source.function.name,
-                shape=shape_of(code.sources, directive, loops[source]),
+                shape=shape_of(code.sources, directive, loops[source]) if source in loops else None,
                 launches=launches.get(source.function.symbol, ()),
                 specialization=source.function.entry and source.function.entry.specialization,
             )

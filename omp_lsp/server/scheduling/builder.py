@@ -13,7 +13,7 @@ from omp_lsp.server.files.documents import Document
 from omp_lsp.server.scheduling.basis import Basis
 from omp_lsp.server.scheduling.jobs import ServerJob
 from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
-from omp_lsp.server.scheduling.scope import EditorScope, EditorState, Services
+from omp_lsp.server.scheduling.scope import EditorScope, EditorState, Services, steady_analysis
 from omp_lsp.server.scheduling.survey import Survey
 
 # Saving by rename gives a file a new inode, and so its kernels new names.
@@ -156,7 +156,7 @@ class Builder:
     def _build(self, inputs: EditorState, control: Control) -> FinishedBuild:
         engine, snapshot = self._context.engine, inputs.snapshot()
         # The buffers may have moved on since the save, so the scope's own analysis will not do.
-        analysis = engine.analyze(snapshot, control=control)
+        analysis = steady_analysis(engine, snapshot, control)
         view = ReportView(snapshot, analysis.report, analysis)
         report = engine.build(snapshot, control)
         spans = [s for f in report.findings for s in (f.span, *(r.span for r in f.related))]

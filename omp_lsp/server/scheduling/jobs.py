@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from omp_lsp.model import Cancelled, Control, Progress, Report, UserError
+from omp_lsp.toolchain.unexpected import machine_limit
 
 T = TypeVar("T")
 
@@ -57,6 +58,8 @@ class ServerJobs:
         except (Cancelled, UserError):
             raise
         except Exception as error:
+            if limit := machine_limit(error):
+                raise UserError(limit) from error
             self.log_fault(error)
             raise UserError(
                 f"omp-lsp failed with `{type(error).__name__}: {error}`, so this code is not "

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from omp_lsp.engine import Engine
+from omp_lsp.engine import Analysis, Engine
 from omp_lsp.model import (
     Cancelled,
     Control,
@@ -29,6 +29,7 @@ from omp_lsp.server.scheduling.reports import ReportView, TargetDirective
 # The shortest pause only gathers the messages of one action, such as a fix in two files.
 _DEBOUNCE_SHARE = 0.02
 _DEBOUNCE_LIMITS = (0.005, 0.25)
+_MOST_ATTEMPTS = 3
 
 
 @dataclass(slots=True)
@@ -55,12 +56,24 @@ class EditorState:
         return replace(self.bare, settings=settings)
 
 
+def steady_analysis(engine: Engine, snapshot: Snapshot, control: Control) -> Analysis:
+    """Tries again if a source went or changed during its compile, as it does in a checkout.
+
+    No later event need follow, since a buffer hides the changes to its file.
+    """
+    for _ in range(_MOST_ATTEMPTS):
+        analysis = engine.analyze(snapshot, control=control)
+        if not analysis.is_overtaken:
+            break
+    return analysis
+
+
 async def run_analysis(context: Services, inputs: EditorState, job: ServerJob) -> ReportView:
     """Whatever stops the analysis becomes a failed report."""
 
     def analyze(control: Control) -> ReportView:
         snapshot = inputs.snapshot()
-        analysis = context.engine.analyze(snapshot, control=control)
+        analysis = steady_analysis(context.engine, snapshot, control)
         return ReportView(snapshot, analysis.report, analysis)
 
     root = inputs.bare.root
