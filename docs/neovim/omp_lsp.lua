@@ -43,7 +43,9 @@ local function list_kernels(client)
         text = ('%s (%s): %s'):format(kernel.name, build, kernel.label),
       }
     end, kernels)
-    local gap = (vim.g.omp_lsp_status or {}).incomplete
+    local status = vim.g.omp_lsp_status or {}
+    local checked = status.checked and ('%d of %d checked in full'):format(status.checked, status.kernels)
+    local gap = status.incomplete or checked
     local title = 'OpenMP kernels' .. (gap and ' (' .. gap .. ')' or '')
     vim.fn.setqflist({}, ' ', { title = title, items = items })
     vim.cmd('botright copen')
@@ -119,7 +121,7 @@ return {
       end
     end,
 
-    -- For a status line: { state, kernels, generic, message }.
+    -- For a status line: { state, kernels, generic, checked, message }.
     ['omp-lsp/status'] = function(_, status)
       vim.g.omp_lsp_status = status
       vim.cmd.redrawstatus()

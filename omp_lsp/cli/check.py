@@ -1,20 +1,22 @@
 """`omp-lsp check`."""
 
 import sys
+import threading
 from argparse import Namespace
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from omp_lsp.cli import baseline, diff, fixing, formats, request, terminal, wording
 from omp_lsp.cli.formats import CheckOutcome, concise, costs, github
 from omp_lsp.cli.places import Places
-from omp_lsp.cli.session import with_engine
-from omp_lsp.cli.status import Status, internal_error
+from omp_lsp.cli.session import exiting_on_signals, with_engine
+from omp_lsp.cli.status import Status
 from omp_lsp.cli.terminal import Style
 from omp_lsp.disk.paths import absolute
 from omp_lsp.engine import Analysis, Engine, FixPlan
 from omp_lsp.model import Control, FailOn, Report, Severity, Snapshot, UserError
 from omp_lsp.rules.catalog import RULES
+from omp_lsp.toolchain.unexpected import internal_error
 
 _FAILING = {
     FailOn.ERROR: {Severity.ERROR},
@@ -23,16 +25,35 @@ _FAILING = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class _Journal:
+    """What was done to the user's files. It is said however the command ends."""
+
+    lines: list[str] = field(default_factory=list)
+    writing: threading.Lock = field(default_factory=threading.Lock)
+    """Held from the start of a write until it has its lines, so that a signal waits for both."""
+
+
 def run(arguments: Namespace) -> Status:
+    journal = _Journal()
+    try:
+        with exiting_on_signals():
+            return _run(arguments, journal)
+    finally:
+        with journal.writing:
+            for line in journal.lines:
+                terminal.say(line)
+
+
+def _run(arguments: Namespace, journal: _Journal) -> Status:
     name, fail_on = arguments.format or "text", FailOn.WARNING
-    messages: list[str] = []
     known = None
     try:
         snapshot = request.snapshot(arguments)
         name, fail_on = snapshot.settings.format, snapshot.settings.fail_on
         request.refuse_unknown_codes(snapshot.settings)
         known = _baseline(arguments, snapshot)
-        check = _Check(arguments, snapshot, known, messages)
+        check = _Check(arguments, snapshot, known, journal)
         outcome = with_engine(check.run, arguments.color)
     except Exception as error:
         if not isinstance(error, UserError):
@@ -49,8 +70,6 @@ def run(arguments: Namespace) -> Status:
         _print_patch(outcome)
     else:
         _print_report(name, outcome)
-    for message in messages:
-        terminal.say(message)
 
     if report.failed:
         return Status.FAILED
@@ -76,8 +95,7 @@ class _Check:
     arguments: Namespace
     snapshot: Snapshot
     known: baseline.Baseline | None
-    messages: list[str]
-    """What was done to the user's files. It is said even if a later step fails."""
+    journal: _Journal
 
     def run(self, engine: Engine, control: Control) -> CheckOutcome:
         arguments, settings = self.arguments, self.snapshot.settings
@@ -86,17 +104,18 @@ class _Check:
         try:
             plan = self._plan(engine, analysis, control)
         except UserError as error:
-            self.messages.append("Nothing was fixed, because a fix could not be tried.")
+            self.journal.lines.append("Nothing was fixed, because a fix could not be tried.")
             return CheckOutcome(fixing.with_errors(analysis.report, [error], analysis), places)
         if arguments.diff:
             if plan is None:
                 return CheckOutcome(analysis.report, places)
-            self.messages.extend(fixing.summary(plan, places, written=False))
+            self.journal.lines.extend(fixing.summary(plan, places, written=False))
             return CheckOutcome(analysis.report, places, patch=diff.patch(plan.texts, places))
         if plan:
-            control.check()
-            engine.write(analysis, plan)
-            self.messages.extend(fixing.summary(plan, places, written=True))
+            with self.journal.writing:
+                control.check()
+                engine.write(analysis, plan)
+                self.journal.lines.extend(fixing.summary(plan, places, written=True))
             analysis = plan.analysis
             places = Places(self.snapshot.root, analysis.text)
 
@@ -111,8 +130,9 @@ class _Check:
         if settings.format in ("json", "sarif") and not arguments.no_fixes:
             report = fixing.with_fixes(report, engine, analysis, control)
         if arguments.write_baseline:
-            control.check()
-            self._write_baseline(complete, analysis, places)
+            with self.journal.writing:
+                control.check()
+                self._write_baseline(complete, analysis, places)
         hint = "" if arguments.fix else fixing.hint(report, analysis)
         return CheckOutcome(report, places, known, hint=hint)
 
@@ -122,21 +142,21 @@ class _Check:
             return None
         plan = engine.fix_all(analysis, self.snapshot.settings.unsafe_fixes, control)
         if analysis.report.failed and len(plan.analysis.failures) >= len(analysis.failures):
-            self.messages.append("Nothing was fixed, because the analysis failed.")
+            self.journal.lines.append("Nothing was fixed, because the analysis failed.")
             return None
         return plan
 
     def _write_baseline(self, report: Report, analysis: Analysis, places: Places) -> None:
         path = Path(absolute(self.arguments.write_baseline, places.root))
         if report.failed:
-            self.messages.append("No baseline was written, because the analysis failed.")
+            self.journal.lines.append("No baseline was written, because the analysis failed.")
             return
         settings = self.snapshot.settings
         checked = set(settings.select or RULES) - set(settings.ignore)
         baseline.write(baseline.record(path, report, places, checked), analysis.files)
         findings = wording.count(len(report.findings), "finding")
         kernels = wording.count(len(report.kernels), "kernel")
-        self.messages.append(f"Wrote {findings} and {kernels} to {places.name(path)}.")
+        self.journal.lines.append(f"Wrote {findings} and {kernels} to {places.name(path)}.")
 
 
 def _print_report(name: str, outcome: CheckOutcome) -> None:
@@ -149,7 +169,7 @@ def _print_report(name: str, outcome: CheckOutcome) -> None:
         terminal.err(concise.lines(github.choose(report.findings, places)[1], places))
     if name in ("concise", "github", "gitlab"):
         _say_notes(report)
-        terminal.say(wording.finding_totals(report.findings, outcome.known, report.failed))
+        terminal.say(wording.finding_totals(report.findings, outcome.known, report))
         if report.kernels or not report.failed:
             terminal.say(wording.kernel_totals(report.kernels))
 
@@ -163,5 +183,5 @@ def _print_patch(outcome: CheckOutcome) -> None:
 
 
 def _say_notes(report: Report) -> None:
-    for note in report.notes:
+    for note in (*report.notes, *wording.coverage_notes(report.kernels)):
         terminal.say(f"note: {note}")

@@ -10,7 +10,8 @@ from importlib import import_module
 
 from omp_lsp.cli import terminal
 from omp_lsp.cli.arguments import parse
-from omp_lsp.cli.status import Status, internal_error
+from omp_lsp.cli.status import Status
+from omp_lsp.toolchain.unexpected import internal_error
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,10 +1,11 @@
 """Runs a command's work on an engine, with progress, until it ends or a signal comes."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import TypeVar
 
 from omp_lsp.cli.progress import Meter
@@ -30,7 +31,8 @@ def with_engine(work: Callable[[Engine, Control], T], color: str) -> T:
         except BaseException as error:
             result.set_exception(error)
 
-    with _noting_signals() as received, closing(meter), Engine() as engine:
+    received: list[int] = []
+    with _handling_signals(received.append), closing(meter), Engine() as engine:
         worker = threading.Thread(target=attempt, args=(engine,), daemon=True)
         worker.start()
         while worker.is_alive() and not received:
@@ -44,16 +46,20 @@ def with_engine(work: Callable[[Engine, Control], T], color: str) -> T:
     return result.result()
 
 
+def exiting_on_signals() -> AbstractContextManager[None]:
+    """A signal unwinds the block, where by default it would end the process at once."""
+    return _handling_signals(lambda number: sys.exit(128 + number))
+
+
 @contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    received: list[int] = []
+def _handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
     before = {}
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
-                before[number] = signal.signal(number, lambda number, _: received.append(number))
+                before[number] = signal.signal(number, lambda number, _: handle(number))
     try:
-        yield received
+        yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -1,15 +1,17 @@
 """Words and tables that several outputs share."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from omp_lsp.cli.terminal import Style, width
-from omp_lsp.model import Finding, Kernel, Mode, Severity, StateMachine
+from omp_lsp.model import Aspect, Finding, Kernel, Mode, Report, Severity, Span, StateMachine
 
 Cell = tuple[str, str]
 """Text, and its look."""
 
 _WIDEST_COLUMN = 60
+_MOST_REASONS = 2
 MODES = {Mode.SPMD: "SPMD", Mode.SPMDIZED: "SPMD (converted)", Mode.GENERIC: "generic"}
 MACHINES = {
     StateMachine.NONE: "no state machine",
@@ -36,7 +38,7 @@ def one_line(finding: Finding) -> str:
 
 def kernel_totals(kernels: Sequence[Kernel]) -> str:
     """The instantiations, programs and architectures that agree at one place count as one."""
-    verdicts = {(site.line, k.mode, k.state_machine) for k in kernels for site in k.sites}
+    verdicts = _verdicts(kernels)
     modes = Counter(mode for _, mode, _ in verdicts)
     machines = Counter(machine for _, _, machine in verdicts)
     names = {Mode.SPMD: "SPMD as written", Mode.SPMDIZED: "converted to SPMD"}
@@ -51,7 +53,32 @@ def kernel_totals(kernels: Sequence[Kernel]) -> str:
     )
 
 
-def finding_totals(findings: Iterable[Finding], known: int | None, failed: bool) -> str:
+def coverage_totals(kernels: Sequence[Kernel]) -> str:
+    """Empty if all were checked. It counts as the JSON does, since instantiations may differ."""
+    checked = sum(kernel.is_checked for kernel in kernels)
+    if checked == len(kernels):
+        return ""
+    is_merged = len(_verdicts(kernels)) != len(kernels)
+    counting = ", counting each instantiation, program and architecture" if is_merged else ""
+    return f"Checked in full: {checked} of {count(len(kernels), 'kernel')}{counting}."
+
+
+def coverage_notes(kernels: Sequence[Kernel]) -> Iterator[str]:
+    """The commonest reasons why kernels were not checked in full, for each aspect."""
+    for aspect in Aspect:
+        own = [[u.reason for u in k.unchecked or () if u.aspect is aspect] for k in kernels]
+        if reasons := Counter(chain.from_iterable(own)).most_common():
+            said = "; ".join(reason for reason, _ in reasons[:_MOST_REASONS])
+            rest = "; `--verbose` has more" if len(reasons) > _MOST_REASONS else ""
+            affected = count(sum(map(bool, own)), "kernel")
+            yield f"The {aspect} of {affected} were not checked in full: {said}{rest}."
+
+
+def _verdicts(kernels: Sequence[Kernel]) -> set[tuple[Span, Mode, StateMachine | None]]:
+    return {(site.line, k.mode, k.state_machine) for k in kernels for site in k.sites}
+
+
+def finding_totals(findings: Iterable[Finding], known: int | None, report: Report) -> str:
     found = Counter(finding.severity for finding in findings)
     parts = [
         count(found[severity], severity, "info" if severity is Severity.INFO else "")
@@ -60,7 +87,8 @@ def finding_totals(findings: Iterable[Finding], known: int | None, failed: bool)
     ]
     totals = ", ".join(parts) or ("No findings" if known is None else "No new findings")
     totals += f"; {known} known from the baseline." if known else "."
-    return f"{totals} The analysis failed, so this report is incomplete." if failed else totals
+    failure = "The analysis failed, so this report is incomplete." if report.failed else ""
+    return " ".join(filter(None, (totals, failure, coverage_totals(report.kernels))))
 
 
 def table(rows: Sequence[Sequence[Cell]], style: Style, indent: str = "") -> list[str]:

@@ -54,6 +54,7 @@ def kernel(verdict="fallback", span=DIRECTIVE, **changes):
         "program": "solver",
         "mode": Mode(verdict) if spmd else Mode.GENERIC,
         "state_machine": None if spmd else StateMachine(verdict),
+        "unchecked": (),
     }
     return Kernel(span=span, **fields | changes)
 

@@ -70,6 +70,7 @@ def test_json_has_the_fields_that_other_programs_rely_on():
     ]
     assert document["totals"] == {
         "kernels": 1,
+        "checked": 1,
         "modes": {"spmd": 0, "spmdized": 0, "generic": 1},
         "state_machines": {"none": 0, "custom": 0, "fallback": 1, "runtime": 0},
         "diagnostics": {"error": 0, "warning": 1, "info": 0, "hint": 0},

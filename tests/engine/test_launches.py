@@ -150,7 +150,7 @@ def test_a_finding_in_a_library_stands_on_the_users_line(tmp_path, flag):
 
     text = omp_lsp(tmp_path / "app", "check", "--ignore", "undefined-symbol", *options).stdout
     assert "so the kernel in `two` stays generic" in text
-    assert "\n4 warnings.\n" in text
+    assert "\n4 warnings." in text
     rows = [line.split() for line in text.splitlines() if line.startswith("slow.cpp:")]
     assert [(row[0][9:], row[-1]) for row in rows] == [
         ("4", "one"),

@@ -26,7 +26,8 @@ def test_diagnostics_follow_the_buffer(start):
         "state": "idle",
         "kernels": 1,
         "generic": 1,
-        "message": "1 kernel, 1 generic",
+        "checked": 0,
+        "message": "1 kernel, 1 generic; 0 of 1 checked in full",
     }
     assert client.codes("main.c") == FALLBACK
     blocker = client.diagnostic("main.c", "OMP121")
@@ -47,7 +48,7 @@ def test_diagnostics_follow_the_buffer(start):
     assert client.codes("main.c") == FALLBACK
 
     client.close("main.c")
-    assert client.settle()["message"] == "1 kernel, none generic", "as it is on disk"
+    assert client.settle()["message"].startswith("1 kernel, none generic"), "as it is on disk"
     assert client.codes("main.c") == []
 
 

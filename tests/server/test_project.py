@@ -61,7 +61,8 @@ def test_every_program_is_listed_and_built_whichever_files_are_open(start):
         "state": "idle",
         "kernels": 2,
         "generic": 0,
-        "message": "2 kernels, none generic",
+        "checked": 0,
+        "message": "2 kernels, none generic; 0 of 2 checked in full",
     }
     assert "Still analyzing" in client.received("omp-lsp/status")[0]["incomplete"]
     both = [("one", "one.c", False), ("two", "two.c", False)]

@@ -29,6 +29,8 @@ export interface Status {
   kernels: number;
   generic: number;
   serial?: number;
+  /** The kernels that were checked in full. It is left out if that is all of them. */
+  checked?: number;
   message: string;
   /** Why the list of kernels may lack some. */
   incomplete?: string;

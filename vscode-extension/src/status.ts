@@ -23,7 +23,9 @@ export function showStatus(item: StatusBarItem, status: Status): void {
     item.command = "workbench.actions.view.problems";
   } else if (status.kernels > 0) {
     const icon = status.state === "idle" ? "circuit-board" : "sync~spin";
-    item.text = `$(${icon}) OpenMP: ${summary(status.kernels, status.generic, status.serial)}`;
+    const { kernels, generic, serial, checked = kernels } = status;
+    const coverage = checked < kernels ? `; ${checked} of ${kernels} checked` : "";
+    item.text = `$(${icon}) OpenMP: ${summary(kernels, generic, serial)}${coverage}`;
     item.command = "ompLsp.kernels.focus";
   } else {
     // Most C and C++ has no offload code, and should not see a spinner on every keystroke.

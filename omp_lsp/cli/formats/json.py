@@ -88,6 +88,7 @@ def _kernel(kernel: Kernel, places: Places) -> _Object:
             for query in kernel.queries
         ],
         "transfers": asdict(kernel.transfers) if kernel.transfers else None,
+        "unchecked": [asdict(each) for each in kernel.unchecked or ()],
     }
 
 
@@ -135,6 +136,7 @@ def _totals(outcome: CheckOutcome) -> _Object:
     severities = Counter(finding.severity for finding in outcome.report.findings)
     return {
         "kernels": len(kernels),
+        "checked": sum(kernel.is_checked for kernel in kernels),
         "modes": {mode: modes[mode] for mode in Mode},
         "state_machines": {machine: machines[machine] for machine in StateMachine},
         "diagnostics": {severity: severities[severity] for severity in Severity},

@@ -66,6 +66,8 @@ def _lines(kernel: Kernel, places: Places) -> Iterator[tuple[str, str]]:
         if query.prevented_by:
             result += f"; the fold is prevented by {', '.join(query.prevented_by)}"
         yield "runtime query", f"{at(query.span)}: `{query.name}` {result}"
+    for each in kernel.unchecked or ():
+        yield "not checked", f"{each.aspect}: {each.reason}"
 
 
 def _shape_look(shape: Shape) -> str:

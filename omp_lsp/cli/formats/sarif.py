@@ -29,7 +29,9 @@ def render(outcome: CheckOutcome) -> str:
     report = outcome.report
     places = outcome.places.in_repository(report)
     codes = sorted({finding.code for finding in report.findings})
-    notifications = [{"level": "note", "message": _message(note)} for note in report.notes]
+    coverage = (wording.coverage_totals(report.kernels), *wording.coverage_notes(report.kernels))
+    notes = filter(None, (*report.notes, *coverage))
+    notifications = [{"level": "note", "message": _message(note)} for note in notes]
     notifications += [
         {"level": "error", "message": _message(finding.message)}
         for finding in report.findings

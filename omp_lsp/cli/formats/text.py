@@ -13,14 +13,15 @@ def render(outcome: CheckOutcome) -> str:
     if report.kernels:
         sections.append(table.render(report, places, style, outcome.verbose))
     sections += filter(None, [costs.table(report.kernels, places, style)])
-    remarks = [line for n in report.notes for line in findings.paragraph("note", "info", n, style)]
+    notes = (*report.notes, *wording.coverage_notes(report.kernels))
+    remarks = [line for n in notes for line in findings.paragraph("note", "info", n, style)]
     if outcome.hint:
         remarks += findings.paragraph("help", "hint", outcome.hint, style)
     if remarks:
         sections.append("\n".join(remarks))
     consequences = causes_of(report.findings)
     counted = [finding for finding in report.findings if finding not in consequences]
-    found = wording.finding_totals(counted, outcome.known, report.failed)
+    found = wording.finding_totals(counted, outcome.known, report)
     totals = [style.paint(found, "error" if report.failed else "bold")]
     if report.kernels or not report.failed:
         totals.append(style.paint(wording.kernel_totals(report.kernels), "bold"))

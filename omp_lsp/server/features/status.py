@@ -18,7 +18,8 @@ def register(server: Server) -> None:
 class _StatusSender:
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._sent = _idle(())
+        self._sent = _idle((), 0)
+        self._unchecked = 0
         self._notes: set[str] = set()
         self._builds: dict[EditorScope, BuildReport] = {}
 
@@ -27,7 +28,11 @@ class _StatusSender:
         self._log(scopes)
         listed = self._server.scopes.directives()
         kernels = {(each.scope, k.id): k for each in listed for k in each.directive.kernels}
-        params = _idle(kernels.values()) | self._gaps(scopes)
+        # The last count stands until the checks end, so that it does not blink at each edit.
+        if all(kernel.unchecked is not None for kernel in kernels.values()):
+            self._unchecked = sum(not kernel.is_checked for kernel in kernels.values())
+        checked = max(len(kernels) - self._unchecked, 0)
+        params = _idle(kernels.values(), checked) | self._gaps(scopes)
         if state := self._state(scopes):
             params["state"], params["message"] = state
         if any(self._server.scopes.builder(scope).busy for scope in scopes):
@@ -95,7 +100,7 @@ class _StatusSender:
                 self._server.client.log(self._server.convert.message(note))
 
 
-def _idle(kernels: Collection[Kernel]) -> dict[str, object]:
+def _idle(kernels: Collection[Kernel], checked: int) -> dict[str, object]:
     """The status when there is nothing to tell but the counts."""
     count, generic = len(kernels), sum(kernel.mode is Mode.GENERIC for kernel in kernels)
     summary = f"{count} kernel{'s' * (count != 1)}, {generic or 'none'} generic"
@@ -103,6 +108,9 @@ def _idle(kernels: Collection[Kernel]) -> dict[str, object]:
     params = {"state": "idle", "kernels": count, "generic": generic, "message": message}
     if serial := sum(bool(kernel.shape and kernel.shape.is_serial) for kernel in kernels):
         params |= {"serial": serial, "message": f"{summary}, {serial} serial"}
+    if checked < count:
+        message = f"{params['message']}; {checked} of {count} checked in full"
+        params |= {"checked": checked, "message": message}
     return params
 
 

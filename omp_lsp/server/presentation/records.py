@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from omp_lsp.ir import names
-from omp_lsp.model import AssumptionRecord, Certainty, DeviceFunction, Kernel, Proof, Span
+from omp_lsp.model import Aspect, AssumptionRecord, Certainty, DeviceFunction, Kernel, Proof, Span
 from omp_lsp.model.wording import abridged
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.rules.folding import causes_of
@@ -115,6 +115,9 @@ def _details(kernel: Kernel, figures: Figures, here: Path) -> Iterator[str]:
     if transfers := kernel.transfers:
         yield from _listed("Data", [f"{code(v.name)}: {v.spoken}" for v in transfers.variables])
         yield from _listed("The data checks could not follow", [*map(text, transfers.unfollowed)])
+    for aspect in (Aspect.RACES, Aspect.LOOPS):
+        reasons = [text(each.reason) for each in kernel.unchecked or () if each.aspect is aspect]
+        yield from _listed(f"Its {aspect} were not checked in full", reasons)
 
 
 def _listed(title: str, items: Sequence[str]) -> Iterator[str]:
