@@ -2,6 +2,7 @@
 
 import pytest
 
+from omp_lsp.analysis.parallelism.independence import MOST_ACCESSES
 from tests.support.tools import check_json, need, omp_lsp, write
 
 SHARED = "#pragma omp target teams distribute parallel for map(a[0:99])"
@@ -62,6 +63,13 @@ def test_a_kernel_that_is_too_large_once_inlined(check):
     source = program("#pragma omp target teams distribute map(a[0:99])", f"{EACH} all(a);", before)
     gaps = check(source, "--select", "idle-threads", "--", "-O0")
     assert "too large" in gaps["loops"]
+
+
+def test_a_loop_with_too_many_accesses_to_compare(check):
+    stores = "".join(f"a[i * 400 + {n}] = i;" for n in range(MOST_ACCESSES + 1))
+    source = program("#pragma omp target map(a[0:39600])", f"{EACH} {{ {stores} }}")
+    gaps = check(source.replace("a[99]", "a[39600]"))
+    assert f"more than {MOST_ACCESSES} accesses" in gaps["loops"]
 
 
 def test_the_checks_of_deselected_rules_do_not_count(check):

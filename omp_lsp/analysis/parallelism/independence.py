@@ -18,6 +18,7 @@ from omp_lsp.ir.summary import Frames
 
 MOST_ACCESSES = 300
 """To one array in one loop, at different places. Each pair of them is compared."""
+TOO_MANY_ACCESSES = f"a loop has more than {MOST_ACCESSES} accesses to one array"
 _IN_ORDER = ("__kmpc_critical", "__kmpc_ordered", "__kmpc_cancel", "__kmpc_doacross")
 _Doubt = tuple[Dependence, str]
 LoopPath = tuple[tuple[int, int], ...]
@@ -209,7 +210,7 @@ def _one_object(
     for access in accesses:
         places[access.offset, access.size].append(access)
     if len(places) > MOST_ACCESSES:
-        yield Dependence.SEEN, ""
+        yield Dependence.SEEN, TOO_MANY_ACCESSES
         return
     written = {place: group for place, group in places.items() if any(a.writes for a in group)}
     fixed = [place for place in written if not iteration.varies(place[0])]

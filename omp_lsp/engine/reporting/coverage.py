@@ -82,7 +82,7 @@ def _of_loops(agenda: Agenda, component: ComponentStore, analyzed: AnalyzedKerne
     elif loops.opaque:
         # What is out of sight matters only where a loop may leave teams or threads idle.
         if loops.sharing is Sharing.UNKNOWN or suspects(replace(loops, opaque=False)):
-            yield "a task, or code that is out of sight, may share the work"
+            yield "a task, or code that is out of sight or too many calls away, may share the work"
     elif suspects(loops):
         exams = component.peek(LOOP_EXAMS)
         if exams is None:

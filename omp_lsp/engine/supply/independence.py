@@ -3,7 +3,12 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from omp_lsp.analysis.parallelism.independence import Independence, LoopPath, examine_loops
+from omp_lsp.analysis.parallelism.independence import (
+    TOO_MANY_ACCESSES,
+    Independence,
+    LoopPath,
+    examine_loops,
+)
 from omp_lsp.analysis.parallelism.shape import KernelLoops
 from omp_lsp.analysis.parallelism.waste import suspects
 from omp_lsp.analysis.world import Node
@@ -81,4 +86,6 @@ def _examine(kernel: FlatKernel, wanted: frozenset[LoopPath], callees: Collectio
     operations = (operation for block in kernel.code.blocks.values() for operation in block)
     if len(found) < len(wanted) and any(operation.name in callees for operation in operations):
         return LoopExam(found, _NOT_INLINED)
+    if any(each.doubt == TOO_MANY_ACCESSES for each in found.values()):
+        return LoopExam(found, TOO_MANY_ACCESSES)
     return LoopExam(found)
