@@ -33,10 +33,14 @@ end)
 local kernel = vim.fn.getqflist()[1]
 assert(kernel.bufnr == buffer and kernel.lnum == 4, vim.inspect(kernel))
 assert(vim.startswith(kernel.text, 'advance (sm_80): '), kernel.text)
+
+assert(vim.g.omp_lsp_status.checked == nil, 'every kernel is checked in full')
+vim.cmd.cclose()
+-- With no call of `advance` in sight, its mappings cannot be followed.
+vim.api.nvim_buf_set_lines(buffer, 12, -1, true, {})
 user.wait('the count of checked kernels', function()
   return vim.g.omp_lsp_status.checked == 0
 end)
-vim.cmd.cclose()
 vim.cmd.OmpKernels()
 user.wait('that count in the title', function()
   return vim.fn.getqflist({ title = 0 }).title:find('0 of 1 checked in full', 1, true) ~= nil
