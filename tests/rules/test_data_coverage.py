@@ -213,6 +213,8 @@ def test_fortified_calls_hide_nothing(check, reports, name, level):
       if (fread(b, sizeof *b, n, stdin) != n) return 1;
       memcpy(a, b, n * sizeof *a);
       memmove(b, a, n * sizeof *a);
+      bcopy(b, a, n * sizeof *a);
+      mempcpy(mempcpy(a, b, sizeof *a), b, sizeof *a);
       snprintf(text, sizeof text, "%p", (void *)a);
     #pragma omp target teams distribute parallel for map(to : a[0 : n], b[0 : n])
     //                                                        ^^^^^^^^ lost-result: `a`
@@ -220,7 +222,7 @@ def test_fortified_calls_hide_nothing(check, reports, name, level):
       fwrite_unlocked(a, sizeof *a, n, stdout);
     }
     """
-    check(CODES, START + source, f"-D_FORTIFY_SOURCE={level}", name=name)
+    check(CODES, START + source, f"-D_FORTIFY_SOURCE={level}", "-D_GNU_SOURCE", name=name)
     assert gaps(reports[0]) == [((), ())]
 
 
@@ -284,6 +286,31 @@ def test_each_kernel_names_what_was_left_out(check, reports):
         (("what becomes of `v[0:100]` after the kernel",), ()),
         ((), ("addresses that depend on data or on the thread",)),
         (table, table),
+    ]
+
+
+def test_the_limits_of_the_replay_and_of_the_samples_are_named(check, reports):
+    writes = " ".join(f"many[{2 * place}] = 1;" for place in range(13))
+    source = f"""
+    #include <omp.h>
+    int main(int n, char **argv) {{
+      double *many = NEW(100), *a = NEW(100);
+    #pragma omp target map(many[0 : 100])
+      {{ {writes} }}
+    #pragma omp target parallel for map(a[0 : 100])
+      EACH(100) if (omp_get_thread_num() == 0) a[0] += i;
+    #pragma omp target parallel for map(a[0 : 100])
+      for (int k = 0; k < 100; k++) EACH(n) EACH(n) EACH(n) EACH(n) EACH(n) a[k] += i;
+    #pragma omp target teams distribute parallel for collapse(2) map(a[0 : 100])
+      for (int k = 0; k < 10; k++) EACH(10) if (k < n && a[10 * k + i] > 0) a[10 * k + i] = 0;
+    }}
+    """
+    check(CODES, START + source)
+    assert gaps(reports[0]) == [
+        (("what becomes of `many[0:100]` after the kernel",), ()),
+        ((), ("accesses under a test of the thread, or of an unknown value",)),
+        ((), ("a nest of more than 4 loops",)),
+        ((), ()),
     ]
 
 

@@ -90,6 +90,8 @@ class Board:
 
     def _set(self, buffer: Buffer, on_host: bool, flaws: list[Flaw]) -> None:
         state, kept = self[buffer], tuple(flaws[-_MOST_FLAWS:])
+        if len(kept) < len(flaws):
+            self._lost.add(buffer)
         mended = state.mended | _bits(self.flaws(buffer, on_host)) & ~_bits(kept)
         if on_host:
             self[buffer] = replace(state, on_host=kept, mended=mended)

@@ -24,7 +24,8 @@ _FIRST_SAMPLE = 100_003
 _NEAR = 8
 """A loop of unknown length is taken to have this many iterations."""
 _DEEPEST = 4
-"""Loops further in are tried in their first iteration alone."""
+"""Loops with as many others inside them are tried in their first iteration alone."""
+UNKNOWN_ADDRESS = "addresses that depend on data or on the thread"
 
 
 class Instance(NamedTuple):
@@ -74,9 +75,19 @@ class Sampler:
             for access, start in zip(accesses, starts, strict=True)
         ]
 
-    def can_place(self, access: TracedAccess) -> bool:
-        """False if its address depends on data or on the thread."""
-        return self._first_addresses(access) is not None
+    def limits(self, access: TracedAccess) -> Iterator[str]:
+        """Why its instances may lack one that races."""
+        if self._first_addresses(access) is None:
+            yield UNKNOWN_ADDRESS
+        if any(loop is not self._loop for loop in self._loops(access)[:-_DEEPEST]):
+            yield f"a nest of more than {_DEEPEST} loops"
+        for condition in access.conditions:
+            if born_at(condition.number) >= self._team.start:
+                try:
+                    self._value(condition.number)
+                except _Unevaluable:
+                    if not _is_up_to_data(condition.number):
+                        yield "accesses under a test of the thread, or of an unknown value"
 
     def _loops(self, access: TracedAccess) -> list[LoopRun]:
         inside = access.nest[access.nest.index(self._team) :]
@@ -135,7 +146,7 @@ class Sampler:
                 if not condition.is_met_by(self._value(condition.number)):
                     return
             except _Unevaluable:
-                if taint_of(condition.number) & (FROM_THREAD | FROM_DATA) != FROM_DATA:
+                if not _is_up_to_data(condition.number):
                     return
                 # Only one iteration can have the number that some data names.
                 is_counter = not self._definitions.keys().isdisjoint(symbols_in(condition.number))
@@ -201,3 +212,7 @@ def _sample(age: int) -> int:
     """Grows with its argument, in a way that no short formula follows."""
     rank = max(age + (1 << 24), 0)
     return _FIRST_SAMPLE + rank * 1009 + pow(rank, 5, 997)
+
+
+def _is_up_to_data(number: Number) -> bool:
+    return taint_of(number) & (FROM_THREAD | FROM_DATA) == FROM_DATA

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from omp_lsp.analysis.data.judging.faults import frames_of
-from omp_lsp.analysis.data.judging.instances import Instance, Sampler
+from omp_lsp.analysis.data.judging.instances import UNKNOWN_ADDRESS, Instance, Sampler
 from omp_lsp.analysis.data.results import KernelRace, RaceKind
 from omp_lsp.analysis.data.tracing.trace import ATOMIC, LaunchStep, LoopRun, Team, TracedAccess
 from omp_lsp.analysis.data.values.bounds import upper_bounds
@@ -38,8 +38,8 @@ def races_in(step: LaunchStep) -> tuple[list[KernelRace], list[str]]:
             races[buffer] = _described(step, team, accesses, pair)
         elif len(accesses) > _MOST_ACCESSES:
             untried.append(f"more than {_MOST_ACCESSES} accesses to one array in one loop")
-        elif not _are_all_placed(team, loop, accesses):
-            untried.append("addresses that depend on data or on the thread")
+        else:
+            untried += _limits(team, loop, accesses)
     return list(races.values()), untried
 
 
@@ -55,11 +55,15 @@ def _witness(
     return None
 
 
-def _are_all_placed(team: Team, loop: LoopRun | None, accesses: Sequence[TracedAccess]) -> bool:
+def _limits(team: Team, loop: LoopRun | None, accesses: Sequence[TracedAccess]) -> Iterator[str]:
     if loop:
-        return all(map(Sampler(team, loop, None).can_place, accesses))
+        sampler = Sampler(team, loop, None)
+        for access in accesses:
+            yield from sampler.limits(access)
+        return
     writes = (each for each in accesses if each.is_write and team not in each.locks)
-    return all(born_at(each.pointer.offset) < team.start for each in writes)
+    if any(born_at(each.pointer.offset) >= team.start for each in writes):
+        yield UNKNOWN_ADDRESS
 
 
 def _is_shared(access: TracedAccess, team: Team, teams: Sequence[Team]) -> bool:

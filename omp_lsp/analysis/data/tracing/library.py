@@ -74,8 +74,11 @@ def call(machine: Machine, context: CallContext) -> Value | None:
         context.name = usual
     if context.name in ("bzero", "explicit_bzero"):
         context.name, context.arguments = "memset", [context.arguments[0], 0, context.arguments[1]]
+    elif context.name == "bcopy":
+        source, target, length, *_ = context.arguments
+        context.name, context.arguments = "memmove", [target, source, length]
     name, arguments = context.name, context.arguments
-    if name.startswith("llvm.mem") or name in ("memcpy", "memmove", "memset"):
+    if name.startswith("llvm.mem") or name in ("memcpy", "mempcpy", "memmove", "memset"):
         return _block_operation(machine, context)
     if name in _SIZE_FACTORS or _NEW.match(name):
         return _allocation(machine, context)
@@ -194,7 +197,7 @@ def _block_operation(machine: Machine, context: CallContext) -> BufferPointer:
     target, size = machine.heap.pointer(target), machine.calculator.number(length)
     if "memset" not in context.name:
         copy(machine, route, context.spot, target, machine.heap.pointer(source), size)
-        return target
+        return target.moved(size) if context.name == "mempcpy" else target
     buffer = target.buffer
     machine.record(route, context.spot, target, size, is_write=True)
     was_zeroed = machine.heap.contents(route.memory, buffer).is_zeroed
