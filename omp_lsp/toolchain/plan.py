@@ -68,8 +68,6 @@ class Plan:
     """Arguments of `clang -cc1`, with no action, input or output."""
     lto: bool
     runtime: Path | None
-    driver_lacks_runtime: bool
-    """The driver itself stops for want of a runtime, though we may have found one."""
     archives: tuple[Path, ...]
     """The other libraries of the device link, such as a GPU C library."""
     refused: device_libraries.Refused | None
@@ -138,7 +136,6 @@ class _Reply:
     host: tuple[str, ...]
     device: tuple[str, ...]
     found: device_libraries.Found
-    lacks_runtime: bool
     math_objection: str
     libraries: tuple[tuple[str, object], ...]
 
@@ -194,7 +191,6 @@ def make_plan(tools: Tools, compiler: Compiler, unit: Unit, arch: str) -> Plan:
         device=(*device, whole_paths),
         lto="-S" not in answer.device,
         runtime=answer.found.runtime,
-        driver_lacks_runtime=answer.lacks_runtime,
         archives=answer.found.others,
         refused=answer.found.refused,
         cuda=toolkit,
@@ -237,7 +233,6 @@ def _ask(
         jobs.host,
         tuple(device),
         found,
-        any(each.lacks_runtime for each in tried),
         (next(too_old, None) or "").partition(";")[0],
         tuple({str(path): file_identity(path) for path in libraries if path}.items()),
     )

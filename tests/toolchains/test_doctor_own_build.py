@@ -10,24 +10,32 @@ from tests.support.real_build import llvm_folder, run
 from tests.support.tools import cuda_12, need, write
 from tests.toolchains.test_doctor import doctor
 
+NVIDIA = "--offload-arch=sm_80 --cuda-path={cuda}"
+
 
 @pytest.mark.parametrize(
     "flags",
-    ["", "-foffload-lto", "--libomptarget-nvptx-bc-path={}/lib"],
-    ids=["plain", "lto", "named"],
+    [
+        NVIDIA,
+        f"{NVIDIA} -foffload-lto",
+        NVIDIA + " --libomptarget-nvptx-bc-path={llvm}/lib",
+        "--offload-arch=gfx90a",
+        "--offload-arch=gfx90a -nogpulib",
+    ],
+    ids=["plain", "lto", "named", "amd", "amd-without-libraries"],
 )
 def test_doctor_approves_a_database_only_if_its_command_works(tmp_path, monkeypatch, flags):
     monkeypatch.delenv("LIBRARY_PATH", raising=False)
     root = write(tmp_path.resolve(), {"main.c": kernel("step", LOOP)})
-    command = f"{need('clang-19')} -O2 -fopenmp --offload-arch=sm_80 --cuda-path={cuda_12()}"
-    command += f" {flags.format(llvm_folder())} -c main.c"
+    command = f"{need('clang-19')} -O2 -fopenmp"
+    command += f" {flags.format(cuda=cuda_12(), llvm=llvm_folder())} -c main.c"
     database(root, command)
     works = run(command.split(), root, check=False).returncode == 0
     text, marks = doctor(root)
     assert marks.get("your own build") == (None if works else "missing")
     assert text.endswith("Everything is in place.\n") == works
     if not works:
-        run([*command.split(), re.search(r"add `(\S+)`", text)[1]], root)
+        run([*command.split(), *re.search(r"add `(.+)` to it", text)[1].split()], root)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from omp_lsp.engine.doctor import probe, vendors
 from omp_lsp.engine.doctor.setups import Setup
 from omp_lsp.engine.run import Run
 from omp_lsp.model import Checkup, UserError
-from omp_lsp.toolchain import advice, gpu
+from omp_lsp.toolchain import advice, gpu, own_command
 from omp_lsp.toolchain.compiler import Compiler, installed
 from omp_lsp.toolchain.compiler import probe as probe_compiler
 from omp_lsp.toolchain.link import can_link
@@ -43,7 +43,7 @@ def _stages(run: Run, setup: Setup) -> Iterator[Checkup]:
     else:
         linked = "".join(f", {path.name}" for path in plan.archives)
         yield Checkup("", True, f"final verdicts: with {plan.runtime}{linked}")
-        yield from _own_command(setup)
+        yield from _own_command(run, setup)
         yield from vendors.binaries(run, job, result.built, result.binary)
     if plan.disabled_by:
         yield Checkup("", True, f"with `{plan.disabled_by}` LLVM converts no kernel", note=True)
@@ -70,23 +70,24 @@ def _flags(run: Run, job: Job, others: list[Job]) -> Iterator[Checkup]:
         yield Checkup("", False, f"flags of `{other.unit.source.name}`: {message}", essential=True)
 
 
-def _own_command(setup: Setup) -> Iterator[Checkup]:
-    """We look for the runtime in more places than the driver, so the build may still lack it."""
-    for job in setup.jobs:
-        own = job.unit.own_clang
-        if not (own and job.plan.driver_lacks_runtime and job.plan.runtime):
-            continue
-        if own != setup.compiler.command and Path(own).resolve() != setup.compiler.binary:
-            continue
-        flag = f"--libomptarget-{job.plan.vendor.word}-bc-path={job.plan.runtime.parent}"
-        yield Checkup(
-            "",
-            False,
-            f"your own build: with the database's flags for `{job.unit.source.name}`, "
-            f"`{setup.compiler.name}` does not find that runtime, and stops; add `{flag}` to them, "
-            "or that folder to `LIBRARY_PATH`",
-        )
-        return
+def _own_command(run: Run, setup: Setup) -> Iterator[Checkup]:
+    """Names the first of the database's own commands that stops for want of what we have found."""
+    compiler = setup.compiler
+    own = {
+        job.plan.key: job
+        for job in reversed(setup.jobs)
+        if (clang := job.unit.own_clang)
+        and (clang == compiler.command or Path(clang).resolve() == compiler.binary)
+    }
+    for job in list(own.values())[-_FLAG_SETS_COMPILED:]:
+        if lacks := list(own_command.lacks(run.tools, job.plan, job.unit)):
+            things = " or ".join(lack.what for lack in lacks)
+            detail = (
+                f"your own build: the database's command for `{job.unit.source.name}` does not "
+                f"find {things}, and stops; add `{shlex.join(lack.flag for lack in lacks)}` to it"
+            )
+            yield Checkup("", False, detail)
+            return
 
 
 def _no_final_verdicts(run: Run, plan: Plan) -> Checkup:
