@@ -289,6 +289,8 @@ class Executor:
         if instruction.opcode != "load":
             stored = values[1]
             is_change = is_atomic or not machine.origins.is_put_back(pointer, stored)
+            if is_change:
+                machine.origins.note_change(pointer)
             if instruction.opcode == "update":
                 machine.heap.escape(stored)
                 stored = any_value(leaves[0].scalar, FROM_THREAD)

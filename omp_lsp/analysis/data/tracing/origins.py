@@ -4,6 +4,7 @@ A struct that is read, changed in one member and stored whole keeps its other me
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from omp_lsp.analysis.data.values.pointers import Buffer, BufferPointer, Storage, Value
@@ -19,12 +20,18 @@ class Origins:
     """For one kernel, or for the host's code between two directives."""
 
     def __init__(self) -> None:
-        self._read_at: dict[Value, set[Address]] = {}
+        self._read_at: dict[Value, set[tuple[Address, int]]] = {}
+        """Each address with the count of its changes so far, since a later one outdates it."""
+        self._changes = Counter[Address]()
         self._copies: dict[Buffer, Address] = {}
         """For a local that holds a copy, the address that its first byte stands for."""
 
     def note_load(self, pointer: BufferPointer, value: Value) -> None:
-        self._read_at.setdefault(value, set()).add(self._original(pointer))
+        address = self._original(pointer)
+        self._read_at.setdefault(value, set()).add((address, self._changes[address]))
+
+    def note_change(self, pointer: BufferPointer) -> None:
+        self._changes[pointer.buffer, pointer.offset] += 1
 
     def note_packing(self, packed: Value, parts: Sequence[Value]) -> None:
         for part in parts:
@@ -37,7 +44,8 @@ class Origins:
             self._copies[target.buffer] = buffer, offset - target.offset
 
     def is_put_back(self, pointer: BufferPointer, value: Value) -> bool:
-        return (pointer.buffer, pointer.offset) in self._read_at.get(value, ())
+        address = pointer.buffer, pointer.offset
+        return (address, self._changes[address]) in self._read_at.get(value, ())
 
     def is_copied_back(self, target: BufferPointer, source: BufferPointer) -> bool:
         return self._original(source) == (target.buffer, target.offset)
