@@ -11,8 +11,6 @@ from omp_lsp.facts.sources import Sources
 class ProgramData:
     report: DataReport
     sources: Sources
-    has_other_builds: bool = False
-    """An `#if` or an `assert` may hide code that uses the data."""
 
 
 DATA: Fact[ProgramData] = Fact("data checks", Level.PROGRAM, is_late=True)

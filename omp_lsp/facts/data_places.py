@@ -16,6 +16,7 @@ from omp_lsp.ir import names
 from omp_lsp.ir.summary import Frame, Frames
 from omp_lsp.model import Kernel, Related, Span
 from omp_lsp.source.directives.clauses import Clause, OmpDirective, Phrase, directive_on_line
+from omp_lsp.source.directives.host_statements import HostStatement, statement_holding
 from omp_lsp.source.directives.variables import mention_at
 from omp_lsp.source.lexing.tokens import token_span
 
@@ -51,7 +52,7 @@ class AccessPlace:
 
 class DataPlaces:
     def __init__(self, data: ProgramData, kernels: Iterable[Kernel]) -> None:
-        self.data, self.report, self.sources = data, data.report, data.sources
+        self.report, self.sources = data.report, data.sources
         self._all_kernels = kernels
 
     def kernels(self, *directives: Frame | None) -> tuple[Kernel, ...]:
@@ -63,6 +64,18 @@ class DataPlaces:
         path, line = self.sources.locate(frame.file, frame.line)
         found = directive_on_line(self.sources.text(path), line)
         return WrittenDirective(path, found) if found and not found.in_macro else None
+
+    def offset(self, frame: Frame) -> tuple[Path, int]:
+        path, line = self.sources.locate(frame.file, frame.line)
+        return path, self.sources.text(path).offset(line, frame.column)
+
+    def statement(self, frame: Frame) -> tuple[Path, HostStatement] | None:
+        """The innermost statement of the user's that holds a place."""
+        if not self.sources.is_own(frame):
+            return None
+        path, offset = self.offset(frame)
+        found = statement_holding(self.sources.text(path).data, offset)
+        return (path, found) if found else None
 
     def written(self, item: MapItem) -> WrittenItem | None:
         """None for an implicit item, and for one that comes out of a macro."""

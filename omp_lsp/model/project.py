@@ -85,7 +85,7 @@ class Unit:
     """Its flags are those of a build's own command."""
     own_clang: str | None = None
     """The clang of that command, if the command offloads, and in this mode of device LTO."""
-    system_headers: frozenset[str] = field(default=frozenset(), compare=False)
+    system_headers: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     """What it includes from the compiler's own folders. `offloads` says nothing of those."""
 
 

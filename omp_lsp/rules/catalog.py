@@ -10,19 +10,22 @@ from pkgutil import iter_modules
 from omp_lsp.model.codes import read_code
 from omp_lsp.rules.rule import Rule
 
-__all__ = ["RULES", "Rule", "find_rule"]
-
-_FOLDERS = ("building", "correctness", "parallelism", "cost")
+__all__ = ["CORRECTNESS", "RULES", "Rule", "find_rule"]
 
 
-def _rules() -> Iterator[Rule]:
-    for package in (import_module(f"omp_lsp.rules.{folder}") for folder in _FOLDERS):
+def _rules(*folders: str) -> Iterator[Rule]:
+    for package in (import_module(f"omp_lsp.rules.{folder}") for folder in folders):
         for file in iter_modules(package.__path__, f"{package.__name__}."):
             defined = vars(import_module(file.name))
             yield from [defined["RULE"]] if "RULE" in defined else defined.get("RULES", ())
 
 
-RULES: Mapping[str, Rule] = {rule.code: rule for rule in sorted(_rules(), key=lambda r: r.code)}
+CORRECTNESS = tuple(_rules("building", "correctness"))
+"""The rules which say that a program does not build, or computes the wrong thing."""
+RULES: Mapping[str, Rule] = {
+    rule.code: rule
+    for rule in sorted((*CORRECTNESS, *_rules("parallelism", "cost")), key=lambda r: r.code)
+}
 
 
 def find_rule(code: str) -> Rule | None:

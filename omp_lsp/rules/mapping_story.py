@@ -8,7 +8,8 @@ from omp_lsp.facts.data_places import DATA_PLACES, DataPlaces, function_of, vari
 from omp_lsp.facts.fact import Facts
 from omp_lsp.model import Related, Span
 from omp_lsp.rules.diagnosis import Diagnosis
-from omp_lsp.rules.remedies.remedy import Remedy
+from omp_lsp.rules.remedies.clauses import remedy_if_drafted, retyped
+from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.rules.rule import Rule
 
 _FAILING_ITEM = {
@@ -29,6 +30,13 @@ class Story:
         fault = self.fault
         mapped = variable_of(fault.mapped) if fault.mapped else ""
         return (self.access and self.access.name) or mapped or fault.variable
+
+    def remedy(self, title: str, edits: Draft) -> tuple[Remedy, ...]:
+        return remedy_if_drafted(title, edits, [self.fault.memory])
+
+    def retyping(self, item: MapItem, map_type: str, effect: str) -> tuple[Remedy, ...]:
+        title = f"Map `{self.places.spelled(item)}` as `{map_type}`, so that {effect}"
+        return self.remedy(title, retyped(self.places, item, map_type))
 
     def on_access(
         self, rule: Rule, message: str, remedies: tuple[Remedy, ...] = ()
@@ -55,6 +63,10 @@ class Story:
             return
         span = self.places.item_span(item)
         yield self._diagnosis(rule, message, span, variable_of(item), function_of(item), remedies)
+
+    def on_clause(self, rule: Rule, span: Span, item: MapItem, message: str) -> Diagnosis:
+        """For a data-sharing clause that keeps a kernel from the mapped item."""
+        return self._diagnosis(rule, message, span, variable_of(item), function_of(item), ())
 
     def _diagnosis(
         self,

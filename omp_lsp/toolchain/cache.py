@@ -28,10 +28,8 @@ def digest(data: bytes) -> str:
 
 @functools.cache
 def _own_version() -> str:
-    """Changes with any file whose code makes or shapes an entry."""
-    package = Path(__file__).resolve().parents[1]
-    parts = ("model", "disk", "toolchain", "ir", "analysis", "facts", "engine")
-    files = sorted(file for part in parts for file in (package / part).rglob("*.py"))
+    """Changes with any of our code, since nearly all of it makes or shapes an entry."""
+    files = sorted(Path(__file__).resolve().parents[1].rglob("*.py"))
     return digest(b"".join(file.read_bytes() for file in files))
 
 

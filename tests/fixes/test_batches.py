@@ -1,8 +1,5 @@
 """Fixes are verified in batches, and each must still hold alone."""
 
-import pytest
-
-from omp_lsp.engine.reporting import pipeline
 from omp_lsp.source.editing.rewrite import apply_edits
 from tests.fixes.helpers import kernel, library
 
@@ -10,19 +7,6 @@ COUNT = 6
 HEADER = "".join(f"double weight{n}(int i);\n" for n in range(COUNT))
 DEFINITIONS = "".join(f"double weight{n}(int i) {{ return i + {n}; }}\n" for n in range(COUNT))
 KERNELS = "".join(kernel(f"w = weight{n}(n);", f"step{n}") for n in range(COUNT))
-
-
-@pytest.fixture
-def edited(monkeypatch):
-    """The distinct edited texts that were analyzed."""
-    texts, analyze = set(), pipeline.analyze
-
-    def counting(run, *rules):
-        texts.update([frozenset(run.snapshot.buffers.items())] if run.snapshot.buffers else [])
-        return analyze(run, *rules)
-
-    monkeypatch.setattr(pipeline, "analyze", counting)
-    return texts
 
 
 def all_fixes(work):

@@ -1,4 +1,4 @@
-"""python -m tests.mappings [--first SEED] [--count N] [--needless]"""
+"""python -m tests.mappings [--first SEED] [--count N] [--needless] [--steps]"""
 
 import argparse
 import sys
@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from omp_lsp.engine import Engine
+from tests.mappings.each_fix import try_steps
 from tests.mappings.trial import Tally, try_seeds
 
 BATCH = 25
@@ -17,18 +18,17 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--needless", action="store_true", help="also drop the needless copies")
+    parser.add_argument("--steps", action="store_true", help="try each fix of time loops instead")
     options, tally = parser.parse_args(), Tally()
     seeds = range(options.first, options.first + options.count)
     with Engine() as engine, tempfile.TemporaryDirectory() as folder:
         for start in range(0, len(seeds), BATCH):
             known = len(tally.complaints)
-            try_seeds(
-                engine,
-                Path(folder).resolve(),
-                seeds[start : start + BATCH],
-                tally,
-                options.needless,
-            )
+            batch = engine, Path(folder).resolve(), seeds[start : start + BATCH], tally
+            if options.steps:
+                try_steps(*batch)
+            else:
+                try_seeds(*batch, options.needless)
             print(f"seeds from {seeds[start]}: {dict(tally.counts)}", file=sys.stderr)
             for complaint in tally.complaints[known:]:
                 print(complaint, flush=True)

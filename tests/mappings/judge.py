@@ -40,12 +40,12 @@ def build(source, offloaded=True):
     return output
 
 
-def run(binary, *arguments):
+def run(binary, *arguments, env=None):
     """The exit status, the output, and the bytes that it copied."""
     libraries = Path(need("clang-19")).resolve().parents[1] / "lib"
     done = subprocess.run(
         [binary, *map(str, arguments)],
-        env=os.environ | ENVIRONMENT | {"LD_LIBRARY_PATH": str(libraries)},
+        env=os.environ | ENVIRONMENT | {"LD_LIBRARY_PATH": str(libraries)} | (env or {}),
         capture_output=True,
         text=True,
         errors="replace",

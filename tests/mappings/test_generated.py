@@ -1,6 +1,7 @@
 """The first seeds of `python -m tests.mappings`."""
 
 from omp_lsp.engine import Engine
+from tests.mappings.each_fix import try_steps
 from tests.mappings.trial import Tally, try_seeds
 
 
@@ -11,3 +12,11 @@ def test_wrong_programs_are_warned_of_and_fixed_and_right_ones_are_not(tmp_path)
     assert tally.complaints == []
     assert tally.counts["fixed"]
     assert tally.recall >= 0.85
+
+
+def test_each_fix_of_a_time_loop_leaves_it_right(tmp_path):
+    tally = Tally()
+    with Engine() as engine:
+        try_steps(engine, tmp_path.resolve(), range(20), tally)
+    assert tally.complaints == []
+    assert tally.counts["fixes"] >= 10

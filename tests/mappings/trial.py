@@ -62,12 +62,12 @@ def warned(analysis, text):
     return {owners[each.span.line]: each for each in found}
 
 
-def try_seeds(engine, folder, seeds, tally, with_safe_fixes=False):
+def try_seeds(engine, folder, seeds, tally, with_needless=False):
     """The programs of a batch share a file and a build, but no data and no process."""
     scenarios = [scenario(seed) for seed in seeds]
     source, text = folder / "main.c", whole_program(scenarios)
     source.write_text(text)
-    codes = CODES if with_safe_fixes else CODES[:-1]
+    codes = CODES if with_needless else CODES[:-1]
     settings = Settings(need("clang-19"), ("sm_80",), select=codes)
     analysis = engine.analyze(Snapshot((source,), folder, settings))
     warnings = warned(analysis, text)
@@ -81,7 +81,7 @@ def try_seeds(engine, folder, seeds, tally, with_safe_fixes=False):
         tally.counts.update([kind] + [f"{kind}, and warned of"] * (each.name in warnings))
         if each.name in right and each.name in warnings:
             tally.complaints.append(f"{each.name} runs right: {warnings[each.name].message}")
-    broken = [each for each in scenarios if with_safe_fixes or each.name in warnings]
+    broken = [each for each in scenarios if with_needless or each.name in warnings]
     if not broken:
         return
     source.write_text(text := whole_program(broken))

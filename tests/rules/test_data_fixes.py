@@ -49,7 +49,7 @@ def test_the_fixes_mend_a_program_and_keep_its_text(engine, tmp_path):
     assert {fix.safety for fix in plan.applied} == {Safety.UNSAFE}
     ((source, fixed),) = plan.texts.items()
     for words in (
-        "a[0 : n] /* result */) map(always, tofrom : b[0 : n]) \\\n",
+        "a[0 : n] /* result */) map(always, from : b[0 : n]) \\\n",
         "map(tofrom : c[0 : n]) map(to : d[0 : n]) // why\n",
         "c[i] *= 2;\n    #pragma omp target update to(c[0 : n])\n",
         "reduction(+ : sum)",

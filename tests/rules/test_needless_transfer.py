@@ -2,7 +2,6 @@
 
 import pytest
 
-from omp_lsp.model import Safety
 from tests.mappings import judge
 
 CODE = "needless-transfer"
@@ -56,8 +55,10 @@ def test_needless_copies(check, compiler):
     check(CODE, START + SOURCE, compiler=compiler)
 
 
-def test_the_safe_fixes_keep_the_output_and_copy_less(check, engine, tmp_path):
-    plan = engine.fix_all(check(CODE, START + SOURCE), unsafe=False)
+def test_the_fixes_are_unsafe_keep_the_output_and_copy_less(check, engine, tmp_path):
+    analysis = check(CODE, START + SOURCE)
+    assert not engine.fix_all(analysis, unsafe=False).texts
+    plan = engine.fix_all(analysis, unsafe=True)
     assert plan.analysis.report.findings == ()
     ((source, fixed),) = plan.texts.items()
     assert b"/* input */" in fixed
@@ -66,37 +67,3 @@ def test_the_safe_fixes_keep_the_output_and_copy_less(check, engine, tmp_path):
     after = judge.run(judge.build(source))
     assert (0, printed) == (status, printed) == after[:2]
     assert after[2] == copied - 12 * 800
-
-
-UNREAD = """
-    void fill(double *y) {
-    #pragma omp target map(from : y[0 : 100])
-    //                            ^^^^^^^^^^ nothing reads that copy
-      EACH y[i] = i;
-    }
-"""
-
-
-@pytest.mark.parametrize(
-    ("files", "doubt"),
-    [
-        (
-            {"main.c": "int main() { double *y = NEW; fill(y);\n#if A\nreturn *y;\n#endif\n}"},
-            "other macros",
-        ),
-        (
-            {
-                "main.c": "int main(void) { fill(NEW); }",
-                "other.c": "int main(void) { double *y = NEW; fill(y); return *y; }",
-            },
-            "other programs",
-        ),
-    ],
-)
-def test_a_copy_that_another_build_may_need_is_not_safe_to_drop(check, engine, files, doubt):
-    start = START.replace("\n    ", "\n") + "void fill(double *);\n"
-    files = {name: start + text for name, text in files.items()}
-    analysis = check(CODE, {"fill.c": START + UNREAD, **files})
-    (fix,) = engine.fixes(analysis, *analysis.report.findings)
-    assert fix.safety is Safety.UNSAFE
-    assert doubt in fix.title

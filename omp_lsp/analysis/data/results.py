@@ -52,6 +52,20 @@ class Mistake(Enum):
 
 
 @dataclass(frozen=True, slots=True)
+class MissingUpdate:
+    """A write of the host's that a `target update` must follow, or a read that it must precede."""
+
+    is_to_device: bool
+    access: Frame | None
+    loops: tuple[Frame | None, ...]
+    """The loops around the access that hold no directive."""
+    statement: Frame | None
+    """What makes the access, with those loops, in the function whose clause names the data."""
+    may_copy_all: bool
+    """Copying the whole section there overwrites nothing newer, in any execution."""
+
+
+@dataclass(frozen=True, slots=True)
 class MappingFault:
     """Each chain of frames is an access, then the calls that led to it."""
 
@@ -73,16 +87,22 @@ class MappingFault:
     """The item that took the data off the device."""
     variable: str = ""
     """Where no item names it."""
-    update_at: Frame | None = None
-    """The host's statement next to which a `target update` of the mapped item would help, and would
-    overwrite nothing newer."""
-    needs_old_values: bool = True
-    """False if the device is known to write all of the mapped item."""
+    updates: tuple[MissingUpdate, ...] = ()
+    """All that the mapped item lacks."""
+    needs_copy_in: bool = True
+    """False if the device writes all of the data before it reads any, in every execution."""
+    needs_copy_out: bool = True
+    """False if no result of the device's has to reach the host."""
+    is_variable: bool = False
+    """The mapped memory is the variable itself, and not what that points at."""
+    memory: str = field(default="", compare=False)
+    """Equal for the findings of a program that concern one buffer."""
+    others: tuple["MappingFault", ...] = ()
+    """The same mistake with this buffer, in other kernels."""
     sizes: tuple[int, int] | None = None
     """In bytes, if both are constants: how far the access or section goes, and how far it may."""
     covers_loop: bool = False
     """The kernel touches no more than element `i` in iteration `i` of its loop, from 0 on."""
-    is_read_only: bool = False
     pointer_load: Frames = ()
     """Where the kernel takes the pointer that it follows out of a mapped object."""
 
@@ -99,6 +119,27 @@ class RaceKind(Enum):
     """Each team ends a reduction of its own in it."""
 
 
+class OwnCopy(Enum):
+    """What each thread's copy of a variable must start with, to compute what one thread would."""
+
+    NOTHING = auto()
+    OLD_VALUE = auto()
+    IMPOSSIBLE = auto()
+    """An iteration may read what an earlier one has left."""
+
+
+@dataclass(frozen=True, slots=True)
+class ScratchUse:
+    """How a kernel uses a variable that its iterations overwrite."""
+
+    own_copy: OwnCopy
+    is_read_later: bool
+    """By the kernel, after the loop."""
+    is_mapped: bool
+    is_local: bool
+    """The host can read it afterwards only further down in the kernel's own function."""
+
+
 @dataclass(frozen=True, slots=True)
 class KernelRace:
     kind: RaceKind
@@ -113,6 +154,7 @@ class KernelRace:
     """As the IR has it. Empty for memory that is no variable's own."""
     is_by_value: bool
     """Clang gives each thread a copy, and only the clauses tell whether the standard does."""
+    scratch: ScratchUse
 
 
 class CopyWaste(Enum):
@@ -128,13 +170,17 @@ class NeedlessCopy:
     item: MapItem
     is_to_device: bool
     size: int | None
-    is_proven: bool
-    """Every execution of the directive was followed."""
+    memory: frozenset[str]
+    """As `MappingFault.memory`, for each buffer that the item maps."""
     loop: Frame | None = None
     """The loop that repeats it."""
     is_in_loop_function: bool = False
     """The directive stands in the loop's own function, and each iteration reaches it."""
     device_writes: bool = False
+    other_uses: frozenset[Frame] = frozenset()
+    """The places of the loop's function, outside its steps, that no data region may enclose."""
+    escapes: bool = False
+    """After the steps, the buffer goes to code that is not followed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,8 @@ class Footprints:
         self._base = base
 
     def of(self, remedy: Remedy, findings: Iterable[Finding]) -> Footprint:
+        if remedy.changes_data:
+            return frozenset((*remedy.memory, *(span for f in findings for span in f.kernels)))
         named = {names.unqualified(promise.target.name) for promise in remedy.promises}
         kernels = {kernel for name in named for kernel in self._uses.get(name, ())}
         for finding in findings:

@@ -1,6 +1,6 @@
 """What trying fixes on one analysis takes: its surroundings, and analyses of edited text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,16 +10,26 @@ from omp_lsp.engine.reporting import pipeline
 from omp_lsp.engine.reporting.analysis import Analysis
 from omp_lsp.engine.reporting.selection import is_selected, selected_rules
 from omp_lsp.engine.run import Run
+from omp_lsp.engine.supply.store import with_needs
 from omp_lsp.facts.programs import ALL_SOURCES
 from omp_lsp.facts.sources import Sources
-from omp_lsp.model import Control, Edit, Severity, Snapshot, UserError
-from omp_lsp.rules.catalog import RULES, Rule
+from omp_lsp.model import Control, Edit, Snapshot, UserError
+from omp_lsp.rules.catalog import CORRECTNESS, RULES, Rule
+from omp_lsp.rules.remedies.remedy import Remedy
 from omp_lsp.source.editing.rewrite import apply_edits
 from omp_lsp.toolchain.cache import Memo
 
-GUARDS = [rule for rule in RULES.values() if rule.severity is Severity.ERROR]
-"""No fix may bring an error, so these rules run in each trial whatever is selected."""
 _VERSIONS_KEPT = 8
+
+
+def guards(remedies: Sequence[Remedy]) -> list[Rule]:
+    """The rules whose findings no fix may bring. They run in its trial whatever is selected.
+
+    An attribute moves no data, so its trial is spared the checks of the whole program.
+    """
+    if all(remedy.promises for remedy in remedies):
+        return [r for r in CORRECTNESS if not any(fact.is_late for fact in with_needs(r.needs))]
+    return list(CORRECTNESS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +45,10 @@ class FixContext:
         self.run, settings = run, analysis.snapshot.settings
         self._versions: Memo[Version] = Memo(_VERSIONS_KEPT)
         self.base = Version(self._quiet_run(analysis.snapshot), analysis)
-        if not all(is_selected(settings, rule.code) for rule in GUARDS):
-            self.base = self.analyze(analysis.snapshot, (*selected_rules(settings), *GUARDS))
+        self.has_tool_failed = False
+        """A tool crashed or timed out in one of the analyses, so another try may end otherwise."""
+        if not all(is_selected(settings, rule.code) for rule in CORRECTNESS):
+            self.base = self.analyze(analysis.snapshot, (*selected_rules(settings), *CORRECTNESS))
 
     @cached_property
     def around(self) -> Surroundings:
@@ -57,7 +69,10 @@ class FixContext:
         """The fixes of one batch mostly ask for the same other builds, so a few are kept."""
         run, rules = self._quiet_run(snapshot), frozenset(rules)
         name = (snapshot.paths, frozenset(snapshot.buffers.items()), rules)
-        return self._versions.remember(name, lambda: Version(run, pipeline.analyze(run, rules)))
+        version = self._versions.remember(name, lambda: Version(run, pipeline.analyze(run, rules)))
+        if any(RULES[failure.code].fails_run for failure in version.analysis.failures):
+            self.has_tool_failed = True
+        return version
 
     def what_if(self, edits: Iterable[Edit], rules: Iterable[Rule]) -> Version | None:
         """None when the edits overlap. Raises `UserError` if a tool crashes or times out."""
@@ -69,7 +84,7 @@ class FixContext:
         except ValueError:
             return None
         snapshot = replace(base.snapshot, buffers={**base.snapshot.buffers, **texts})
-        after, known = self.analyze(snapshot, (*rules, *GUARDS)), {f.message for f in base.failures}
+        after, known = self.analyze(snapshot, rules), {f.message for f in base.failures}
         for failure in after.analysis.failures:
             if RULES[failure.code].fails_run and failure.message not in known:
                 raise UserError(f"a fix could not be tried: {failure.message}", failure.span)

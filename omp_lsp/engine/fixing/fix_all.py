@@ -6,13 +6,14 @@ from pathlib import Path
 
 from omp_lsp.engine.fixing import safety, trial
 from omp_lsp.engine.fixing.batches import Attempt, Footprint, are_apart, batches
-from omp_lsp.engine.fixing.fixes import Request, Verifier
+from omp_lsp.engine.fixing.context import guards
+from omp_lsp.engine.fixing.fixes import Request, Verifier, safety_of
 from omp_lsp.engine.fixing.safety import Assessment
 from omp_lsp.engine.reporting.analysis import Analysis
 from omp_lsp.engine.reporting.merge import key_of
 from omp_lsp.engine.reporting.selection import selected_rules
 from omp_lsp.engine.run import Run
-from omp_lsp.model import Edit, Fix, UserError
+from omp_lsp.model import Edit, Fix, Safety, UserError
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.rules.remedies.remedy import joined
 from omp_lsp.source.editing.rewrite import apply_edits, diff_edits
@@ -40,10 +41,11 @@ def fix_all(run: Run, analysis: Analysis, unsafe: bool) -> FixPlan:
     current, applied, verifier = analysis, list[Fix](), Verifier(run, analysis)
     tried: dict[object, Assessment] = {}
 
-    def is_acceptable(assessment: Assessment) -> bool:
+    def is_acceptable(request: Request, assessment: Assessment) -> bool:
         # A promise is the user's to make only once all that bears on it can be seen.
         takes_doubts = unsafe and not current.report.failed
-        return not assessment.refusal and (takes_doubts or not assessment.doubts)
+        is_safe = safety_of(request[1], assessment) is Safety.SAFE
+        return not assessment.refusal and (takes_doubts or is_safe)
 
     for _ in range(_MOST_ROUNDS):
         assessed = {
@@ -51,7 +53,7 @@ def fix_all(run: Run, analysis: Analysis, unsafe: bool) -> FixPlan:
             for request in _requests(current)
         }
         untried = [
-            r for r, each in assessed.items() if _name(r) not in tried and is_acceptable(each)
+            r for r, each in assessed.items() if _name(r) not in tried and is_acceptable(r, each)
         ]
         if not untried:
             break
@@ -59,7 +61,7 @@ def fix_all(run: Run, analysis: Analysis, unsafe: bool) -> FixPlan:
         for request, result in verifier.verify(list(_foremost(verifier, untried))).items():
             if isinstance(result, UserError):
                 raise result
-            if result.fix and result.attempt and is_acceptable(result.assessment):
+            if result.fix and result.attempt and is_acceptable(request, result.assessment):
                 accepted[result.attempt] = result.fix
             else:
                 tried[_name(request)] = result.assessment
@@ -67,7 +69,7 @@ def fix_all(run: Run, analysis: Analysis, unsafe: bool) -> FixPlan:
             batch, after = _together(verifier, batches(list(accepted))[0])
             applied += _in_turn(current, [accepted[attempt] for attempt in batch])
             current, verifier = after, Verifier(run, after)
-    held = {request: each for request, each in assessed.items() if not is_acceptable(each)}
+    held = {request: each for request, each in assessed.items() if not is_acceptable(request, each)}
     refused = (f"{r.action}, because {a.refusal}" for (_, r), a in held.items() if a.refusal)
     withheld = {
         frozenset(promise.target.name for promise in request[1].promises) or _name(request)
@@ -105,10 +107,13 @@ def _foremost(verifier: Verifier, requests: Sequence[Request]) -> Iterator[Reque
 def _together(verifier: Verifier, batch: Sequence[Attempt]) -> tuple[Sequence[Attempt], Analysis]:
     """Fixes that held in different trials are held once more, as one. The first holds alone."""
     before = verifier.context.base.analysis
-    rules = selected_rules(before.snapshot.settings)
-    after = verifier.context.what_if(joined(attempt.edits for attempt in batch), rules)
     remedies = [attempt.remedy for attempt in batch]
-    if after and (len(batch) == 1 or trial.is_sound(before, after.analysis, remedies)):
+    rules = (*selected_rules(before.snapshot.settings), *guards(remedies))
+    after = verifier.context.what_if(joined(attempt.edits for attempt in batch), rules)
+    if after and len(batch) == 1:
+        return batch, after.analysis
+    is_sound = after and trial.is_sound(before, after.analysis, remedies)
+    if after and is_sound and not trial.harm_done(before, after.analysis, remedies):
         return batch, after.analysis
     return _together(verifier, batch[:1])
 

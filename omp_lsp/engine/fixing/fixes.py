@@ -7,7 +7,8 @@ from itertools import islice
 from omp_lsp.engine.fixing import gains, safety
 from omp_lsp.engine.fixing.batches import Attempt, Footprints, batches
 from omp_lsp.engine.fixing.context import FixContext
-from omp_lsp.engine.fixing.safety import Assessment
+from omp_lsp.engine.fixing.kept import KeptFixes
+from omp_lsp.engine.fixing.safety.assessment import Assessment, combined
 from omp_lsp.engine.fixing.trial import try_batch
 from omp_lsp.engine.reporting.analysis import Analysis
 from omp_lsp.engine.reporting.merge import key_of
@@ -36,16 +37,25 @@ def fixes_for(
 ) -> dict[Finding, tuple[Fix, ...] | UserError]:
     """The best first. An error is that of a tool which failed in one of the finding's trials."""
     remedies = {finding: list(_remedies(run, analysis, finding)) for finding in findings}
-    requests = [(finding, remedy) for finding, own in remedies.items() for remedy in own]
-    verified = Verifier(run, analysis).verify(requests) if requests else {}
+    if not any(remedies.values()):
+        return dict.fromkeys(remedies, ())
+    verifier = Verifier(run, analysis)
+    kept = KeptFixes(verifier.context, analysis)
+    requests = [(f, remedy) for f, own in remedies.items() if f not in kept.known for remedy in own]
+    verified = verifier.verify(requests) if requests else {}
 
     def offered(finding: Finding) -> tuple[Fix, ...] | UserError:
+        if finding in kept.known:
+            return kept.known[finding]
         own = [verified[finding, remedy] for remedy in remedies[finding]]
         unique = {r.fix.edits: r.fix for r in own if isinstance(r, Verified) and r.fix}
         fixes = tuple(sorted(unique.values(), key=lambda fix: fix.safety is not Safety.SAFE))
         return next((each for each in own if isinstance(each, UserError)), fixes)
 
-    return {finding: offered(finding) for finding in remedies}
+    found = {finding: offered(finding) for finding in remedies}
+    if requests:
+        kept.add({f: fixes for f, fixes in found.items() if not isinstance(fixes, UserError)})
+    return found
 
 
 def _remedies(run: Run, analysis: Analysis, finding: Finding) -> Iterator[Remedy]:
@@ -91,16 +101,21 @@ class Verifier:
         context, results = self.context, {}
         for trial in try_batch(context, batch):
             remedy, edits = trial.attempt.remedy, trial.attempt.edits
-            assessment = safety.after_trial(context, trial)
+            assessment = combined((safety.after_trial(context, trial), Assessment(trial.harm)))
             doubts = listed(remedy.condense(assessment.doubts))
             for finding in trial.ended:
                 gain = gains.describe(context.base.analysis, trial, finding)
-                title = remedy.action + f": {gain}" * bool(gain)
-                title += f" (you promise that {doubts})" * bool(doubts)
-                fix = Fix(title, Safety.UNSAFE if doubts else Safety.SAFE, edits, remedy.automatic)
+                title = f"{remedy.action}: {gain}" if gain else remedy.action
+                if doubts:
+                    title += f" (you promise that {doubts})"
+                fix = Fix(title, safety_of(remedy, assessment), edits, remedy.automatic)
                 offered = None if assessment.refusal else fix
                 results[finding, remedy] = Verified(assessment, offered, trial.attempt)
         return results
+
+
+def safety_of(remedy: Remedy, assessment: Assessment) -> Safety:
+    return Safety.UNSAFE if assessment.doubts or remedy.changes_data else Safety.SAFE
 
 
 def _drafts(sources: Sources, remedy: Remedy) -> Iterator[Draft]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from omp_lsp.engine.fixing.batches import Attempt
-from omp_lsp.engine.fixing.context import FixContext, Version
+from omp_lsp.engine.fixing.context import FixContext, Version, guards
 from omp_lsp.engine.fixing.marks import marks_by_unit
 from omp_lsp.engine.reporting.analysis import Analysis
 from omp_lsp.facts.causes import SETTLED_KERNELS
 from omp_lsp.model import Finding, Kernel, Severity
-from omp_lsp.rules.catalog import RULES
+from omp_lsp.rules.catalog import CORRECTNESS, RULES
+from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.remedies.remedy import Remedy, joined
 
 Pair = tuple[Kernel, Kernel]
@@ -20,7 +21,7 @@ Pair = tuple[Kernel, Kernel]
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """An attempt that compiled, with no harm done."""
+    """An attempt that compiled."""
 
     attempt: Attempt
     ended: tuple[Finding, ...]
@@ -31,17 +32,24 @@ class Trial:
     """All but `foreign`."""
     foreign: frozenset[Kernel]
     """The kernels that `others` act on, before and after."""
+    harm: str
+    """Why it must not be offered, if its own edit brings a warning. It completes "because"."""
 
 
 def try_batch(context: FixContext, batch: Sequence[Attempt]) -> Iterator[Trial]:
     """A batch that does harm is halved until the drafts to blame stand alone."""
+    remedies = [attempt.remedy for attempt in batch]
     rules = (RULES[finding.code] for attempt in batch for finding in attempt.findings)
-    before, after = context.base, context.what_if(joined(each.edits for each in batch), rules)
-    if after is None or not is_sound(before.analysis, after.analysis, [a.remedy for a in batch]):
-        for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]) if batch[1:] else ():
-            yield from try_batch(context, half)
+    edits = joined(attempt.edits for attempt in batch)
+    before, after = context.base, context.what_if(edits, (*rules, *guards(remedies)))
+    if after is None or not is_sound(before.analysis, after.analysis, remedies):
+        yield from _in_halves(context, batch)
         return
+    harm = harm_done(before.analysis, after.analysis, remedies)
     gone = _identities(before.analysis) - _identities(after.analysis)
+    if batch[1:] and (harm or _is_ambiguous(batch, gone)):
+        yield from _in_halves(context, batch)
+        return
     old, new = _kernels(before), _kernels(after)
     pairs = [(kernel, new[name]) for name, kernel in old.items() if name in new]
     for attempt in batch:
@@ -51,7 +59,34 @@ def try_batch(context: FixContext, batch: Sequence[Attempt]) -> Iterator[Trial]:
         foreign = frozenset(kernel for pair in pairs if pair[0].span in theirs for kernel in pair)
         ended = tuple(finding for finding in attempt.findings if identity(finding) in gone)
         if ended and attempt.remedy.succeeded(own):
-            yield Trial(attempt, ended, after, others, own, foreign)
+            yield Trial(attempt, ended, after, others, own, foreign, harm)
+
+
+def _in_halves(context: FixContext, batch: Sequence[Attempt]) -> Iterator[Trial]:
+    if middle := len(batch) // 2:
+        yield from try_batch(context, batch[:middle])
+        yield from try_batch(context, batch[middle:])
+
+
+def _is_ambiguous(batch: Sequence[Attempt], gone: Counter[object]) -> bool:
+    """Whether only some of several findings that look alike have ended, so that we cannot tell."""
+    findings = {finding for attempt in batch for finding in attempt.findings}
+    return any(0 < gone[name] < count for name, count in Counter(map(identity, findings)).items())
+
+
+def harm_done(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> str:
+    """What is wrong with the edited program that was not before. Empty if nothing is."""
+    if failed_units(before) != failed_units(after):
+        return ""  # A file that compiles at last shows all that was wrong with it anyway.
+    brought = _identities(after) - _identities(before)
+    for diagnosis in after.diagnoses.values():
+        finding = diagnosis.finding
+        is_warning = finding.severity is Severity.WARNING and RULES[finding.code] in CORRECTNESS
+        if is_warning and identity(finding) in brought and not _is_next_step(diagnosis):
+            return f"the edit brings `{finding.code}` ({diagnosis.rendered.message})"
+    if any(remedy.changes_data for remedy in remedies) and _gaps(after) - _gaps(before):
+        return "the data of the edited program could not be followed"
+    return ""
 
 
 def is_sound(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> bool:
@@ -97,12 +132,24 @@ def _identities(analysis: Analysis) -> Counter[object]:
 
 
 def _errors(analysis: Analysis) -> set[object]:
-    """A definition may need another in turn, and that is one more step, not a dead end."""
     return {
         identity(each.finding)
         for each in analysis.diagnoses.values()
-        if each.finding.severity is Severity.ERROR and not any(r.defines_in for r in each.remedies)
+        if each.finding.severity is Severity.ERROR and not _is_next_step(each)
     }
+
+
+def _is_next_step(diagnosis: Diagnosis) -> bool:
+    """A definition may need another in turn, and that is one more step, not a dead end."""
+    return any(remedy.defines_in for remedy in diagnosis.remedies)
+
+
+def _gaps(analysis: Analysis) -> Counter[object]:
+    """A finding also goes when the data checks lose track of its buffer, and that mends nothing."""
+    kernels = analysis.report.kernels
+    return Counter(
+        kernel_identity(k) for k in kernels if k.transfers for _ in k.transfers.unfollowed
+    )
 
 
 def _compile_errors(analysis: Analysis) -> int:

@@ -1,21 +1,18 @@
 """`data-race`: two threads or teams of one kernel touch the same place, and one of them writes."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from omp_lsp.analysis.data.results import KernelRace, RaceKind
 from omp_lsp.facts.data_places import DATA_PLACES, AccessPlace, DataPlaces, WrittenDirective
 from omp_lsp.facts.fact import Facts
 from omp_lsp.model import Related, Severity
 from omp_lsp.rules.diagnosis import Diagnosis
-from omp_lsp.rules.remedies.clauses import DirectiveChange, draft
+from omp_lsp.rules.remedies.clauses import draft, remedy_if_drafted
+from omp_lsp.rules.remedies.data_sharing import names_variable, privatize, reduce
 from omp_lsp.rules.remedies.remedy import Remedy
 from omp_lsp.rules.rule import Rule
-from omp_lsp.source.directives import edits
 from omp_lsp.source.directives.clauses import OmpDirective
 from omp_lsp.source.directives.statements import directives_in, region_of
-from omp_lsp.source.directives.variables import reduction_operator
-from omp_lsp.source.editing.rewrite import Change
 
 _OWN_COPY = ("private", "firstprivate", "lastprivate", "linear", "reduction")
 
@@ -38,7 +35,7 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
         finding = RULE.finding(
             message, write.span, dict.fromkeys(related), subject=write.name, function=write.function
         )
-        yield Diagnosis(finding, tuple(_remedies(places, race, write)), places.kernels(race.kernel))
+        yield Diagnosis(finding, _remedies(places, race, write), places.kernels(race.kernel))
 
 
 def _message(race: KernelRace, name: str, who: str, is_indexed: bool) -> str:
@@ -59,11 +56,6 @@ def _message(race: KernelRace, name: str, who: str, is_indexed: bool) -> str:
         RaceKind.TEAM_REDUCTION: f"each team ends a reduction of its own in {name}, so the teams "
         "race on it; put the `reduction` on `teams` too",
     }[race.kind]
-
-
-def _names(directive: OmpDirective, clauses: Sequence[str], name: str) -> bool:
-    items = (item.text for clause in directive.named(*clauses) for item in clause.items)
-    return any(re.match(rf"{re.escape(name)}\s*(\[|$)", item) for item in items)
 
 
 def _around(places: DataPlaces, race: KernelRace, write: AccessPlace) -> list[OmpDirective]:
@@ -87,48 +79,27 @@ def _has_own_copies(
         if not region or not region.directive.shows_all_clauses:
             return True
         defaults = (item.text for c in region.directive.named("default") for item in c.items)
-        if _names(region.directive, _OWN_COPY, race.variable) or "firstprivate" in defaults:
+        if names_variable(region.directive, _OWN_COPY, race.variable) or "firstprivate" in defaults:
             return True
     # Clang 16 compiles a `loop` as a plain one, and ignores its clauses.
     loops = (each for each in _around(places, race, write) if each.has("loop"))
     is_ending = race.kind is RaceKind.TEAM_REDUCTION
-    return not is_ending and any(_names(each, _OWN_COPY, write.name) for each in loops)
+    return not is_ending and any(names_variable(each, _OWN_COPY, write.name) for each in loops)
 
 
-def _remedies(places: DataPlaces, race: KernelRace, write: AccessPlace) -> Iterator[Remedy]:
+def _remedies(places: DataPlaces, race: KernelRace, write: AccessPlace) -> tuple[Remedy, ...]:
     around, name, path = _around(places, race, write), write.name, write.span.path
-    teams = [each for each in around if each.has("teams") or each.has("parallel")]
     is_variable = name.isidentifier() and (not write.is_indexed or name == race.variable)
-    if not teams or not is_variable or not all(each.shows_all_clauses for each in around):
-        return
+    if not is_variable or not all(each.shows_all_clauses for each in around):
+        return ()
     data = places.sources.text(path).data
     if race.kind is RaceKind.SCRATCH and not race.other_is_write:
-        clause = f"private({name})"
-        changes = _with_clause(data, teams[-1], clause, name, ("shared", "map"))
-        yield DirectiveChange(f"Add `{clause}`", (draft(places, path, changes),))
+        title, changes = privatize(data, around, name, race.scratch)
     elif race.kind not in (RaceKind.SCRATCH, RaceKind.ELEMENTS):
-        # The variable may be declared under one of the outer directives.
-        found = (
-            (n, reduction_operator(data, region_of(data, d), name)) for n, d in enumerate(teams)
-        )
-        first, operator = next((pair for pair in found if pair[1]), (0, None))
-        if operator:
-            clause = f"reduction({operator} : {name})"
-            lacking = (each for each in teams[first:] if not _names(each, ["reduction"], name))
-            changes = [
-                c for each in lacking for c in _with_clause(data, each, clause, name, ["shared"])
-            ]
-            yield DirectiveChange(f"Add `{clause}`", (draft(places, path, changes),))
-
-
-def _with_clause(
-    data: bytes, directive: OmpDirective, clause: str, name: str, replaced: Sequence[str]
-) -> list[Change]:
-    changes = edits.add_clause(data, directive, clause)
-    for old in directive.named(*replaced):
-        for item in old.items:
-            changes += edits.remove_item(data, directive, old, item) if item.text == name else []
-    return changes
+        title, changes = reduce(data, around, name, race.scratch)
+    else:
+        return ()
+    return remedy_if_drafted(title, draft(places, path, changes), ())
 
 
 RULE = Rule("data-race", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=32)

@@ -8,10 +8,12 @@ from omp_lsp.facts.fact import Facts
 from omp_lsp.model import Severity
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.mapping_story import Story, stories
-from omp_lsp.rules.remedies.clauses import add_map, change_type
+from omp_lsp.rules.remedies.clauses import with_clause
 from omp_lsp.rules.rule import Rule
 from omp_lsp.source.directives.statements import region_of
 from omp_lsp.source.directives.variables import is_only_written
+
+_EFFECT = "what the kernel writes is copied back"
 
 
 def check(facts: Facts) -> Iterator[Diagnosis]:
@@ -26,9 +28,10 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
                 f"the kernel writes only its copy of `{name}`, since a scalar with no clause is "
                 f"passed by value, and the host then reads the old value; add `{clause}`"
             )
-            yield from story.on_write(
-                RULE, message, add_map(story.places, story.fault.writer, clause)
-            )
+            writer = story.fault.writer
+            edits = with_clause(story.places, writer, clause) if writer else ()
+            remedies = story.remedy(f"Add `{clause}`, so that {_EFFECT}", edits)
+            yield from story.on_write(RULE, message, remedies)
 
 
 def _not_copied_back(story: Story, ended: MapItem) -> Iterator[Diagnosis]:
@@ -42,12 +45,12 @@ def _not_copied_back(story: Story, ended: MapItem) -> Iterator[Diagnosis]:
         )
         return story.on_item(RULE, ended, message)
     is_exit = ended.construct is DataConstruct.EXIT
-    wanted = "from" if is_exit or not (ended.copies_in or fault.needs_old_values) else "tofrom"
+    wanted = "from" if is_exit or not fault.needs_copy_in else "tofrom"
     message = (
         f"a kernel writes `{name}`, but it leaves the device without being copied back, so "
         f"{reader} the old values; map it as `{wanted}`"
     )
-    return story.on_item(RULE, ended, message, change_type(story.places, ended, wanted))
+    return story.on_item(RULE, ended, message, story.retyping(ended, wanted, _EFFECT))
 
 
 def _is_meant_as_result(story: Story) -> bool:

@@ -10,6 +10,7 @@ from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.mapping_story import Story, stories
 from omp_lsp.rules.remedies import clauses
 from omp_lsp.rules.remedies.remedy import Remedy
+from omp_lsp.rules.remedies.updates import add_updates
 from omp_lsp.rules.rule import Rule
 
 
@@ -19,7 +20,7 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
             f"the host reads its old copy of `{story.name}`, which a kernel has since written on "
             "the device; copy it back first, with `target update from`"
         )
-        yield from story.on_access(RULE, message, _update(story, "from"))
+        yield from story.on_access(RULE, message, _updates(story))
     for story in stories(facts, Mistake.STALE_ON_DEVICE):
         item = story.fault.skipped
         if item and item.construct is DataConstruct.ENTER:
@@ -27,13 +28,13 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
                 f"`{variable_of(item)}` is mapped already, so `enter data` copies nothing and a "
                 "kernel reads the old values; copy the host's with `target update to`"
             )
-            yield from story.on_item(RULE, item, message, _update(story, "to"))
+            yield from story.on_item(RULE, item, message, _updates(story))
         else:
             message = (
                 f"the kernel reads an old copy of `{story.name}`, which the host has since "
                 "written; copy it to the device first, with `target update to`"
             )
-            yield from story.on_access(RULE, message, _update(story, "to"))
+            yield from story.on_access(RULE, message, _updates(story))
     for story in stories(facts, Mistake.WRONG_WAY):
         if item := story.fault.skipped:
             message = (
@@ -47,7 +48,7 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
                 f"copying `{variable_of(item)}` back replaces what the host wrote while it was "
                 "mapped, and the old values are then read; follow the write by `target update to`"
             )
-            yield from story.on_item(RULE, item, message, _update(story, "to"))
+            yield from story.on_item(RULE, item, message, _updates(story))
     for story in stories(facts, Mistake.STALE_POINTER):
         message = (
             f"on the device `{story.name}` still points at the array it was mapped with, though "
@@ -62,21 +63,12 @@ def _turn_around(story: Story, item: MapItem) -> tuple[Remedy, ...]:
         return ()
     start = written.clause.start
     found = clauses.draft(story.places, written.path, [(start, start + len("to"), b"from")])
-    return (clauses.DirectiveChange(f"Update `{written.item.text}` with `from`", (found,)),)
+    title = f"Update `{written.item.text}` with `from`, so that the host sees what kernels wrote"
+    return story.remedy(title, found)
 
 
-def _update(story: Story, way: str) -> tuple[Remedy, ...]:
-    places, fault = story.places, story.fault
-    if fault.mapped:
-        written, device = places.written(fault.mapped), clauses.device_clauses(places, fault.mapped)
-        section = written.item.text if written else None
-    else:
-        section, device = fault.variable if fault.variable.isidentifier() else None, ""
-    if not fault.update_at or section is None or device is None:
-        return ()
-    words = f"target update {way}({section}){device}"
-    found = clauses.update_beside(places, fault.update_at, words, is_before=way == "from")
-    return (clauses.DirectiveChange(f"Add `{words}`", (found,)),) * bool(found)
+def _updates(story: Story) -> tuple[Remedy, ...]:
+    return add_updates(story.places, story.fault)
 
 
 RULE = Rule("stale-data", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=35)

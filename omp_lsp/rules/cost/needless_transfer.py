@@ -1,6 +1,5 @@
 """`needless-transfer`: a copy that changes nothing, that nothing reads, or that a loop repeats."""
 
-import re
 from collections.abc import Iterator
 
 from omp_lsp.analysis.data.results import CopyWaste, DataConstruct, NeedlessCopy
@@ -9,15 +8,11 @@ from omp_lsp.facts.fact import Facts
 from omp_lsp.model import Related, Severity
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.remedies import clauses
+from omp_lsp.rules.remedies.data_region import keep_on_device
 from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.rules.rule import Rule
 from omp_lsp.source.directives import edits
-from omp_lsp.source.directives.statements import plain_code
-from omp_lsp.source.directives.variables import may_change
-from omp_lsp.source.editing.lines import lines_before
-from omp_lsp.source.text import encode
-
-_LOOP = re.compile(rb"(?:for|while|do)\b")
+from omp_lsp.source.directives.variables import has_conditional_use, names_in
 
 
 def check(facts: Facts) -> Iterator[Diagnosis]:
@@ -34,7 +29,7 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
                 f"{name} is copied in every step of a loop in which the host does not change it; "
                 "keep it on the device with a `target data` around the loop"
             )
-            title, found = _around_loop(places, copy)
+            remedies = keep_on_device(places, copy)
         else:
             way = "to the device" if copy.is_to_device else "back"
             why = (
@@ -42,26 +37,39 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
                 if copy.waste is CopyWaste.UNREAD
                 else "it has not changed"
             )
-            title, found = _without_copy(places, copy)
-            message = f"{name} is copied {way}, though {why}; {title[0].lower()}{title[1:]}"
+            advice, found = _without_copy(places, copy)
+            message = f"{name} is copied {way}, though {why}; {advice.format('it')}"
+            remedies = _dropping(places, copy, advice, found)
         span = places.item_span(item)
         finding = RULE.finding(
             message, span, related, subject=variable_of(item), function=function_of(item)
         )
-        remedies: tuple[Remedy, ...] = (clauses.FewerCopies(title, (found,), _doubt(places, copy)),)
-        yield Diagnosis(finding, remedies if found else (), places.kernels(item.directive))
+        yield Diagnosis(finding, remedies, places.kernels(item.directive))
 
 
-def _doubt(places: DataPlaces, copy: NeedlessCopy) -> str:
-    if not copy.is_proven:
-        return "no code that could not be followed needs the copy"
-    return "no build with other macros needs the copy" * places.data.has_other_builds
+def _dropping(
+    places: DataPlaces, copy: NeedlessCopy, advice: str, found: Draft
+) -> tuple[Remedy, ...]:
+    """None where the file shows a use that only another build makes."""
+    name, (path, offset) = variable_of(copy.item), places.offset(copy.item.directive)
+    data = places.sources.text(path).data
+    if any(has_conditional_use(data, (0, len(data)), n, offset) for n in names_in(name)[:1]):
+        return ()
+    way = "to the device" if copy.is_to_device else "back"
+    action = advice.capitalize().format(f"`{places.spelled(copy.item)}`")
+    if copy.waste is CopyWaste.UNREAD:
+        promise = "no other build or caller reads that copy"
+    else:
+        promise = "no other build or caller changes it before"
+    title = f"{action}, so that it is no longer copied {way}"
+    return clauses.remedy_if_drafted(title, found, copy.memory, promise)
 
 
 def _without_copy(places: DataPlaces, copy: NeedlessCopy) -> tuple[str, Draft]:
+    """The advice, with a gap for the item's name, and its edits."""
     item = copy.item
     if item.construct is DataConstruct.UPDATE:
-        written, title = places.written(item), "Leave it out of the update"
+        written, title = places.written(item), "leave {} out of the update"
         if not written or not written.directive.shows_all_clauses:
             return title, ()
         data, directive = places.sources.text(written.path).data, written.directive
@@ -71,29 +79,7 @@ def _without_copy(places: DataPlaces, copy: NeedlessCopy) -> tuple[str, Draft]:
         return title, clauses.draft(places, written.path, changes)
     kept = "from" * item.copies_out if copy.is_to_device else "to" * item.copies_in
     wanted = kept or ("release" if item.construct is DataConstruct.EXIT else "alloc")
-    return f"Map it as `{wanted}`", clauses.retyped(places, item, wanted)
-
-
-def _around_loop(places: DataPlaces, copy: NeedlessCopy) -> tuple[str, Draft]:
-    item, written = copy.item, places.written(copy.item)
-    section = written.item.text if written else item.name
-    words = f"target data map({'tofrom' if copy.device_writes else 'to'} : {section})"
-    title = f"Put `{words}` around the loop"
-    found = clauses.host_statement(places, copy.loop) if copy.loop else None
-    is_named = written or (item.is_implicit and section.isidentifier())
-    if (
-        not (found and is_named and copy.is_in_loop_function)
-        or clauses.device_clauses(places, item) != ""
-    ):
-        return title, ()
-    path, loop = found
-    data = places.sources.text(path).data
-    # The section is now evaluated before the loop, so it must mean the same there.
-    is_changing = any(may_change(data, loop, each) for each in re.findall(r"[A-Za-z_]\w*", section))
-    if is_changing or "(" in section or not _LOOP.match(plain_code(data), loop[0]):
-        return title, ()
-    line = lines_before(data, loop[0], [b"#pragma omp " + encode(words)])
-    return title, clauses.draft(places, path, [line])
+    return f"map {{}} as `{wanted}`", clauses.retyped(places, item, wanted)
 
 
 RULE = Rule("needless-transfer", Severity.INFO, needs=(DATA_PLACES,), check=check, fix_order=90)

@@ -65,8 +65,8 @@ class Remedy(ABC):
     """Its edits may open and close a block, which acts on all that stands between them."""
     rewrites_kernel: ClassVar[bool] = False
     """It changes a `target` directive, so each kernel of that directive must have the finding."""
-    rests_on_program: ClassVar[bool] = False
-    """It is proven from all that one program does, and says nothing of another."""
+    changes_data: ClassVar[bool] = False
+    """It changes what is copied or shared. No such fix is safe, whether it has a doubt or not."""
 
     @property
     def kind(self) -> tuple[str, ...]:
@@ -84,6 +84,11 @@ class Remedy(ABC):
     @property
     def promises(self) -> tuple[Promise, ...]:
         return ()
+
+    @property
+    def memory(self) -> frozenset[str]:
+        """If it changes data, a name for each buffer concerned. Two fixes to one may interact."""
+        return frozenset()
 
     @property
     def defines_in(self) -> Path | None:

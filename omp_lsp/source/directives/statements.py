@@ -59,6 +59,21 @@ def statement_end(data: bytes, offset: int) -> int:
             return offset
 
 
+def bodies_of(data: bytes, start: int) -> list[Range]:
+    """What the `if`, loop or label that starts at an offset governs, each from its head's end."""
+    code = plain_code(data)
+    if head := _HEAD.match(code, start):
+        first = closing(code, head.end())
+    elif label := _LABEL.match(code, start):
+        first = label.end()
+    else:
+        return []
+    bodies = [(first, statement_end(data, first))]
+    if code.startswith(b"if", start) and head and (other := _ELSE.match(code, bodies[0][1])):
+        bodies.append((other.end(), statement_end(data, other.end())))
+    return bodies
+
+
 def region_of(data: bytes, directive: OmpDirective) -> Range:
     """A directive with the statement that it applies to."""
     is_alone = _STANDS_ALONE.match(directive.name)

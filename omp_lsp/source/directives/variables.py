@@ -4,7 +4,16 @@ import re
 from typing import NamedTuple
 
 from omp_lsp.source.directives.statements import plain_code
-from omp_lsp.source.lexing.lexer import IDENTIFIER, WORD, Range, blank, closing, skip_blanks_back
+from omp_lsp.source.lexing.lexer import (
+    IDENTIFIER,
+    WORD,
+    Range,
+    blank,
+    closing,
+    lex,
+    skip_blanks_back,
+)
+from omp_lsp.source.lexing.masking import mask
 from omp_lsp.source.text import decode, encode
 
 _CHAIN = re.compile(rb"[\s(*&+-]*(%s(?:\s*(?:\.|->|::)\s*%s)*)" % (IDENTIFIER, IDENTIFIER))
@@ -19,6 +28,9 @@ _LOWER_THAN = {b"+": rb"[?<>&|^=,]", b"*": rb"[-+/%?<>&|^=,]", b"&": rb"[?|^=,]|
 _LOWER_THAN |= {b"-": _LOWER_THAN[b"+"], b"^": rb"[?|=,]|&&", b"|": rb"[?=,]|&&|\|\|"}
 _LOWER_THAN |= {b"&&": rb"[?,]|\|\|", b"||": rb"[?,]"}
 _LOOK_BACK = 200
+_PART = re.compile(rb"\s*(?:\[|\.\s*\w+)")
+ASSIGNMENT = re.compile(rb"\s*(?:(?:<<|>>|[-+*/%&|^])?=(?!=)|\+\+|--)")
+_MACRO_CALL = re.compile(rb"\b(?:assert|\w*(?:ASSERT|CHECK|DEBUG|LOG|TRACE|PRINT|DUMP)\w*)\s*\(")
 
 
 class Mention(NamedTuple):
@@ -56,8 +68,47 @@ def _operand_start(code: bytes, offset: int) -> int:
 
 
 def mentions_of(data: bytes, within: Range, name: str) -> list[Range]:
-    pattern = re.compile(rb"(?<!%s)(?<!\.)(?<!->)%s(?!%s)" % (WORD, re.escape(encode(name)), WORD))
-    return [each.span() for each in pattern.finditer(plain_code(data), *within)]
+    return [each.span() for each in _word(name).finditer(plain_code(data), *within)]
+
+
+def _word(name: str) -> re.Pattern[bytes]:
+    return re.compile(rb"(?<!%s)(?<!\.)(?<!->)%s(?!%s)" % (WORD, re.escape(encode(name)), WORD))
+
+
+def names_in(expression: str) -> list[str]:
+    """The identifiers of an expression, with repeats."""
+    return re.findall(r"\b[^\W\d]\w*", expression)
+
+
+def is_assigned(data: bytes, within: Range, name: str) -> bool:
+    """Whether a range stores to a variable, or to an element or a member of it."""
+    code = plain_code(data)
+    for _, end in mentions_of(data, within, name):
+        while part := _PART.match(code, end):
+            end = closing(code, part.end() - 1) if part[0].endswith(b"[") else part.end()
+        if ASSIGNMENT.match(code, end):
+            return True
+    return False
+
+
+def is_used_after(data: bytes, offset: int, name: str) -> bool:
+    """Whether the rest of a file names a variable, in its code or in a directive."""
+    return bool(_word(name).search(lex(data).code, offset))
+
+
+def has_conditional_use(data: bytes, within: Range, name: str, beside: int) -> bool:
+    """Whether another build may use a variable where this one does not, or the reverse.
+
+    That is under an `#if` which does not also hold the offset `beside`, or in the arguments of
+    `assert` or of a macro that is named like one for debugging.
+    """
+    code, around = plain_code(data), mask(data).around
+    calls = [(m.end(), closing(code, m.end() - 1)) for m in _MACRO_CALL.finditer(code, *within)]
+    return any(
+        not set(around(start)) <= set(around(beside))
+        or any(first <= start < last for first, last in calls)
+        for start, _ in mentions_of(data, within, name)
+    )
 
 
 def reduction_operator(data: bytes, within: Range, name: str) -> str | None:
@@ -80,8 +131,8 @@ def may_change(data: bytes, within: Range, name: str) -> bool:
     for start, end in mentions_of(data, within, name):
         before = code[max(start - _LOOK_BACK, 0) : start].rstrip()
         is_declared = (word := _LAST_WORD.search(before)) and word[0] not in (b"else", b"return")
-        is_assigned = re.match(rb"\s*(?:(?:<<|>>|[-+*/%&|^])?=(?!=)|\+\+|--)", code[end : end + 40])
-        if is_declared or is_assigned or re.search(rb"(?:\+\+|--|[(,=]\s*&)\Z", before):
+        is_target = ASSIGNMENT.match(code, end)
+        if is_declared or is_target or re.search(rb"(?:\+\+|--|[(,=]\s*&)\Z", before):
             return True
     return False
 

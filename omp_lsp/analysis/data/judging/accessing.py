@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from omp_lsp.analysis.data.judging import faults
 from omp_lsp.analysis.data.judging.board import Board
 from omp_lsp.analysis.data.judging.copying import note_overwritten, note_read
 from omp_lsp.analysis.data.judging.effects import Touch
@@ -89,8 +88,7 @@ def _check_read(
         is_nested = flaw.conditions <= touch.conditions or touch.conditions <= flaw.conditions
         if is_nested and _is_hit(board, buffer, touch, flaw, launch):
             is_conditional = touch.is_guarded or not touch.conditions <= flaw.conditions
-            fault = faults.of_flaw(board[buffer], buffer, touch, flaw, launch)
-            seen.add(buffer, touch.access, fault, is_conditional)
+            seen.add_flawed_read(board[buffer], touch, flaw, launch, is_conditional)
             return
     seen.add(buffer, touch.access)
 

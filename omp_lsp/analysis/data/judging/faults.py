@@ -1,14 +1,17 @@
 """Turns what a replay observes into faults, one for each cause."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from omp_lsp.analysis.data.judging.effects import Touch
-from omp_lsp.analysis.data.judging.footprints import covers
+from omp_lsp.analysis.data.judging.footprints import may_overlap
+from omp_lsp.analysis.data.judging.ledger import CopyLedger
 from omp_lsp.analysis.data.judging.state import BufferState, Damage, Flaw, ItemUse
-from omp_lsp.analysis.data.results import MapItem, MappingFault, Mistake
-from omp_lsp.analysis.data.tracing.trace import DirectiveRun, LoopRun, Spot, TracedAccess
-from omp_lsp.analysis.data.values.pointers import Buffer
+from omp_lsp.analysis.data.judging.updates import StaleAccess, UpdateLog, site_of
+from omp_lsp.analysis.data.results import MapItem, MappingFault, MissingUpdate, Mistake
+from omp_lsp.analysis.data.tracing.trace import DirectiveRun, Spot, TracedAccess
+from omp_lsp.analysis.data.values.pointers import Buffer, Storage
 from omp_lsp.ir.summary import Frame, Frames
 
 _FINAL = (
@@ -26,13 +29,17 @@ class Observation(NamedTuple):
     site: object
     fault: MappingFault | None
     is_conditional: bool
+    stale: Sequence[StaleAccess] = ()
+    mapped: ItemUse | None = None
 
 
 class AccessLog:
     """Every execution of every access, right or wrong."""
 
-    def __init__(self) -> None:
+    def __init__(self, ledger: CopyLedger) -> None:
         self.all: list[Observation] = []
+        self.updates = UpdateLog()
+        self._ledger = ledger
 
     def add(
         self,
@@ -41,29 +48,74 @@ class AccessLog:
         fault: MappingFault | None = None,
         is_conditional: bool = False,
     ) -> None:
-        site: object = access
-        if isinstance(access, TracedAccess):
-            site = access.spot.activation.routine, access.spot.location, access.is_write
+        site = site_of(access) if isinstance(access, TracedAccess) else access
         self.all.append(Observation(buffer, site, fault, is_conditional))
 
-    def faults(self) -> Iterator[tuple[Buffer, MappingFault]]:
+    def add_flawed_read(
+        self,
+        state: BufferState,
+        touch: Touch,
+        flaw: Flaw,
+        launch: DirectiveRun | None,
+        is_conditional: bool,
+    ) -> None:
+        buffer = touch.access.pointer.buffer
+        fault = _of_flaw(buffer, touch, flaw, launch)
+        stale = list(_stale_accesses(state, touch, flaw, fault.mistake))
+        site = site_of(touch.access)
+        self.all.append(Observation(buffer, site, fault, is_conditional, stale, flaw.mapped))
+
+    def faults(self) -> list[tuple[Buffer, MappingFault]]:
         """An access that may not happen counts only if it is wrong wherever it could."""
         right = {(each.buffer, each.site) for each in self.all if each.fault is None}
         found = [
-            (each.buffer, each.fault)
+            (each, each.fault)
             for each in self.all
             if each.fault and not (each.is_conditional and (each.buffer, each.site) in right)
         ]
-        final: dict[Buffer, MappingFault] = {}
-        for buffer, fault in found:
-            if fault.mistake in _FINAL:
-                final.setdefault(buffer, fault)
-        told = set()
-        for buffer, fault in found:
-            cause = (buffer, fault.mapped or fault.kernel)
-            if final.get(buffer, fault) is fault and cause not in told:
-                told.add(cause)
-                yield buffer, fault
+        broken = {each.buffer for each, fault in found if fault.mistake in _FINAL}
+        causes: dict[object, list[Observation]] = {}
+        for each, fault in found:
+            if each.buffer not in broken:
+                causes.setdefault((each.buffer, *_cause(fault)), []).append(each)
+            elif fault.mistake in _FINAL:
+                causes.setdefault(each.buffer, []).append(each)
+        return [(same[0].buffer, self._summary(same)) for same in causes.values()]
+
+    def _summary(self, same: Sequence[Observation]) -> MappingFault:
+        """The first fault of one cause, with what it takes to mend the later ones too."""
+        first, *later = (each.fault for each in same if each.fault)
+        ledger, item = self._ledger, first.mapped
+        first = replace(first, memory=ledger.name_of(same[0].buffer) or str(first.access))
+        if first.mistake in _FINAL:
+            kernels = {f.kernel: f for f in reversed(later) if f.mistake is first.mistake}
+            others = [fault for kernel, fault in kernels.items() if kernel != first.kernel]
+            return replace(first, others=tuple(reversed(others)))
+        if item:
+            mistakes = {fault.mistake for fault in (first, *later)}
+            is_unset = not mistakes.isdisjoint((Mistake.NOT_COPIED_IN, Mistake.COPIED_BACK_UNSET))
+            is_result = item.copies_out and ledger.may_be_written(item)
+            first = replace(
+                first,
+                needs_copy_in=is_unset or not ledger.is_overwritten(item),
+                needs_copy_out=is_result or Mistake.NOT_COPIED_BACK in mistakes,
+            )
+        return replace(first, updates=self._updates(same))
+
+    def _updates(self, same: Sequence[Observation]) -> tuple[MissingUpdate, ...]:
+        """One for each write that is missed. The first read that misses it stands for the rest."""
+        updates: dict[object, MissingUpdate] = {}
+        for each in same:
+            for access, write in each.stale:
+                if site_of(write) not in updates:
+                    updates[site_of(write)] = self.updates.missing(access, each.mapped)
+        return tuple(dict.fromkeys(updates.values()))
+
+
+def _cause(fault: MappingFault) -> tuple[MapItem | Frame | None, MapItem | None]:
+    """An `exit data` that copies nothing back is a mistake apart from those of its `enter data`."""
+    has_own_end = fault.mistake is Mistake.NOT_COPIED_BACK and fault.ended != fault.mapped
+    return fault.mapped or fault.kernel, fault.ended if has_own_end else None
 
 
 def frames_of(spot: Spot) -> Frames:
@@ -79,21 +131,8 @@ def of_access(mistake: Mistake, access: TracedAccess, launch: DirectiveRun | Non
     return MappingFault(mistake, frames_of(access.spot), access.is_write, kernel)
 
 
-def of_flaw(
-    state: BufferState, buffer: Buffer, touch: Touch, flaw: Flaw, launch: DirectiveRun | None
-) -> MappingFault:
+def _of_flaw(buffer: Buffer, touch: Touch, flaw: Flaw, launch: DirectiveRun | None) -> MappingFault:
     mistake = _mistake(flaw, launch)
-    around = state.around(flaw.footprint)
-    if mistake is Mistake.STALE_ON_HOST:
-        newer, host_access = any(each.host_is_newer for each in around), touch.access
-    else:
-        newer, host_access = (
-            any(each.device_is_newer for each in around),
-            flaw.write or touch.access,
-        )
-    is_stale = mistake in (Mistake.STALE_ON_HOST, Mistake.STALE_ON_DEVICE, Mistake.OVERWRITTEN)
-    newer |= mistake is Mistake.OVERWRITTEN
-    can_update = is_stale and (not newer or covers(flaw.footprint, flaw.bounds))
     return MappingFault(
         mistake,
         frames_of(touch.access.spot),
@@ -104,9 +143,29 @@ def of_flaw(
         skipped=plain(flaw.reverted if mistake is Mistake.WRONG_WAY else flaw.skipped),
         ended=plain(flaw.ended),
         variable=flaw.variable or (buffer.name if buffer.is_declare_target else ""),
-        update_at=_statement(host_access, flaw.mapped) if can_update else None,
-        needs_old_values=not flaw.is_all_written,
+        is_variable=flaw.mapped is not None and _is_variable(buffer, flaw.mapped),
     )
+
+
+def _is_variable(buffer: Buffer, mapped: ItemUse) -> bool:
+    if ":" not in mapped.entry.name:
+        return True
+    is_in_scope = (
+        buffer.storage is Storage.GLOBAL or buffer in mapped.offload.spot.activation.locals
+    )
+    return is_in_scope and buffer.name.endswith(mapped.plain().variable)
+
+
+def _stale_accesses(
+    state: BufferState, touch: Touch, flaw: Flaw, mistake: Mistake
+) -> Iterator[StaleAccess]:
+    if mistake is Mistake.STALE_ON_HOST and flaw.write:
+        yield StaleAccess(touch.access, flaw.write)
+    elif mistake in (Mistake.STALE_ON_DEVICE, Mistake.OVERWRITTEN):
+        for each in state.on_device if flaw in state.on_device else state.on_host:
+            is_missed = each.damage is Damage.MISSES_HOST_WRITE
+            if each.write and is_missed and may_overlap(each.footprint, touch.footprint):
+                yield StaleAccess(each.write, each.write)
 
 
 def _mistake(flaw: Flaw, launch: DirectiveRun | None) -> Mistake:
@@ -119,14 +178,3 @@ def _mistake(flaw: Flaw, launch: DirectiveRun | None) -> Mistake:
     if flaw.reverted:
         return Mistake.WRONG_WAY
     return Mistake.NOT_COPIED_BACK if flaw.ended or launch else Mistake.STALE_ON_HOST
-
-
-def _statement(access: TracedAccess, mapped: ItemUse | None) -> Frame | None:
-    """Where the access is made, with all its loops, in the function whose clause names the data."""
-    chain = access.spot.chain()
-    loops = [level.spot for level in access.nest if isinstance(level, LoopRun)]
-    if mapped is None:
-        return loops[0].frame() if loops else chain[0].frame()
-    activation = mapped.offload.spot.activation
-    spots = [spot for spot in (*loops, *chain) if spot.activation is activation]
-    return spots[0].frame() if spots else None

@@ -48,10 +48,7 @@ def run_kernel(
             continue
         for touch, fault in zip(touches, wrong, strict=True):
             if fault:
-                is_read_only = not any(each.access.is_write for each in touches)
-                fault = replace(
-                    fault, covers_loop=all(map(_covers_loop, touches)), is_read_only=is_read_only
-                )
+                fault = _with_needs(fault, touches)
             if fault or touch.access.is_write:
                 seen.add(buffer, touch.access, fault, touch.is_guarded or bool(touch.conditions))
         if any(wrong):
@@ -160,6 +157,18 @@ def _through(
         faults.of_access(mistake, touch.access, launch),
         mapped=faults.plain(private or holders[0].created),
         pointer_load=next((faults.frames_of(a.spot) for a in accesses if a.pointer[:2] == via), ()),
+    )
+
+
+def _with_needs(fault: MappingFault, touches: Sequence[Touch]) -> MappingFault:
+    """With what a `map` of the kernel's own would have to copy."""
+    writes = [each for each in touches if each.access.is_write]
+    reads_input = any(not (each.access.is_write or each.follows_write) for each in touches)
+    return replace(
+        fault,
+        covers_loop=all(map(_covers_loop, touches)),
+        needs_copy_in=reads_input or not any(each.is_sure for each in writes),
+        needs_copy_out=bool(writes),
     )
 
 

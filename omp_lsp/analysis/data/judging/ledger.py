@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from omp_lsp.analysis.data.judging.footprints import ByteSet
 from omp_lsp.analysis.data.judging.state import CopySite, ItemUse, Presence
 from omp_lsp.analysis.data.results import CopyWaste, DataConstruct, MapItem, NeedlessCopy
-from omp_lsp.analysis.data.tracing.trace import LoopVisit, MapType, TraceStep
+from omp_lsp.analysis.data.tracing.trace import Activation, LoopVisit, MapType, Spot, TraceStep
 from omp_lsp.analysis.data.values.pointers import Buffer
+from omp_lsp.analysis.polynomial import Number
 from omp_lsp.ir.summary import Frame
 
 _SMALL = 128
@@ -33,6 +35,7 @@ class LoopUsage:
     """What one execution of a loop does with one buffer."""
 
     extents: set[ByteSet] = field(default_factory=set)
+    devices: set[Number] = field(default_factory=set)
     copies: dict[CopySite, set[TraceStep]] = field(default_factory=lambda: defaultdict(set))
     local_items: set[MapItem] = field(default_factory=set)
     """Those that stand in the loop's own function, and that each iteration reaches."""
@@ -44,7 +47,16 @@ class LoopUsage:
     @property
     def can_stay_on_device(self) -> bool:
         is_shared = self.host_reads and self.device_writes
-        return len(self.extents) == 1 and not self.must_stay and not is_shared
+        is_one_range = len(self.extents) == len(self.devices) == 1
+        return is_one_range and not self.must_stay and not is_shared
+
+
+class _BufferUse(NamedTuple):
+    """An access of the host's to a buffer, or a directive that acts on it."""
+
+    spot: Spot
+    loops: tuple[LoopVisit, ...]
+    is_host_read: bool
 
 
 class CopyLedger:
@@ -53,17 +65,22 @@ class CopyLedger:
         self._visits: dict[LoopVisit, dict[Buffer, LoopUsage]] = {}
         self._unknown_items: set[MapItem] = set()
         self._given_up: set[Buffer] = set()
-        self._unsteady: set[LoopVisit] = set()
+        self._names: dict[Buffer, str] = {}
+        self._uses: dict[Buffer, set[_BufferUse]] = defaultdict(set)
+        self._uses_by_call: dict[Buffer, dict[Activation, set[_BufferUse]]] = {}
+        self._written_since_mapped: set[Buffer] = set()
+        self._written: set[MapItem] = set()
+        self._partly_written: set[MapItem] = set()
 
     def give_up(self, buffer: Buffer) -> None:
         self._given_up.add(buffer)
 
-    def note_step(self, step: TraceStep, oldest_scalar_written: int | None = None) -> None:
-        """A loop that sets a variable from outside it may set one that a section is made of."""
+    def note_step(self, step: TraceStep) -> None:
         for visit in step.loops:
             self._visits.setdefault(visit, defaultdict(LoopUsage))
-            if oldest_scalar_written is not None and oldest_scalar_written < visit.start:
-                self._unsteady.add(visit)
+
+    def note_use(self, step: TraceStep, buffer: Buffer, spot: Spot, is_host_read: bool) -> None:
+        self._uses[buffer].add(_BufferUse(spot, step.loops, is_host_read))
 
     def note_items(
         self, step: TraceStep, buffer: Buffer, uses: Sequence[ItemUse], is_known: bool
@@ -71,6 +88,9 @@ class CopyLedger:
         for use in uses:
             offload, entry = use
             assert entry.begin
+            if buffer not in self._names:
+                self._names[buffer] = f"{entry.name} at {offload.directive}"
+            self.note_use(step, buffer, offload.spot, is_host_read=False)
             is_pointee = entry.has(MapType.POINTER_AND_OBJECT)
             is_member = entry.has(MapType.MEMBER_OF) and not is_pointee
             if not is_known or is_member or entry.is_from_mapper:
@@ -80,6 +100,7 @@ class CopyLedger:
             for visit in step.loops:
                 usage = self._visits[visit][buffer]
                 usage.extents.add(ByteSet(entry.begin.offset, entry.begin.offset + entry.size))
+                usage.devices.add(offload.device)
                 usage.must_stay |= not (is_known and is_plain) or buffer.born > visit.start
                 if (
                     offload.spot.activation is visit.spot.activation
@@ -111,6 +132,8 @@ class CopyLedger:
             self._tallies[site].is_read = True
 
     def note_access(self, step: TraceStep, buffer: Buffer, on_host: bool, is_write: bool) -> None:
+        if is_write and not on_host:
+            self._written_since_mapped.add(buffer)
         for visit in step.loops:
             usage = self._visits[visit][buffer]
             usage.must_stay |= on_host and is_write
@@ -120,10 +143,31 @@ class CopyLedger:
     def note_unmapped(self, step: TraceStep, buffer: Buffer, presence: Presence) -> None:
         for visit in step.loops if presence.device_is_newer or presence.attached else ():
             self._visits[visit][buffer].must_stay = True
+        if presence.created and buffer in self._written_since_mapped:
+            self._written.add(presence.created.plain())
+        if presence.created and not presence.is_all_written:
+            self._partly_written.add(presence.created.plain())
+        if presence.most == 1:
+            self._written_since_mapped.discard(buffer)
+
+    def name_of(self, buffer: Buffer) -> str:
+        """Empty for a buffer that no directive maps."""
+        return self._names.get(buffer, "")
+
+    def is_overwritten(self, item: MapItem) -> bool:
+        """Whether the device always writes all that an item maps, and reads none of it before."""
+        tally = self._tallies.get(CopySite(item, is_to_device=True), CopyTally())
+        is_followed = item not in self._unknown_items and tally.buffers.isdisjoint(self._given_up)
+        is_all_written = item in self._written and item not in self._partly_written
+        return is_followed and is_all_written and not tally.is_read
+
+    def may_be_written(self, item: MapItem) -> bool:
+        """Whether the device may write what an item maps, in any execution."""
+        return item in self._written or item in self._unknown_items
 
     def needless(self, is_whole: bool) -> Iterator[NeedlessCopy]:
         """`is_whole` says that all the program's code was followed."""
-        repeated = list(self._repeated(is_whole))
+        repeated = list(self._repeated())
         yield from (each for each, _ in repeated)
         settled = {item for _, items in repeated for item in items}
         for site, tally in self._tallies.items():
@@ -133,9 +177,8 @@ class CopyLedger:
             if not tally.changes_something or (is_unread and (is_whole or site.is_to_device)):
                 waste = CopyWaste.UNREAD if tally.changes_something else CopyWaste.UNCHANGED
                 settled.add(site.item)
-                yield NeedlessCopy(
-                    waste, site.item, site.is_to_device, _one_of(tally.sizes), is_whole
-                )
+                size, memory = _one_of(tally.sizes), frozenset(map(self.name_of, tally.buffers))
+                yield NeedlessCopy(waste, site.item, site.is_to_device, size, memory)
 
     def _is_worth_telling(self, site: CopySite) -> bool:
         tally = self._tallies[site]
@@ -147,7 +190,7 @@ class CopyLedger:
             and any(size is None or size >= small for size in tally.sizes)
         )
 
-    def _repeated(self, is_whole: bool) -> Iterator[tuple[NeedlessCopy, set[MapItem]]]:
+    def _repeated(self) -> Iterator[tuple[NeedlessCopy, set[MapItem]]]:
         """Each finding with all the items that it speaks for. Outer loops come first."""
         loops: dict[Frame | None, list[LoopVisit]] = defaultdict(list)
         for visit in sorted(self._visits, key=lambda each: each.start):
@@ -165,19 +208,42 @@ class CopyLedger:
                     continue
                 items = {other.item for usage in found for other in usage.copies}
                 told |= items
-                yield (
-                    NeedlessCopy(
-                        CopyWaste.IN_EVERY_STEP,
-                        site.item,
-                        site.is_to_device,
-                        _one_of(self._tallies[site].sizes),
-                        is_whole and self._unsteady.isdisjoint(visits),
-                        loop,
-                        all(site.item in usage.local_items for usage in found),
-                        any(usage.device_writes for usage in found),
-                    ),
-                    items,
-                )
+                yield self._in_every_step(site, visits, found), items
+
+    def _in_every_step(
+        self, site: CopySite, visits: Sequence[LoopVisit], usages: Sequence[LoopUsage]
+    ) -> NeedlessCopy:
+        tally, device_writes = self._tallies[site], any(usage.device_writes for usage in usages)
+        other_uses = {
+            use.spot
+            for visit in visits
+            for buffer, usage in self._visits[visit].items()
+            if site in usage.copies
+            for use in self._uses_in(buffer, visit.spot.activation)
+            if (device_writes or not use.is_host_read)
+            and not any(loop.spot == visit.spot for loop in use.loops)
+        }
+        return NeedlessCopy(
+            CopyWaste.IN_EVERY_STEP,
+            site.item,
+            site.is_to_device,
+            _one_of(tally.sizes),
+            frozenset(map(self.name_of, tally.buffers)),
+            visits[0].spot.frame(),
+            all(site.item in usage.local_items for usage in usages),
+            device_writes,
+            frozenset(filter(None, (spot.frame() for spot in other_uses))),
+            any(buffer.has_escaped for buffer in tally.buffers),
+        )
+
+    def _uses_in(self, buffer: Buffer, call: Activation) -> set[_BufferUse]:
+        """Each at the instruction of that call which makes it, or leads to it."""
+        if buffer not in self._uses_by_call:
+            by_call = self._uses_by_call[buffer] = defaultdict(set)
+            for use in self._uses[buffer]:
+                for spot in use.spot.chain():
+                    by_call[spot.activation].add(use._replace(spot=spot))
+        return self._uses_by_call[buffer][call]
 
     def _copied_again(self, visits: Sequence[LoopVisit]) -> dict[CopySite, None]:
         usages = (usage for visit in visits for usage in self._visits[visit].values())

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from omp_lsp.analysis.data.judging.faults import frames_of
 from omp_lsp.analysis.data.judging.instances import UNKNOWN_ADDRESS, Instance, Sampler
+from omp_lsp.analysis.data.judging.scratch import scratch_use
 from omp_lsp.analysis.data.results import KernelRace, RaceKind
 from omp_lsp.analysis.data.tracing.trace import ATOMIC, LaunchStep, LoopRun, Team, TracedAccess
 from omp_lsp.analysis.data.values.bounds import upper_bounds
@@ -190,4 +191,5 @@ def _described(
         other.is_write,
         buffer.copy_of or buffer.name.partition(".")[0],
         bool(buffer.copy_of) and buffer.born > team.start,
+        scratch_use(step, team, buffer),
     )

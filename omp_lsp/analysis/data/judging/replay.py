@@ -24,14 +24,12 @@ from omp_lsp.analysis.data.tracing.trace import (
 from omp_lsp.analysis.data.values.pointers import Buffer
 from omp_lsp.analysis.data.values.table import BufferTable
 from omp_lsp.analysis.polynomial import born_at
-from omp_lsp.ir.listing.instructions import Scalar
 
 States = BufferTable[BufferState]
 
 _MOST_PASSES = 5
 """Over the body of a loop. A buffer whose state still changes then is lost."""
 _MANY = FOR_EVER // 2
-_COMPILER_S_OWN = (".", "kernel_args")
 
 
 class Replay:
@@ -40,7 +38,7 @@ class Replay:
         self._board = Board(ledger)
         self._after: dict[int, States] = {}
         self._touched: dict[TraceStep, Mapping[Buffer, Sequence[Touch]]] = {}
-        self.seen = AccessLog()
+        self.seen = AccessLog(ledger)
 
     def run(self) -> None:
         last_use = {
@@ -59,7 +57,7 @@ class Replay:
         """Runs one step, or one whole loop, and gives the place after it."""
         step, board = self._steps[place], self._board
         board.step, board.table = step, self._joined([self._after[each] for each in step.after])
-        board.ledger.note_step(step, _oldest_scalar_written(step))
+        board.ledger.note_step(step)
         if isinstance(step, LoopStep):
             self._repeat(place, step)
             return step.end
@@ -73,9 +71,13 @@ class Replay:
         return place + 1
 
     def _host(self, step: HostStep) -> None:
+        board = self._board
         for buffer, each in self._touches(step).items():
-            if self._board.is_known(buffer):
-                apply_touches(self._board, self.seen, buffer, each, None)
+            for touch in each:
+                board.ledger.note_use(step, buffer, touch.access.spot, not touch.access.is_write)
+            self.seen.updates.note(board[buffer] if board.is_known(buffer) else None, each)
+            if board.is_known(buffer):
+                apply_touches(board, self.seen, buffer, each, None)
             else:
                 for touch in each:
                     self.seen.add(buffer, touch.access)
@@ -83,6 +85,8 @@ class Replay:
     def _launch(self, step: LaunchStep) -> None:
         board, offload, touched = self._board, step.offload, self._touches(step)
         launching.check_sections(board, self.seen, offload)
+        for buffer in touched:
+            board.ledger.note_use(step, buffer, offload.spot, is_host_read=False)
         self._launches.add(board, step, touched)
         mapping.enter(board, offload)
         launching.run_kernel(board, self.seen, step, touched)
@@ -179,11 +183,3 @@ def _for_any_iteration(state: BufferState, start: int) -> BufferState:
         unread_on_device=unread[1],
         is_lost=state.is_lost or moves or changes_device,
     )
-
-
-def _oldest_scalar_written(step: TraceStep) -> int | None:
-    if not isinstance(step, HostStep) or not step.loops:
-        return None
-    pointers = (a.pointer for a in step.accesses if a.is_write and a.scalar is not Scalar.FLOAT)
-    buffers = (each.buffer for each in pointers if isinstance(each.offset, int))
-    return min((b.born for b in buffers if not b.name.startswith(_COMPILER_S_OWN)), default=None)

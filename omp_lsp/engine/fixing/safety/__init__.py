@@ -46,10 +46,6 @@ class _Review:
         if self._tried.attempt.remedy.rewrites_kernel:
             yield self._other_instantiations()
         yield conversion.new_hazards(self._context.base, self._tried, self._promises)
-        if self._tried.attempt.remedy.rests_on_program:
-            before = self._context.base.analysis
-            if programs.is_shared(before, self._around, self._edited):
-                yield _doubt("this holds in the other programs that have this file")
         if self._promises:
             yield device.after_editing(after, self._promises)
             yield self._on_the_host(after)

@@ -38,17 +38,3 @@ def headers_beyond_search(
     for path in sorted(set(edited) - sources) if around.searched is not None else ():
         if not any(map(path.is_relative_to, around.searched or ())):
             yield path
-
-
-def is_shared(analysis: Analysis, around: Surroundings, edited: Collection[Path]) -> bool:
-    """Whether more than one program may have a file, be they analyzed or not."""
-    names = {
-        image.program.name
-        for image in analysis.images
-        if any(not set(edited).isdisjoint(member.compiled.files) for member in image.members)
-    }
-    unseen = [
-        *other_programs(analysis, around, edited),
-        *headers_beyond_search(analysis, around, edited),
-    ]
-    return len(names) > 1 or bool(unseen)

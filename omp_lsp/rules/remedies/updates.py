@@ -1,0 +1,93 @@
+"""The remedy for stale data: a `target update` beside each statement that lacks one."""
+
+from omp_lsp.analysis.data.results import MappingFault, MissingUpdate
+from omp_lsp.facts.data_places import DataPlaces, variable_of
+from omp_lsp.ir.summary import Frame
+from omp_lsp.model import Edit
+from omp_lsp.model.wording import listed
+from omp_lsp.rules.remedies import clauses
+from omp_lsp.rules.remedies.remedy import Draft, Remedy
+from omp_lsp.source.directives.host_statements import directive_beside, end_of_sibling
+from omp_lsp.source.directives.sections import written_section
+from omp_lsp.source.directives.statements import directives_in
+from omp_lsp.source.directives.variables import may_change, names_in
+from omp_lsp.source.text import encode
+
+_MOST_NAMED = 3
+
+
+def add_updates(places: DataPlaces, fault: MappingFault) -> tuple[Remedy, ...]:
+    """None unless every statement can have one, since a part would leave the program wrong."""
+    device = clauses.device_clauses(places, fault.mapped) if fault.mapped else ""
+    lines, edits = [], list[Edit]()
+    for update in fault.updates:
+        section, frame = _section_and_place(places, fault, update) or ("", None)
+        line = f"target update {'to' if update.is_to_device else 'from'}({section}){device}"
+        draft = _beside(places, frame, line, update) if frame and device is not None else ()
+        if not draft:
+            return ()
+        lines.append(f"`{line}`")
+        edits += draft
+    effects = {
+        True: "kernels see what the host wrote",
+        False: "the host sees what kernels wrote",
+    }
+    effect = listed(effects[update.is_to_device] for update in fault.updates)
+    title = f"Add {listed(lines, _MOST_NAMED)}, so that {effect}"
+    return clauses.remedy_if_drafted(title, tuple(edits), [fault.memory])
+
+
+def _section_and_place(
+    places: DataPlaces, fault: MappingFault, update: MissingUpdate
+) -> tuple[str, Frame] | None:
+    """Just what was written, by the mapped item's own name, is best."""
+    part = _written_part(places, update)
+    name = variable_of(fault.mapped) if fault.mapped else fault.variable
+    if part and part[1] == update.statement and part[0].partition("[")[0] == name:
+        return part
+    if update.may_copy_all and update.statement:
+        whole = _whole_section(places, fault, update.statement)
+        return (whole, update.statement) if whole else part
+    return part
+
+
+def _written_part(places: DataPlaces, update: MissingUpdate) -> tuple[str, Frame] | None:
+    if not update.is_to_device or not update.access or len(update.loops) > 1:
+        return None
+    frame = update.loops[0] if update.loops else update.access
+    if not frame or not (found := places.statement(frame)):
+        return None
+    (path, statement), (own_path, offset) = found, places.offset(update.access)
+    if path != own_path or not statement.start <= offset < statement.end:
+        return None
+    data = places.sources.text(path).data
+    section = written_section(data, offset, statement if update.loops else None)
+    return (section, frame) if section else None
+
+
+def _whole_section(places: DataPlaces, fault: MappingFault, frame: Frame) -> str | None:
+    """The mapped item's own section, if that still means the same at a place."""
+    if not fault.mapped:
+        return fault.variable if fault.variable.isidentifier() else None
+    written, (path, offset) = places.written(fault.mapped), places.offset(frame)
+    if not written or written.path != path:
+        return None
+    data, start = places.sources.text(path).data, written.directive.end
+    between = min(start, offset), end_of_sibling(data, start, offset)
+    bounds = names_in(written.item.text.partition("[")[2])
+    return None if any(may_change(data, between, name) for name in bounds) else written.item.text
+
+
+def _beside(places: DataPlaces, frame: Frame, line: str, update: MissingUpdate) -> Draft:
+    """Nothing where the statement offloads by itself, since the update then belongs inside."""
+    found = places.statement(frame)
+    if not found:
+        return ()
+    path, statement = found
+    data = places.sources.text(path).data
+    if any(each.has("target") for each in directives_in(data, (statement.top, statement.end))):
+        return ()
+    changes = directive_beside(
+        data, statement, encode(f"#pragma omp {line}"), is_before=not update.is_to_device
+    )
+    return clauses.draft(places, path, changes)

@@ -1,0 +1,89 @@
+"""The array section that an assignment, or a plain loop of them, writes. It is lexical."""
+
+import re
+
+from omp_lsp.source.directives.host_statements import HostStatement, statement_holding
+from omp_lsp.source.directives.statements import bodies_of, plain_code
+from omp_lsp.source.directives.variables import ASSIGNMENT, may_change, mention_at, names_in
+from omp_lsp.source.lexing.lexer import closing, skip_blanks
+from omp_lsp.source.text import decode
+
+_CHAIN = re.compile(r"\w+(?:(?:\.|->|::)\w+)*")
+_ARITHMETIC = re.compile(r"(?:->|[\w\s.()\[\]*/%]|::|\+(?!\+)|-(?!-))+")
+_CALL = re.compile(r"\w\s*\(")
+_COUNTING = re.compile(
+    r"for\s*\((?:[\w:\s]+\s)?(\w+)\s*=([^;,]+);\s*\1\s*(<=?)([^;]+);"
+    r"\s*(?:\1\s*\+\+|\+\+\s*\1|\1\s*\+=\s*1)\s*\)"
+)
+_JUMP = re.compile(rb"\b(?:break|continue|return|goto)\b")
+
+
+def written_section(data: bytes, offset: int, loop: HostStatement | None) -> str | None:
+    """What the write at an offset stores to, over all of `loop` if one is given.
+
+    It is spelled so that it holds right after the statement, or the loop. None unless every byte
+    of it is surely written.
+    """
+    statement, code = statement_holding(data, offset), plain_code(data)
+    mention = mention_at(data, offset)
+    if not (statement and mention and _CHAIN.fullmatch(mention.text)) or statement.keyword(data):
+        return None
+    indexes, end = [], mention.end
+    while code.startswith(b"[", opening := skip_blanks(code, end)):
+        end = closing(code, opening)
+        indexes.append(_words(code[opening + 1 : end - 1]))
+    before = code[statement.start : mention.start].strip()
+    if before == b"*" and not indexes:
+        indexes = ["0"]
+    elif re.search(rb"[^=]\Z|[?,]|&&|\|\|", before):
+        return None
+    whole = loop or statement
+    steady = names_in(" ".join([mention.text, *indexes])) if indexes else []
+    if not ASSIGNMENT.match(code, end) or not all(map(_is_arithmetic, indexes)):
+        return None
+    if not indexes:
+        return None if loop else mention.text
+    bounds = _over_loop(data, loop, statement, indexes) if loop else (indexes[-1], "1")
+    inside = bodies_of(data, whole.start)[0] if loop else (whole.start, whole.end)
+    if before == b"*":
+        inside = (end, inside[1])
+    if not bounds or any(may_change(data, inside, n) for n in (*steady, *names_in(bounds[1]))):
+        return None
+    outer = "".join(f"[{index}]" for index in indexes[:-1])
+    return f"{mention.text}{outer}[{bounds[0]} : {bounds[1]}]"
+
+
+def _over_loop(
+    data: bytes, loop: HostStatement, statement: HostStatement, indexes: list[str]
+) -> tuple[str, str] | None:
+    """The first index and the length, if each iteration writes the next element."""
+    code, bodies = plain_code(data), bodies_of(data, loop.start)
+    head = _COUNTING.fullmatch(_words(code[loop.start : bodies[0][0]])) if bodies else None
+    if not head or _JUMP.search(code, loop.start, loop.end):
+        return None
+    leading = code[bodies[0][0] : statement.start]
+    is_in_body = statement.head_end is None and leading.count(b"{") - leading.count(b"}") == 1
+    counter, first, test, last = (part.strip() for part in head.groups())
+    shift = re.fullmatch(rf"{counter}\b\s*([-+].*)?|(.*)\+\s*{counter}", indexes[-1])
+    if not shift or not (is_in_body or statement.head_end == bodies[0][0]):
+        return None
+    if names_in(" ".join([first, last, *indexes])).count(counter) > 1:
+        return None
+    if not (_is_arithmetic(first) and _is_arithmetic(last)):
+        return None
+    if any(may_change(data, bodies[0], name) for name in names_in(first)):
+        return None
+    start = f"{shift[2].strip()} + {first}" if shift[2] else f"{first} {shift[1] or ''}"
+    length = f"{last} + 1" if test == "<=" else last
+    if first != "0":
+        length += f" - {first}" if _CHAIN.fullmatch(first) else f" - ({first})"
+    return start.strip().removeprefix("0 + ").removesuffix(" + 0"), length
+
+
+def _words(code: bytes) -> str:
+    return decode(b" ".join(code.split()))
+
+
+def _is_arithmetic(expression: str) -> bool:
+    """Whether it has no effect, and no operator that binds less tightly than `+`."""
+    return bool(_ARITHMETIC.fullmatch(expression)) and not _CALL.search(expression)

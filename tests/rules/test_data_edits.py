@@ -1,0 +1,130 @@
+"""A fix to a map, an update, a data region or a race is right for all that the source shows."""
+
+import pytest
+
+from omp_lsp.model import Safety, Settings, Snapshot
+from tests.mappings import judge
+from tests.mappings.each_fix import THREADS
+from tests.mappings.trial import CODES
+from tests.support.tools import need, write
+
+PROGRAM = """
+void *calloc(unsigned long, unsigned long); int printf(const char *, ...);
+static long sum;
+static void show(long *a, int n) {{ for (int i = 0; i < n; i++) sum = sum % 99991 * 3 + a[i]; }}
+static int restart(long *a, int n) {{ for (int i = 0; i < n; i++) a[i] = 7; return 0; }}
+static void work(int n) {{
+long *u = calloc(n, sizeof *u), *v = calloc(n, sizeof *v);
+for (int i = 0; i < n; i++) u[i] = i, v[i] = 3 * i;
+{}
+show(u, n);
+}}
+int main(int argc, char **argv) {{ work(4000 + argc); printf("%ld\\n", sum); }}
+"""
+TARGET = "#pragma omp target teams distribute parallel for"
+EACH = "for (int i = 0; i < n; i++)"
+STEP = f"{TARGET} map(u[0 : n])\n{EACH} u[i] += i;"
+STEPS = "for (int step = 0; step < 4; step++)"
+REGION = "#pragma omp target data map(tofrom : u[0 : n])"
+PRESENT_STEP = f"{TARGET}\n{EACH} u[i] += u[i] % 5;"
+
+MENDED = {
+    "a loop's pragma stays on its loop": (
+        f"#pragma GCC unroll 2\n{STEPS} {{\n{STEP}\n}}",
+        f"{REGION}\n#pragma GCC unroll 2\nfor",
+    ),
+    "an outer loop without braces stays outside": (
+        f"for (int run = 0; run < 2; u[run++] = 0)\n{STEPS} {{\n{STEP}\n}}",
+        f"u[run++] = 0)\n{REGION}\n{STEPS}",
+    ),
+    "an update copies the element that was written": (
+        f"{REGION}\n{STEPS} {{\nu[0] = step;\n{PRESENT_STEP}\n}}",
+        "u[0] = step;\n#pragma omp target update to(u[0 : 1])\n",
+    ),
+    "an update copies the range that was written": (
+        f"{REGION}\n{STEPS} {{\nfor (int k = 2; k <= 4; k++) u[k] = step;\n{PRESENT_STEP}\n}}",
+        "#pragma omp target update to(u[2 : 4 + 1 - 2])\n",
+    ),
+    "an update stays under the condition of its write": (
+        f"{REGION}\n{STEPS} {{\nif (step % 2) u[1] = 7;\n{PRESENT_STEP}\n}}",
+        "if (step % 2) {\n  u[1] = 7;\n  #pragma omp target update to(u[1 : 1])\n}",
+    ),
+    "the map of a bare pointer is replaced": (
+        f"{TARGET} map(u) map(to : v[0 : n])\n{EACH} u[i] += v[i];",
+        f"{TARGET} map(u[0 : n]) map(to : v[0 : n])\n",
+    ),
+    "the first direction is the final one": (
+        f"{TARGET} map(to : u[0 : n], v[0 : n])\n{EACH} u[i] = v[i];",
+        "map(to : v[0 : n]) map(from : u[0 : n])\n",
+    ),
+    "scratch space is private": (
+        f"long t[2];\n{TARGET} map(u[0 : n])\n"
+        f"{EACH} {{ t[0] = i; t[1] = 2; u[i] += t[0] * t[1]; }}",
+        " private(t)\n",
+    ),
+    "what is partly rewritten keeps its old values": (
+        f"long t[2] = {{1, 5}};\n{TARGET} map(u[0 : n])\n"
+        f"{EACH} {{ t[0] = i; u[i] += t[0] * t[1]; }}",
+        " firstprivate(t)\n",
+    ),
+    "what is read afterwards keeps its last value": (
+        f"long t[1];\n{TARGET} map(u[0 : n])\n{EACH} {{ t[0] = i; u[i] += t[0]; }}\nsum += t[0];",
+        " lastprivate(t)\n",
+    ),
+}
+LEFT_ALONE = {
+    "the initializer writes the array": (
+        f"for (int step = restart(u, n); step < 4; step++) {{\n{STEP}\n}}"
+    ),
+    "a block that breaks reads it": (
+        f"{STEPS} {{\n{STEP}\nif (step == 2) {{ show(u, n); break; }}\n}}"
+    ),
+    "the loop returns": f"{STEPS} {{\n{STEP}\nif (step == n) return;\n}}",
+    "another device reads it": (
+        f"{STEPS} {{\n{STEP}\n{TARGET} device(1) map(to : u[0 : n]) reduction(+ : sum)\n"
+        f"{EACH} sum += u[i];\n}}"
+    ),
+    "an iteration reads what the last one left": (
+        f"long t[2] = {{1, 5}};\n{TARGET} map(u[0 : n])\n"
+        f"{EACH} {{ t[0] = i; u[i] += t[1]; t[1] = t[0]; }}"
+    ),
+}
+
+
+def analyze(engine, folder, body):
+    folder = write(folder.resolve(), {"main.c": PROGRAM.format(body)})
+    settings = Settings(need("clang-19"), ("sm_80",), select=CODES)
+    analysis = engine.analyze(Snapshot((folder,), folder, settings))
+    assert not analysis.report.failed, analysis.failures
+    return analysis
+
+
+@pytest.mark.parametrize("case", MENDED)
+def test_one_unsafe_fix_leaves_a_right_program(engine, tmp_path, case):
+    body, words = MENDED[case]
+    plan = engine.fix_all(analyze(engine, tmp_path, body), unsafe=True)
+    assert [fix.safety for fix in plan.applied] == [Safety.UNSAFE]
+    assert plan.analysis.report.findings == ()
+    ((source, fixed),) = plan.texts.items()
+    assert words in fixed.decode()
+    source.write_bytes(fixed)
+    meant = judge.run(judge.build(source, offloaded=False))
+    assert judge.run(judge.build(source), env=THREADS)[:2] == meant[:2]
+
+
+@pytest.mark.parametrize("case", LEFT_ALONE)
+def test_no_fix_is_offered_where_it_would_be_wrong(engine, tmp_path, case):
+    analysis = analyze(engine, tmp_path, LEFT_ALONE[case])
+    assert not any(engine.fixes_of(analysis, analysis.report.findings).values())
+
+
+def test_a_finding_names_the_clause_that_loses_a_value(engine, tmp_path):
+    body = (
+        "long t[2] = {1, 2};\n#pragma omp target map(from : t) map(u[0 : n])\n"
+        f"#pragma omp parallel for private(t)\n{EACH} {{ t[0] = t[1] = i; u[i] += t[0]; }}\n"
+        "sum += t[0];"
+    )
+    analysis = analyze(engine, tmp_path, body)
+    (finding,) = analysis.report.findings
+    assert "`private" in finding.message
+    assert not engine.fixes_of(analysis, [finding])[finding]
