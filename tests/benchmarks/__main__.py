@@ -1,8 +1,10 @@
 """Prints the table of docs/performance.md. It exits with 1 if a figure is past its limit.
 
-python -m tests.benchmarks [heavy] [edit] [check] [trees] [findings] [data] [memory] [fixpoint]
+python -m tests.benchmarks [heavy] [edit] [check] [trees] [findings] [fixes] [data] [memory]
+    [fixpoint]
 """
 
+import json
 import statistics
 import sys
 import tempfile
@@ -131,6 +133,28 @@ def findings(work):
     yield ratio("The SARIF of a chain of 400 blockers / of 100", sarif(400), sarif(100), 5, "MB")
 
 
+def fixes(work):
+    def with_fixes(folder, count):
+        arguments = ("--format", "json", "--", "-fno-offload-lto")
+        found = json.loads(measure.check(folder, work / f"cache-{folder.name}", *arguments))
+        assert sum(bool(each["fixes"]) for each in found["diagnostics"]) == count
+
+    def cold(label, name):
+        folders = (shapes.lost_results(work / f"{label}{n}", 12, name) for n in range(3))
+        return measure.median_time(lambda: with_fixes(next(folders), 12), 3)
+
+    alike, apart = cold("alike", lambda _: "a"), cold("apart", lambda n: f"a{n}")
+    yield ratio("The fixes to twelve arrays of one name / of twelve names", alike, apart, 1.3)
+    folder = shapes.a_finding_in_each_file(work / "each", 60)
+    rebuild = measure.timed(lambda: measure.build(folder, "-fno-offload-lto"))
+    first = measure.timed(lambda: with_fixes(folder, 60))
+    again = measure.median_time(lambda: with_fixes(folder, 60), 3)
+    yield ratio(
+        "A cold JSON report with a fix in each of 60 C files / the build", first, rebuild, None
+    )
+    yield ratio("The same, unchanged", again, rebuild, 0.05)
+
+
 def data(work):
     def cold(folder, *arguments):
         caches = (work / f"cache-{folder.name}-{len(arguments)}-{n}" for n in range(3))
@@ -158,7 +182,7 @@ def fixpoint(_):
 
 
 def main(names):
-    every = (heavy, edit, check, trees, findings, data, memory, fixpoint)
+    every = (heavy, edit, check, trees, findings, fixes, data, memory, fixpoint)
     parts = {part.__name__: part for part in every}
     if unknown := set(names) - set(parts):
         sys.exit(f"unknown part {min(unknown)}; choose from {', '.join(parts)}")

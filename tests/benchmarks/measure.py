@@ -38,8 +38,9 @@ def median_time(work, repeats):
 
 def build(folder, lto="-foffload-lto"):
     """The user's own compile and link, on every core."""
-    command = [*offload_command(), "--driver-mode=g++", lto, "-Rpass=openmp-opt"]
-    sources = sorted(folder.glob("*.cpp"))
+    sources = sorted([*folder.glob("*.cpp"), *folder.glob("*.c")])
+    language = ["--driver-mode=g++"] * (sources[0].suffix == ".cpp")
+    command = [*offload_command(), *language, lto, "-Rpass=openmp-opt"]
     with tempfile.TemporaryDirectory() as work:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             list(pool.map(lambda source: run([*command, "-c", source], work), sources))

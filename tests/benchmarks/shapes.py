@@ -147,6 +147,44 @@ def fixable(folder, kernels):
     )
 
 
+def lost_results(folder, count, name):
+    """One file of functions that each lose a result. `name` gives each array's from its number."""
+    functions = "".join(_losing(n, name(n)) for n in range(count))
+    return write(folder, {"main.c": "#include <stdlib.h>\n" + functions + _calling(count)})
+
+
+def a_finding_in_each_file(folder, files):
+    """One C program. Of three files, one loses a result, one is serial and one copies too much."""
+    sources = {
+        "main.c": "".join(f"double part{n}(int n);\n" for n in range(files)) + _calling(files)
+    }
+    for n in range(files):
+        text = _losing(n, "a")
+        if n % 3:
+            text = text.replace("map(to :", "map(tofrom :")
+        if n % 3 == 1:
+            text = text.replace(" teams distribute parallel for", "")
+        if n % 3 == 2:
+            text = text.replace("a[i] += i", "a[i] = i")
+        sources[f"part{n}.c"] = (
+            "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n" + text
+        )
+    return write(folder, sources)
+
+
+def _losing(number, array):
+    return (
+        f"double part{number}(int n) {{\n  double *{array} = calloc(n, sizeof(double));\n"
+        f"#pragma omp target teams distribute parallel for map(to : {array}[0 : n])\n"
+        f"  for (int i = 0; i < n; i++)\n    {array}[i] += i;\n  return {array}[n - 1];\n}}\n"
+    )
+
+
+def _calling(count):
+    calls = "".join(f"  sum += part{n}(argc * 1000);\n" for n in range(count))
+    return f"int main(int argc, char **argv) {{\n  double sum = 0;\n{calls}  return sum < 0;\n}}\n"
+
+
 def host_functions(folder, count):
     """Each has a buffer of its own and a branch, and launches one of ten kernels on it."""
     kernels = "".join(
