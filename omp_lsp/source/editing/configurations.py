@@ -37,6 +37,9 @@ _DECLARED = re.compile(
 _ENUM = re.compile(rb"\benum\b[^{;]*\{([^}]*)")
 _CONSTANT = re.compile(rb"\b(?:const|constexpr|using)\b[^;(){}=]*?(%s)\s*=([^;]*)" % IDENTIFIER)
 _STATEMENT_PART = re.compile(rb"[(\[{;]")
+_TWO_SIDED = re.compile(
+    rb"\b(?:declare\s+variant|device_type\s*\(|metadirective|omp_is_initial_device)"
+)
 _CONTINUES = re.compile(rb"\s*(?:[,{]|else\b|catch\b)")
 
 
@@ -83,6 +86,30 @@ def deciding_macros(files: Mapping[Path, bytes], subject: Subject) -> Values:
     return {name: frozenset(values) for name, values in found.items()}
 
 
+def may_differ(
+    files: Mapping[Path, bytes], bodies: Mapping[Path, Collection[Range]], names: frozenset[bytes]
+) -> bool:
+    """Whether some code may be other than it is here: in another build, or on the other side.
+
+    `names` are what the code defines, which another branch of an `#if` may define anew.
+    """
+    subject = Subject(bodies, names, frozenset())
+    words = _words_used(files, subject)
+
+    def bears(data: bytes, conditional: Conditional, own: Collection[Range]) -> bool:
+        if default := _default_of(data, conditional):
+            return default[1] in words
+        inside = _stands_in(conditional, own)
+        branches = (each for each in conditional.branches if not _holds(each, own))
+        return any(_matters(data, branch, inside, words, subject) for branch in branches)
+
+    return b"assert" in words or any(
+        _TWO_SIDED.search(lex(data).code)
+        or any(bears(data, c, bodies.get(path, ())) for c in conditionals(lex(data).directives))
+        for path, data in files.items()
+    )
+
+
 def tested_macros(data: bytes) -> Values:
     """The macros of all a file's `#if`s, but for the compiler's own and those of include guards."""
     found: Values = {}
@@ -95,6 +122,18 @@ def tested_macros(data: bytes) -> Values:
 
 def defined_macros(data: bytes) -> set[bytes]:
     return {name for name, _ in _macros(data, (0, len(data)))}
+
+
+def expansions(files: Iterable[bytes], text: bytes) -> list[bytes]:
+    """The definitions of the macros that a text names, and of those that they name in turn."""
+    definitions: dict[bytes, list[bytes]] = {}
+    for name, definition in (macro for data in files for macro in _macros(data, (0, len(data)))):
+        definitions.setdefault(name, []).append(definition)
+    texts = [text]
+    for each in texts:
+        for name in re.findall(IDENTIFIER, each):
+            texts += definitions.pop(name, ())
+    return texts[1:]
 
 
 def combinations(values: Values) -> Iterator[Configuration]:
@@ -198,11 +237,22 @@ def _default_of(data: bytes, conditional: Conditional) -> re.Match[bytes] | None
     """The definition in an include guard, or in `#ifndef SIZE`, `#define SIZE 8`, `#endif`."""
     lexed, opening = lex(data), conditional.lines[0]
     condition = re.sub(rb"[\s()]", b"", lexed.code[opening.rest : opening.end])
-    name = condition if opening.keyword == b"ifndef" else condition.partition(b"!defined")[2]
+    test = condition if opening.keyword == b"if" else b""
+    if opening.keyword == b"ifndef":
+        test = b"!defined" + condition
     following = next(each for each in lexed.directives if each.start > opening.start)
     found = _DEFINE.match(lexed.code, following.rest, following.end)
-    is_default = following.keyword == b"define" and len(conditional.lines) == 2
-    return found if is_default and found and found[1] == name else None
+    if following.keyword != b"define" or not found or test != b"!defined" + found[1]:
+        return None
+    if len(conditional.lines) != 2:
+        return None
+    code, end = mask(data).plain, conditional.lines[1]
+    holds_code = bool(code[following.end : end.start].strip())
+    holds_file = not (code[: opening.start].strip() or code[end.end :].strip())
+    is_in_block = code.count(b"{", 0, opening.start) > code.count(b"}", 0, opening.start)
+    # With code behind it, a definition is a guard only around the file, or around declarations.
+    is_guard = holds_file or not (found[2].strip() or is_in_block)
+    return found if is_guard or not holds_code else None
 
 
 def _as_a_switch(default: re.Match[bytes], files: Iterable[bytes]) -> set[int]:

@@ -20,7 +20,7 @@ from omp_lsp.rules.remedies.remedy import Promise
 from omp_lsp.source.editing import configurations
 from omp_lsp.source.editing.configurations import Configuration, Subject, Values
 from omp_lsp.source.lexing.lexer import Range, lex, pragmas
-from omp_lsp.source.text import encode
+from omp_lsp.source.text import decode, encode
 
 MOST_BUILDS = 16
 """That one fix is proven in, for the macros that are seen to decide it and again for the rest."""
@@ -36,7 +36,8 @@ class PromisedCode:
     """The sources before their headers."""
     macros: Values
     """Those that are seen to decide what the code does."""
-    flags: bytes
+    flags: frozenset[tuple[str, ...]]
+    """Those of each unit that holds some of the code."""
     defined: frozenset[bytes]
     """The macros that the files may define."""
 
@@ -51,11 +52,18 @@ class PromisedCode:
         def holds(name: bytes, value: int | None) -> bool:
             if name in self.defined or name.startswith(b"_"):
                 return False
-            if re.search(rb"-D%s(=1)?(?!\S)" % re.escape(name), self.flags):
-                return value == 1
-            return value is None and name not in self.flags
+            return all(_sets(flags, decode(name), value) for flags in self.flags)
 
         return all(holds(*each) for each in configuration.items())
+
+
+def _sets(flags: Sequence[str], macro: str, value: int | None) -> bool:
+    """Whether the flags are sure to leave a macro with a value. The last that names it decides."""
+    naming = [flag for flag in flags if re.search(rf"(?:\b|-[DU]){re.escape(macro)}\b", flag)]
+    last = naming[-1] if naming else f"-U{macro}"
+    if last == f"-D{macro}":
+        return value == 1
+    return last == (f"-U{macro}" if value is None else f"-D{macro}={value}")
 
 
 def promised_code(
@@ -76,7 +84,7 @@ def promised_code(
     others = {path: data for path, data in files.items() if path not in own}
     for name, values in configurations.deciding_macros(others, subject._replace(bodies={})).items():
         macros[name] = macros.get(name, frozenset()) | values
-    flags = encode(" ".join(flag for member in members for flag in member.job.unit.flags))
+    flags = frozenset(tuple(member.job.unit.flags) for member in members)
     defined = frozenset().union(*map(configurations.defined_macros, files.values()))
     return PromisedCode(subject, frozenset(sources), files, macros, flags, defined)
 
