@@ -24,7 +24,11 @@ class Home:
     functions: tuple[str, ...]
     """The symbols to put under `declare target`: the function, or a vtable's. None for data."""
     state: tuple[str, ...]
-    """The variables that would get a copy on the device, and that the host may write."""
+    """The variables that are not constant, and that the symbol is or leads to."""
+    unseen: tuple[str, ...] = ()
+    """The functions that it leads to and no file defines, with "" for an indirect call."""
+    may_differ: bool = False
+    """Under another `#if`, or on the device, that code may be other than what was read."""
 
 
 @dataclass(frozen=True, slots=True)

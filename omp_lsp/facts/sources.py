@@ -10,8 +10,9 @@ from omp_lsp.ir import names
 from omp_lsp.ir.summary import Frame, Function
 from omp_lsp.model import Language, Span, Spelling
 from omp_lsp.model.warning import ClangWarning
+from omp_lsp.source.editing.configurations import statement_at
 from omp_lsp.source.lexing import tokens
-from omp_lsp.source.lexing.lexer import is_system_header
+from omp_lsp.source.lexing.lexer import Range, is_system_header
 from omp_lsp.source.lexing.renumbering import NumberedLines, stretches_of
 from omp_lsp.source.parsing.declarations import Declaration, declarations, matching, signature_of
 from omp_lsp.source.text import Text, encode
@@ -90,6 +91,16 @@ class Sources:
         path, line = self.locate(function.place.file, function.place.line)
         name = names.unqualified(function.name)
         return tokens.name_span(self.text(path), path, line, name)
+
+    def bodies(self, functions: Iterable[Function]) -> dict[Path, set[Range]]:
+        """The text of those among the functions that the user wrote, by file."""
+        ranges: dict[Path, set[Range]] = {}
+        for span in filter(None, map(self.definition, functions)):
+            text = self.text(span.path)
+            ranges.setdefault(span.path, set()).add(
+                statement_at(text.data, text.offset(span.line, 1))
+            )
+        return ranges
 
     def unread_naming(self, name: str) -> list[Path]:
         """Fortran ignores case, and names a C function in a string."""

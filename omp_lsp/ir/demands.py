@@ -45,7 +45,10 @@ class _DemandReader:
             and not (gpu and any(word.startswith("thread_local") for word in words))
         }
         leading = undefined | {f.symbol for f in self._functions if self._is_followed(f.symbol)}
-        uses = self._in_initializers(leading)
+        writable = frozenset(s for s, _, kind, _ in self._variables if kind == "global")
+        gpu = _FOR_A_GPU.search(self._text)
+        # On the host, a constant that points to a variable tells what `declare target` would copy.
+        uses = self._in_initializers(leading if gpu else leading | writable)
         leading |= uses.keys()
         constructs: list[Construct] = []
         for symbol, _, _, tail, body, _ in self._functions:
@@ -54,7 +57,6 @@ class _DemandReader:
             uses[symbol] = tuple(dict.fromkeys(self._in_body(body, leading)))
             for offset, operation, probe in constructs_in(body, gpu[1] == "amdg") if gpu else ():
                 constructs.append(Construct(operation, symbol, self._frames(body, offset), probe))
-        writable = frozenset(s for s, _, kind, _ in self._variables if kind == "global")
         return Demands(
             {holder: own for holder, own in uses.items() if own or self._finished},
             tuple(dict.fromkeys(constructs)),

@@ -48,11 +48,11 @@ DEFINED_FOR_THE_HOST = {
         ),
         "gain.c": GAIN + "double loss(int n) { return -n; }\n",
     },
-    "a variable that nothing writes": {
+    "a constant": {
         "main.c": main(
-            "a[i] = at(i);", "extern double w[2];\ndouble at(int i) { return w[i & 1]; }"
+            "a[i] = at(i);", "extern const double w[2];\ndouble at(int i) { return w[i & 1]; }"
         ),
-        "w.c": "double w[2] = {1,\n  2};\ndouble first(void) { return w[0]; }\n",
+        "w.c": "const double w[2] = {1,\n  2};\ndouble first(void) { return w[0]; }\n",
     },
     "a static member": {
         "law.h": "struct Law { static const double k[2]; double at(int i) { return k[i]; } };\n",
@@ -100,7 +100,7 @@ def test_a_copy_that_the_host_can_leave_stale_is_unsafe(engine, analyze, files):
     analysis = analyze({"main.c": CALLS_GAIN, **files})
     (fix,) = engine.fixes(analysis, *analysis.report.findings)
     assert fix.safety is Safety.UNSAFE
-    assert "`target update` keeps the device's copy of `k`" in fix.title
+    assert "the host changes `k` only if a `target update` follows" in fix.title
 
 
 def test_a_static_variable_of_the_same_file_is_found(analyze):

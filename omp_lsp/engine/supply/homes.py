@@ -3,27 +3,41 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from omp_lsp.engine.compiling import host_code
 from omp_lsp.engine.compiling.component import Member
 from omp_lsp.engine.compiling.images import Image
 from omp_lsp.engine.run import Run
-from omp_lsp.engine.supply.constancy import may_change
 from omp_lsp.facts.faults import Home
 from omp_lsp.facts.libraries import spoken
+from omp_lsp.facts.programs import HostCode
+from omp_lsp.facts.sources import SourceFile
 from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Linkage, Module
 from omp_lsp.model import Unit, UserError
+from omp_lsp.source.editing import configurations
 from omp_lsp.source.parsing.declarations import declarations
+from omp_lsp.source.parsing.variables import variable_definitions
 from omp_lsp.source.text import encode
 
 _MARK = re.compile(rb"\bdeclare\s+target\b")
 
 
+class _HostDefinition(NamedTuple):
+    unit: Unit
+    code: HostCode
+
+
 def find_homes(run: Run, image: Image, symbols: Collection[str]) -> dict[str, Home]:
+    definitions = _definitions(run, image, symbols)
+    return {symbol: _home(run, image, symbol, found) for symbol, found in definitions.items()}
+
+
+def _definitions(run: Run, image: Image, symbols: Collection[str]) -> dict[str, _HostDefinition]:
     """The host's IR decides. A unit is compiled for it only if its text may hold a definition."""
-    found: dict[str, Home] = {}
+    found: dict[str, _HostDefinition] = {}
     settled: set[str] = set()
     members = {member.job.unit.source: member for member in image.members}
     broken = {failure.unit.source for failure in image.failures if failure.unit}
@@ -34,11 +48,11 @@ def find_homes(run: Run, image: Image, symbols: Collection[str]) -> dict[str, Ho
             # A file that the build gives to another compiler need not compile with this one.
             with suppress(UserError):
                 job = host_code.host_job(run, image.members[0].job.plan, image.program, unit)
-                module = host_code.host_code(run, job).module
+                code = host_code.host_code(run, job)
                 needed = member.compiled.module.needed if member else frozenset()
-                for symbol in (s for s in sought if _defines(module, s, s in needed)):
-                    found[symbol] = _home(run, image, unit, module, symbol)
-                settled |= module.strong.intersection(sought)
+                for symbol in (s for s in sought if _defines(code.module, s, s in needed)):
+                    found[symbol] = _HostDefinition(unit, code)
+                settled |= code.module.strong.intersection(sought)
     return found
 
 
@@ -72,13 +86,33 @@ def _defines(module: Module, symbol: str, is_user: bool) -> bool:
     return symbol in module.defined
 
 
-def _home(run: Run, image: Image, unit: Unit, module: Module, symbol: str) -> Home:
-    is_marked = _MARK.search(run.texts.text(unit.source).data) is not None
-    functions = _functions(module, symbol)
-    variables = _variables(module, functions or (symbol,))
-    state = tuple(each for each in variables if may_change(run, image, module, each))
-    flags = _lacking_flags(image, unit)
-    return Home(unit.source, unit.language, flags, is_marked, functions, state)
+def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> Home:
+    """Follows the symbol into each file that defines something which it leads to."""
+    unit, functions = definition.unit, _functions(definition.code.module, symbol)
+    state, unseen, may_differ = set[str](), set[str](), False
+    work, sought = [(definition, functions or (symbol,))], {symbol}
+    for holder, roots in work:
+        module = holder.code.module
+        reached = {each for each in _reached(module, roots) if not each.startswith("_ZT")}
+        state |= {s for s in reached & module.demands.writable if not names.is_generated(s)}
+        may_differ |= _may_differ(run, holder, reached)
+        foreign = {
+            s for s in (reached & module.needed) - sought - state if not _is_standard(image, s)
+        }
+        sought |= foreign
+        others = _definitions(run, image, foreign) if foreign else {}
+        unseen |= (foreign - others.keys()) | (reached & {""})
+        work += ((other, (name,)) for name, other in others.items())
+    return Home(
+        unit.source,
+        unit.language,
+        _lacking_flags(image, unit),
+        _MARK.search(run.texts.text(unit.source).data) is not None,
+        functions,
+        tuple(sorted(state)),
+        tuple(sorted(unseen)),
+        may_differ,
+    )
 
 
 def _functions(module: Module, symbol: str) -> tuple[str, ...]:
@@ -90,14 +124,34 @@ def _functions(module: Module, symbol: str) -> tuple[str, ...]:
     return tuple(each.symbol for each in functions if each.linkage is Linkage.STRONG)
 
 
-def _variables(module: Module, roots: Collection[str]) -> tuple[str, ...]:
-    """The writable variables that these symbols are, or lead to."""
+def _reached(module: Module, roots: Collection[str]) -> Collection[str]:
+    """The symbols that the roots are or lead to, with "" for a call through a pointer."""
 
     def named(symbol: str) -> Iterator[str]:
         yield from (use.symbol for use in module.demands.uses.get(symbol, ()))
         if function := module.functions.get(symbol):
             yield from function.mentions
-            yield from filter(None, (call.callee for call in function.calls))
+            yield from (call.callee or "" for call in function.calls)
 
-    reached = module.demands.writable.intersection(closure(roots, named))
-    return tuple(sorted(s for s in reached if not names.is_generated(s) and s[:3] != "_ZT"))
+    return closure(roots, named)
+
+
+def _is_standard(image: Image, symbol: str) -> bool:
+    """A user's function may have the name of one in the C library."""
+    is_users = any(symbol in member.compiled.module.defined for member in image.members)
+    return names.is_library(symbol) or (names.is_host_library(symbol) and not is_users)
+
+
+def _may_differ(run: Run, holder: _HostDefinition, symbols: Collection[str]) -> bool:
+    """Whether an `#if` or a variant bears on the definitions of these symbols."""
+    unit, code = holder
+    module = code.module
+    sources = run.texts.sources([SourceFile(unit.source, unit.language, code.files)])
+    bodies = sources.bodies(module.functions[s] for s in symbols if s in module.functions)
+    for symbol in (each for each in symbols if each and each not in module.functions):
+        name = names.unqualified(names.demangle(symbol))
+        for path in (path for path in code.files if encode(name) in sources.text(path).data):
+            bodies.setdefault(path, set()).update(variable_definitions(sources.text(path), name))
+    spoken_names = frozenset(encode(names.unqualified(names.demangle(s))) for s in symbols if s)
+    files = {path: sources.text(path).data for path in code.files}
+    return configurations.may_differ(files, bodies, spoken_names)

@@ -1,7 +1,7 @@
 """The remedy for a definition that its file compiles for the host alone."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +15,8 @@ from omp_lsp.source.editing.rewrite import Change, as_edits
 from omp_lsp.source.lexing.lexer import Range, indentation, pragmas, skip_blanks
 from omp_lsp.source.lexing.masking import mask
 from omp_lsp.source.parsing.declarations import Declaration
-from omp_lsp.source.parsing.variables import variable_definitions
-from omp_lsp.source.text import Text
+from omp_lsp.source.parsing.variables import has_neighbours, variable_definitions
+from omp_lsp.source.text import Text, encode
 
 _PRAGMAS = b"#pragma omp declare target", b"#pragma omp end declare target"
 _MOST_NAMED = 3
@@ -46,27 +46,54 @@ class DeclareTarget(Remedy):
 
     def doubt(self, sources: Sources) -> str:
         """The device gets a copy of each variable, which no `map` clause keeps up to date."""
-        state = (f"`{names.untemplated(names.demangle(each))}`" for each in self.home.state)
-        named = listed(state, _MOST_NAMED)
-        return f"`target update` keeps the device's copy of {named} current" * bool(named)
+        home = self.home
+        if home.state:
+            return (
+                f"the host changes {_spoken(home.state)} only if a `target update` follows, "
+                "as the device gets a copy of its own"
+            )
+        if any(home.unseen):
+            return f"{_spoken(filter(None, home.unseen))} on the device needs no host variable"
+        if home.unseen:
+            return "what it calls through a pointer needs no host variable"
+        if home.may_differ:
+            return "it needs no variable that the host changes, under any `#if`"
+        if any(has_neighbours(sources.text(file), at) for file, at in self._variables(sources)):
+            return "the device needs none of the variables that are declared with it"
+        return ""
 
-    def drafts(self, sources: Sources) -> Iterator[Draft]:
+    def _unit(self, sources: Sources) -> SourceFile:
         path = self.home.path
         unit = next((each for each in sources.units if each.path == path), None)
-        unit = unit or SourceFile(path, self.home.language, (path,))
+        return unit or SourceFile(path, self.home.language, (path,))
+
+    def _variables(self, sources: Sources) -> Iterator[tuple[Path, Range]]:
+        """The statements that may define the symbol, if it is a variable."""
         if not self.home.functions:
             name = names.unqualified(names.demangle(self.symbol))
-            for file in unit.files:
-                text = sources.text(file)
-                for definition in variable_definitions(text, name):
-                    yield as_edits(text, file, _surrounded(text, [definition]))
+            for file in self._unit(sources).files:
+                yield from ((file, at) for at in variable_definitions(sources.text(file), name))
+
+    def drafts(self, sources: Sources) -> Iterator[Draft]:
+        for file, definition in self._variables(sources):
+            text = sources.text(file)
+            if has_neighbours(text, definition):
+                yield as_edits(text, file, _named_after(text, definition, self.symbol))
+            else:
+                yield as_edits(text, file, _surrounded(text, [definition]))
+        if not self.home.functions:
             return
+        unit = self._unit(sources)
         choices = [_definitions(sources, unit, symbol) for symbol in self.home.functions]
         for chosen in [[d] for d in choices[0]] if len(choices) == 1 else [_firsts(choices)]:
             for file in {each.path: None for each in chosen}:
                 text = sources.text(file)
                 ranges = {text.offsets(each.span) for each in chosen if each.path == file}
                 yield as_edits(text, file, _surrounded(text, sorted(ranges)))
+
+
+def _spoken(symbols: Iterable[str]) -> str:
+    return listed((f"`{names.untemplated(names.demangle(s))}`" for s in symbols), _MOST_NAMED)
 
 
 def _definitions(sources: Sources, unit: SourceFile, symbol: str) -> list[Declaration]:
@@ -79,7 +106,7 @@ def _firsts(choices: Sequence[Sequence[Declaration]]) -> list[Declaration]:
 
 
 def _surrounded(text: Text, definitions: Sequence[Range]) -> list[Change]:
-    """Neighbours share a block. A file with no OpenMP so far may also be built without it."""
+    """Definitions that follow each other share a block."""
     data, blocks = text.data, list[Range]()
     for definition in definitions:
         bounds = enclosure(data, *definition)
@@ -88,8 +115,7 @@ def _surrounded(text: Text, definitions: Sequence[Range]) -> list[Change]:
         if blocks and skip_blanks(mask(data).live, blocks[-1][1]) >= bounds[0]:
             bounds = blocks.pop()[0], bounds[1]
         blocks.append(bounds)
-    is_plain = b"_OPENMP" in data or not any(re.match(rb"\s*omp\s", p.words) for p in pragmas(data))
-    before, after = ([b"#ifdef _OPENMP", p, b"#endif"] if is_plain else [p] for p in _PRAGMAS)
+    before, after = (_guarded(data, pragma) for pragma in _PRAGMAS)
     return [
         change
         for start, end in blocks
@@ -98,3 +124,19 @@ def _surrounded(text: Text, definitions: Sequence[Range]) -> list[Change]:
             lines_after(data, end, after, indentation(data, start)),
         )
     ]
+
+
+def _named_after(text: Text, definition: Range, symbol: str) -> list[Change]:
+    """A block would take the other variables of the declaration to the device too."""
+    data, name = text.data, names.demangle(symbol).replace("(anonymous namespace)::", "")
+    bounds = enclosure(data, *definition)
+    if bounds is None:
+        return []
+    lines = _guarded(data, b"%s(%s)" % (_PRAGMAS[0], encode(name)))
+    return [lines_after(data, bounds[1], lines, indentation(data, definition[0]))]
+
+
+def _guarded(data: bytes, pragma: bytes) -> list[bytes]:
+    """A file with no OpenMP so far may also be built without it."""
+    is_plain = b"_OPENMP" in data or not any(re.match(rb"\s*omp\s", p.words) for p in pragmas(data))
+    return [b"#ifdef _OPENMP", pragma, b"#endif"] if is_plain else [pragma]

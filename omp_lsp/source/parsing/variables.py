@@ -26,6 +26,11 @@ def variable_definitions(text: Text, name: str) -> Iterator[Range]:
             yield skip_blanks(masked.attributed, start), end
 
 
+def has_neighbours(text: Text, definition: Range) -> bool:
+    """Whether the statement declares several names."""
+    return b"," in flattened(mask(text.data).plain[slice(*definition)])
+
+
 def _statements(code: bytes) -> Iterator[Range]:
     start = offset = 0
     while mark := _STRUCTURE.search(code, offset):
