@@ -5,13 +5,14 @@ processes import this module to name them, and must not pay for llvmlite.
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from omp_lsp.ir.code import Code, FlatKernel
 from omp_lsp.ir.listing.simplify import HostListing, simplified_listing
+from omp_lsp.ir.ranges import Input, Interval
 from omp_lsp.ir.stack_use import StackUse, stack_uses
 from omp_lsp.ir.summary import Demands, Entry, Frame, Module, Remark
 from omp_lsp.model import Mode
@@ -151,6 +152,16 @@ def read_flattened(modules: Sequence[bytes], kernels: Sequence[str]) -> dict[str
 
     with _readable():
         return flatten([as_text(each, simplify=False) for each in modules], kernels)
+
+
+def read_argument_ranges(
+    path: Path, wanted: Mapping[str, Sequence[Input]]
+) -> dict[str, dict[Input, Interval]]:
+    """What a module of the host's can give each of these kernels."""
+    from omp_lsp.ir.arguments import argument_ranges
+
+    with _readable():
+        return argument_ranges(_text(path, simplify=True), wanted)
 
 
 def read_stack_uses(path: Path) -> dict[str, StackUse]:

@@ -97,11 +97,13 @@ class FlatKernel(NamedTuple):
     unaliased: frozenset[str]
     """The parameters that point to what nothing else does."""
     has_volatile: bool
-    has_odd_names: bool
-    """It captures a variable whose name has a `$` or is not ASCII, which gets no `FINAL_VALUE`."""
 
 
 FINAL_VALUE = "omp-lsp.final."
-"""With a variable's name, the callee that a flat kernel hands that variable's last value to."""
+"""With a variable's name, the callee that a flat kernel hands that variable's last value to.
+
+It gets no argument for a captured variable that is not followed as one value: an array, a struct,
+a wide scalar, or one whose name has a `$` or is not ASCII.
+"""
 SCOPE_START = "omp-lsp.scope"
 """The callee that a flat kernel hands a local's address to, where its scope starts."""

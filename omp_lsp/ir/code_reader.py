@@ -1,7 +1,7 @@
 """Reads `Code` from the text that llvmlite prints."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from omp_lsp.ir import preload
 from omp_lsp.ir.code import Code, Kind, Operation, RegionBody
@@ -35,6 +35,12 @@ def read_code(text: str, symbols: Sequence[str], with_regions: str) -> dict[str,
         for each in definitions(text)
         if each.symbol in symbols and each.body
     }
+
+
+def function_reader(text: str) -> Callable[[Definition], Code]:
+    """Reads a module's functions one by one, with no word of their parallel regions."""
+    module = _ModuleText(text)
+    return lambda definition: _Reader(module).read(definition, {})
 
 
 def _region_body(function: Definition) -> RegionBody:

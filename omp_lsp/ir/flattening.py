@@ -48,12 +48,17 @@ def flatten(texts: Sequence[str], kernels: Sequence[str]) -> dict[str, FlatKerne
             found[each.symbol] = FlatKernel(
                 codes[each.symbol],
                 loops.natural_loops(each.body),
-                sizes,
+                sizes | dict.fromkeys(_of_variable_length(list(parameters)) & sizes.keys(), 0),
                 frozenset(() if has_references else sizes),
                 " volatile " in each.body,
-                any(mark in name for name in parameters for mark in '"$'),
             )
     return found
+
+
+def _of_variable_length(parameters: Sequence[str]) -> set[str]:
+    """Clang passes such an array after its length, and gives it the size of one element."""
+    pairs = itertools.pairwise(parameters)
+    return {name for before, name in pairs if re.fullmatch(r"%vla\d*", before)}
 
 
 def _with_chosen_values(function: str) -> str:
@@ -134,11 +139,14 @@ def _with_final_values(function: Definition, code: str, numbers: Iterator[int]) 
     def uses(end: re.Match[str]) -> str:
         lines = []
         for parameter in function.parameters:
+            name = _name(parameter)[1:].strip('"')
+            marker = f'@"{FINAL_VALUE}{name}"'
             if scalar := _captured_scalar(parameter, code):
                 (kind, place), value = scalar, f"%omp-lsp.{next(numbers)}"
-                marker = f'@"{FINAL_VALUE}{_name(parameter)[1:]}"'
                 lines.append(f"  {value} = load {kind}, ptr {place}")
                 lines.append(f"  call void (...) {marker}({kind} {value})")
+            elif "." not in name and (_SIZE.search(parameter) or not name.isidentifier()):
+                lines.append(f"  call void (...) {marker}()")
         return "\n".join([*lines, end[0]])
 
     ending = _DEINIT if _DEINIT in code else "  ret void"

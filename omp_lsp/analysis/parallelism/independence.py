@@ -1,5 +1,7 @@
 """Whether a loop's iterations can run side by side, and what that would take."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,6 +9,7 @@ from typing import NamedTuple
 from omp_lsp.analysis import runtime
 from omp_lsp.analysis.parallelism import variables
 from omp_lsp.analysis.parallelism.iteration import Iteration, LoopAccess
+from omp_lsp.analysis.parallelism.length import length_of
 from omp_lsp.analysis.parallelism.overlap import Dependence, overlap
 from omp_lsp.analysis.parallelism.values import SymbolicValues, is_pure
 from omp_lsp.analysis.parallelism.variables import LASTPRIVATE, REDUCTION, Assigned
@@ -14,12 +17,15 @@ from omp_lsp.analysis.polynomial import Number, Symbol, constant_of, symbols_in
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import FINAL_VALUE, SCOPE_START, FlatKernel, Kind, NaturalLoop
 from omp_lsp.ir.graph import closure
+from omp_lsp.ir.ranges import Interval, Term, Terms
 from omp_lsp.ir.summary import Frames
 
 MOST_ACCESSES = 300
 """To one array in one loop, at different places. Each pair of them is compared."""
 TOO_MANY_ACCESSES = f"a loop has more than {MOST_ACCESSES} accesses to one array"
 _IN_ORDER = ("__kmpc_critical", "__kmpc_ordered", "__kmpc_cancel", "__kmpc_doacross")
+_ASKS_TEAM = re.compile(r"omp_(get_\w*(team|thread|level)\w*|in_parallel)")
+_BINDS_TO_TEAM = re.compile(r"__kmpc_(for_static|dispatch|barrier|single|master|masked)\w*")
 _Doubt = tuple[Dependence, str]
 LoopPath = tuple[tuple[int, int], ...]
 """The line and column of a loop, then of each call that leads there from the kernel."""
@@ -39,6 +45,23 @@ class Independence(NamedTuple):
     """It reads a local of its team or thread, or updates atomically: each may add its own part."""
     idempotent: bool = False
     """To run it twice does what running it once does."""
+    takes_directive: bool = False
+    """Nothing but its iterations' order changes under one. See `_takes_directive`."""
+    binds_to_team: bool = False
+    """It holds a construct such as `for` or `barrier`, which all threads of a team must reach."""
+    has_constant_step: bool = False
+    unfollowed: frozenset[str] = frozenset()
+    """The captured variables that it may assign, although `assigned` lacks them."""
+    length: Term = Interval()
+    """The number of its iterations. It is an interval once the host's values are put in."""
+
+    @property
+    def most_trips(self) -> int | None:
+        """None unless the source shows a limit."""
+        if self.trips is not None or not isinstance(self.length, Interval):
+            return self.trips
+        # A count that is never positive is more likely one that wraps around.
+        return int(self.length.high) if 0 < self.length.high < math.inf else None
 
     @property
     def accumulates(self) -> bool:
@@ -57,15 +80,16 @@ def examine_loops(kernel: FlatKernel, wanted: frozenset[LoopPath]) -> dict[LoopP
         # What an atomic update returns can split the work, as a thread's number does.
         return {}
     found: dict[LoopPath, Independence] = {}
+    terms = Terms(kernel.code)
     for loop in kernel.loops:
         if (path := path_of(loop.frames)) in wanted:
             # Loops that come out of one macro have one place, and the worst speaks for all.
-            rivals = [_examine(values, loop), *([found[path]] if path in found else [])]
+            rivals = [_examine(values, terms, loop), *([found[path]] if path in found else [])]
             found[path] = max(rivals, key=lambda each: each.dependence)
     return found
 
 
-def _examine(values: SymbolicValues, loop: NaturalLoop) -> Independence:
+def _examine(values: SymbolicValues, terms: Terms, loop: NaturalLoop) -> Independence:
     counter = values.counters.get(loop.header)
     if counter is None or _leaves_early(values, loop):
         return Independence(Dependence.SEEN)
@@ -77,8 +101,6 @@ def _examine(values: SymbolicValues, loop: NaturalLoop) -> Independence:
     doubts[:0] = filter(None, map(_doubt_of, assigned))
     if values.kernel.has_volatile:
         doubts.append((Dependence.UNKNOWN, "it uses `volatile` memory"))
-    if values.kernel.has_odd_names:
-        doubts.append((Dependence.UNKNOWN, "a variable with an unusual name may need `private`"))
     dependence, doubt = max(doubts, key=lambda each: each[0], default=(Dependence.NONE, ""))
     accesses = iteration.accesses
     written = {access.base for access in accesses if access.writes}
@@ -97,6 +119,23 @@ def _examine(values: SymbolicValues, loop: NaturalLoop) -> Independence:
             for a in accesses
         ),
         not any(access.base in written for access in accesses if not access.writes),
+        _takes_directive(iteration),
+        any(_BINDS_TO_TEAM.fullmatch(op.name) for _, op in iteration.operations),
+        constant_of(counter.step) is not None,
+        variables.unfollowed(iteration),
+        length_of(iteration, terms) if dependence < Dependence.SEEN else Interval(),
+    )
+
+
+def _takes_directive(iteration: Iteration) -> bool:
+    """False if the test has an effect, the last count is read, or the body relies on its team."""
+    header = iteration.values.kernel.code.blocks[iteration.loop.header]
+    calls = (op for _, op in iteration.operations if op.kind is Kind.CALL)
+    return not (
+        any(op.kind in (Kind.STORE, Kind.COPY) for op in header)
+        or any(op.kind is Kind.CALL and not is_pure(op) for op in header)
+        or variables.needs_last_count(iteration)
+        or any(_ASKS_TEAM.fullmatch(call.name) for call in calls)
     )
 
 

@@ -19,6 +19,8 @@ from omp_lsp.analysis.polynomial import (
     terms_where,
 )
 
+_MANY_TO_ONE = ("sdiv", "udiv", "srem", "urem", "lshr", "ashr", "and")
+
 
 class Dependence(IntEnum):
     """What is known of a dependence between a loop's iterations."""
@@ -28,7 +30,7 @@ class Dependence(IntEnum):
     UNKNOWN = auto()
     """Nothing speaks for one, and nothing rules it out."""
     LIKELY = auto()
-    """The loop reads an array that it writes, at places that the data decide."""
+    """It reads an array that it writes, where the data decide, or seems to write a place twice."""
     SEEN = auto()
 
 
@@ -50,6 +52,8 @@ def overlap(iteration: Iteration, write: LoopAccess, other: LoopAccess) -> Depen
         steps = iteration.counter.unknown in symbols_in(write.offset)
         if not steps and not iteration.varies(write.offset):
             return Dependence.SEEN
+        if _repeats_itself(iteration, write):
+            return Dependence.LIKELY
         steps = steps and not _wraps_around(iteration, write)
         return Dependence.UNKNOWN if steps and write.offset == other.offset else doubt
     gap = two.fixed - one.fixed
@@ -62,7 +66,8 @@ def overlap(iteration: Iteration, write: LoopAccess, other: LoopAccess) -> Depen
             else Dependence.SEEN
         )
     if one.stride != two.stride:
-        return doubt
+        is_plain = all(isinstance(each, int) for each in (one.stride, two.stride, gap))
+        return Dependence.LIKELY if is_plain else doubt
     if _within_stride(one, two) or _within_stride(*_modulo_all_iterations(iteration, one, two)):
         return Dependence.NONE
     stride = constant_of(one.stride)
@@ -72,8 +77,44 @@ def overlap(iteration: Iteration, write: LoopAccess, other: LoopAccess) -> Depen
         )
     if any(each in (one.stride, one.stride * -1) for each in one.inner.values()):
         return Dependence.SEEN
+    if _runs_into_next_row(one):
+        return Dependence.LIKELY
     same_row = stride is None and set(symbols_in(one.stride)).isdisjoint(symbols_in(gap))
     return Dependence.UNKNOWN if one.inner == two.inner and (distance == 0 or same_row) else doubt
+
+
+def _repeats_itself(iteration: Iteration, write: LoopAccess) -> bool:
+    """Whether the offset follows the counter only as `i / 2`, `i >> 1`, `i & 7` or `i % 8` does."""
+    values, counter = iteration.values, iteration.counter.unknown
+    varying = set(symbols_in(write.offset)) & iteration.varying
+    inner = {each.unknown for each in iteration.counters_around(write.position[0])}
+    functions = [values.unknowns[symbol] for symbol in varying - inner - {counter}]
+    definition = values.flow.definition(functions[0].name) if len(functions) == 1 else None
+    if definition is None or definition.name not in _MANY_TO_ONE:
+        return False
+    operand, constant = functions[0].operands
+    if set(symbols_in(operand)) & iteration.varying != {counter}:
+        return False
+    if counter not in varying and definition.name != "and":
+        return True
+    # A remainder or a mask is one to one for as long as the counter stays below it.
+    period, trips = constant_of(constant), constant_of(iteration.counter.trips)
+    wraps = counter not in varying or _wraps_around(iteration, write)
+    return (
+        wraps
+        and period is not None
+        and (trips is None or trips > period + (counter not in varying))
+    )
+
+
+def _runs_into_next_row(footprint: _Footprint) -> bool:
+    """Whether an inner loop is seen to reach where the next iteration starts, as in `4 * i + j`."""
+    stride = constant_of(footprint.stride)
+    for counter, factor in footprint.inner.items():
+        step, trips = constant_of(factor), constant_of(footprint.trips[counter])
+        if stride and step and trips and stride % step == 0 and abs(stride // step) < trips:
+            return True
+    return False
 
 
 def _wraps_around(iteration: Iteration, access: LoopAccess) -> bool:

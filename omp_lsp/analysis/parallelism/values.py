@@ -54,6 +54,8 @@ class Induction(NamedTuple):
     step: Number
     bound: Number
     trips: Number | None
+    distance: Number | None = None
+    """How far the counter has to go."""
 
 
 def is_pure(call: Operation) -> bool:
@@ -188,8 +190,8 @@ class SymbolicValues:
             if loop.workshare:
                 return Induction(unknown, 0, step, 0, self._handed_out(loop))
             closing = constant_of(step * factor * -1)
-            trips = _trips(test.name, replaced(gap, unknown, start), closing)
-            return Induction(unknown, start, step, bound, trips)
+            distance = _distance(test.name, replaced(gap, unknown, start), closing or 0)
+            return Induction(unknown, start, step, bound, _trips(distance, closing or 0), distance)
         return None
 
     def _steps_once(self, phi: Operation, loop: NaturalLoop) -> bool:
@@ -222,13 +224,14 @@ class SymbolicValues:
         return trips
 
 
-def _trips(test: str, gap: Number, closing: int | None) -> Number | None:
+def _distance(test: str, gap: Number, closing: int) -> Number | None:
     """`gap` is the test's right side less its left at the start, and shrinks by `closing`."""
     if not closing:
         return None
-    if closing < 0:
-        gap, closing = gap * -1, -closing
-    gap += test.endswith(("le", "ge"))
-    if isinstance(gap, int):
-        return max(0, -(-gap // closing))
-    return gap if closing == 1 else None
+    return (gap if closing > 0 else gap * -1) + test.endswith(("le", "ge"))
+
+
+def _trips(distance: Number | None, step: int) -> Number | None:
+    if isinstance(distance, int):
+        return max(0, -(-distance // abs(step)))
+    return distance if abs(step) == 1 else None

@@ -24,25 +24,53 @@ class Assigned(NamedTuple):
     operator: str = ""
     is_declared: bool = False
     """The loop's directive has the clause already."""
+    is_lost: bool = False
+    """It is the region's own copy, and nothing reads what the loop leaves in it."""
 
 
 def in_registers(iteration: Iteration) -> Iterator[Assigned]:
     values, loop = iteration.values, iteration.loop
     for phi in values.kernel.code.blocks[loop.header]:
-        if phi.kind is not Kind.PHI or iteration.counter.unknown in symbols_in(
-            values.of(phi.result)
-        ):
+        if phi.kind is not Kind.PHI or _is_counter(iteration, phi):
             continue
         names, is_used_later = _afterwards(iteration, phi.result)
         own = phi.result[1:].partition(".")[0]
         name = own if own in names or len(names) != 1 else min(names)
         if _is_read(iteration, phi.result):
             operator = reduction_operator(iteration, [phi.result], ())
-            yield Assigned(REDUCTION, name, operator) if operator else Assigned(None)
+            # The region works on a copy, and a clause would hand the host a result that is new.
+            is_lost = not is_used_later
+            yield (
+                Assigned(REDUCTION, name, operator, is_lost=is_lost) if operator else Assigned(None)
+            )
         elif is_used_later and not loop.workshare:
             yield Assigned(None)
         elif names:
             yield Assigned(PRIVATE, name)
+
+
+def _is_counter(iteration: Iteration, phi: Operation) -> bool:
+    return iteration.counter.unknown in symbols_in(iteration.values.of(phi.result))
+
+
+def needs_last_count(iteration: Iteration) -> bool:
+    """Whether code after the loop reads its counter, which a directive would make private."""
+    header = iteration.values.kernel.code.blocks[iteration.loop.header]
+    counters = (phi for phi in header if phi.kind is Kind.PHI and _is_counter(iteration, phi))
+    return not iteration.loop.workshare and any(
+        _afterwards(iteration, phi.result)[1] for phi in counters
+    )
+
+
+def unfollowed(iteration: Iteration) -> frozenset[str]:
+    """The captured variables whose copy the loop may assign, with no trace in the flat code."""
+    values = iteration.values
+    marks = (op for _, op in values.flow.operations() if op.name.startswith(FINAL_VALUE))
+    bases = (values.unknowns[access.base] for access in iteration.accesses if access.base)
+    in_place = {base.name[1:] for base in bases if base.kind is None}
+    return (
+        frozenset(op.name.removeprefix(FINAL_VALUE) for op in marks if not op.operands) - in_place
+    )
 
 
 def _is_read(iteration: Iteration, value: str) -> bool:

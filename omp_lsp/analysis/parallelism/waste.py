@@ -132,7 +132,8 @@ def _is_free(loop: ReachedLoop, found: Independence) -> bool:
 def _long_part(nest: Sequence[WastefulLoop]) -> WastefulLoop | None:
     """The innermost if it is long, or the outermost if they are long only together."""
     limit = ONE_TEAM if nest[-1].waste is Waste.ONE_TEAM else SHORT
-    trips = nest[-1].independence.trips
-    if trips is None or trips > limit:
+    # Repeated work can give wrong results, so only a bound in the kernel itself excuses it.
+    trips = [e.independence.trips if e.waste.repeats else e.independence.most_trips for e in nest]
+    if trips[-1] is None or trips[-1] > limit:
         return nest[-1]
-    return nest[0] if math.prod(each.independence.trips or 0 for each in nest) > limit else None
+    return nest[0] if math.prod(count or 0 for count in trips) > limit else None

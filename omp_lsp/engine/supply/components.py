@@ -17,6 +17,7 @@ from omp_lsp.engine.supply.hazards import hazards_of
 from omp_lsp.engine.supply.independence import LOOP_EXAMS, Examined, LoopExam, examine_kernels
 from omp_lsp.engine.supply.inlining import device_inliner
 from omp_lsp.engine.supply.launches import find_launches
+from omp_lsp.engine.supply.lengths import with_host_limits
 from omp_lsp.engine.supply.store import FactStore, supplies
 from omp_lsp.engine.supply.verdicts import analyze_kernels
 from omp_lsp.facts.code import ALL_REMARKS, BROKEN_NAMES, CODE, PROOF, REMARKS_IF_STATIC, DeviceCode
@@ -62,7 +63,8 @@ class ComponentStore(FactStore):
     @supplies(LOOP_EXAMS)
     def _loop_exams(self, run: Run) -> Mapping[Node, LoopExam]:
         sources = self.get(run, CODE).sources
-        return examine_kernels(run, self.component, sources, self.get(run, LOOPS))
+        examined = examine_kernels(run, self.component, sources, self.get(run, LOOPS))
+        return with_host_limits(run, self.component, examined)
 
     @supplies(HAZARDS)
     def _hazards(self, run: Run) -> Hazards:

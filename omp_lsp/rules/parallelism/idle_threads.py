@@ -14,7 +14,7 @@ from omp_lsp.model import Related, Severity, Span
 from omp_lsp.rules.diagnosis import THE_KERNELS, Diagnosis, S
 from omp_lsp.rules.parallelism.wasteful_loops import loop_places, spoken_loop
 from omp_lsp.rules.remedies.remedy import Remedy
-from omp_lsp.rules.remedies.sharing import added_omp, sharing_remedies
+from omp_lsp.rules.remedies.sharing import added_omp, nest_around, sharing_remedies
 from omp_lsp.rules.rule import Rule
 from omp_lsp.source.directives.clauses import OmpDirective, directive_on_line
 from omp_lsp.source.directives.nests import pragma_without_omp
@@ -36,7 +36,8 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
         places = loop_places((e, f"runs on {_RUNS_ON[e.wasteful.waste]}") for e in kernel.loops)
         related = chains.from_kernel(record, list(places))
         remedies = tuple(sharing_remedies(sources, kernel, first))
-        advice = _advice(first, _directive(sources, first.span), is_alone=bool(remedies))
+        is_alone = nest_around(sources, kernel, first) is not None
+        advice = _advice(first, _directive(sources, first.span), is_alone)
         if ignored := next(_ignored_pragmas(facts, kernel), None):
             words, remedies = ignored
             related += (Related(words, "this pragma lacks its `omp`"),)

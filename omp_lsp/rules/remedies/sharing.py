@@ -7,7 +7,6 @@ from typing import ClassVar
 
 from omp_lsp.analysis.parallelism.independence import Independence
 from omp_lsp.analysis.parallelism.overlap import Dependence
-from omp_lsp.analysis.parallelism.variables import PRIVATE, REDUCTION
 from omp_lsp.analysis.parallelism.waste import Waste
 from omp_lsp.analysis.world import Node
 from omp_lsp.facts.loops import PlacedLoop, WastefulKernel
@@ -15,15 +14,18 @@ from omp_lsp.facts.sources import Sources
 from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.model import Kernel, Span
+from omp_lsp.model.wording import listed
+from omp_lsp.rules.remedies.loop_clauses import SharedLoop, shared_loop
 from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.source.directives.clauses import directive_on_line
 from omp_lsp.source.directives.nests import DirectiveNest, nest_from
-from omp_lsp.source.directives.sharing import DataClause, share_loop
+from omp_lsp.source.directives.sharing import share_loop, spelled
 from omp_lsp.source.editing import configurations
-from omp_lsp.source.editing.rewrite import as_edits
-from omp_lsp.source.lexing.lexer import Range
+from omp_lsp.source.editing.rewrite import as_edits, splice
+from omp_lsp.source.text import Text, encode
 
-_WHOLE_GPU = ("target", "teams", "distribute", "parallel", "for")
+_WHOLE_GPU: tuple[str, ...] = ("target", "teams", "distribute", "parallel", "for")
+_MOST_NAMED = 3
 SIDE_BY_SIDE = "the loop's iterations may run side by side"
 
 
@@ -34,7 +36,7 @@ class ShareLoop(Remedy):
     edits: Draft
     directive: Span
     promise: str
-    """Empty if the iterations are proven to be independent."""
+    """Empty if the loop is in the safe class."""
 
     @property
     def kind(self) -> tuple[str, ...]:
@@ -64,77 +66,78 @@ class ShareLoop(Remedy):
         )
 
 
+def nest_around(
+    sources: Sources, kernel: WastefulKernel, placed: PlacedLoop
+) -> DirectiveNest | None:
+    """The directives that a fix would rewrite. None unless the loop is all that they hold."""
+    region = placed.wasteful.loop.inside.region
+    start = kernel.analyzed.kernel.span
+    if region and _is_inner(placed):
+        start = sources.directive(region.call.frames[0])
+    if placed.wasteful.loop.is_in_callee or placed.span.path != start.path:
+        return None
+    text = sources.text(start.path)
+    first = directive_on_line(text, start.line)
+    nest = nest_from(text.data, first) if first else None
+    at_loop = nest and text.offsets(placed.span)[0] in (nest.loop[0], nest.directives[-1].start)
+    return nest if at_loop else None
+
+
+def _is_inner(placed: PlacedLoop) -> bool:
+    """Whether the loop lacks only a `for`, in a parallel region of another loop's iteration."""
+    return placed.wasteful.waste is Waste.EVERY_THREAD and placed.wasteful.loop.parent is not None
+
+
 def sharing_remedies(
     sources: Sources, kernel: WastefulKernel, placed: PlacedLoop
 ) -> Iterator[Remedy]:
     """At most one, and none unless the loop is all that its directives hold."""
     waste, loop, found = placed.wasteful
-    directive, region = kernel.analyzed.kernel.span, loop.inside.region
-    if found.dependence > Dependence.UNKNOWN or loop.is_in_callee:
+    nest, path = nest_around(sources, kernel, placed), placed.span.path
+    if nest is None or (found.binds_to_team and not loop.regions):
         return
-    start, constructs = directive, _WHOLE_GPU[: 3 if loop.regions else None]
-    if waste is Waste.EVERY_THREAD and region and loop.parent:
-        start, constructs = sources.directive(region.call.frames[0]), _WHOLE_GPU[3:]
-    text = sources.text(start.path)
-    first = directive_on_line(text, start.line)
-    nest = first and nest_from(text.data, first)
-    if not nest or placed.span.path != start.path:
-        return
-    at_loop = text.offsets(placed.span)[0] in (nest.loop[0], nest.directives[-1].start)
-    clauses = _clauses(found, nest)
-    if (
-        at_loop
-        and clauses is not None
-        and (done := share_loop(text.data, nest, constructs, clauses))
-    ):
-        edits = as_edits(text, start.path, done.changes)
-        promise = _promise(found, waste) or _beyond_this_build(
-            sources, kernel.analyzed.source, start.path, nest
-        )
-        yield ShareLoop(f"Share the loop with `{done.directive}`", edits, directive, promise)
+    constructs, among = _WHOLE_GPU, "all teams and threads"
+    if _is_inner(placed):
+        constructs, among = _WHOLE_GPU[3:], "the team's threads"
+    elif loop.regions:
+        constructs, among = _WHOLE_GPU[:3], "all teams"
+    text, node = sources.text(path), kernel.analyzed.source
+    shared = shared_loop(sources, sources.units[node.module], text.data, nest, found)
+    if shared and (done := share_loop(text.data, nest, constructs, shared.clauses, shared.counter)):
+        promise = _promise(found, waste, shared) or _beyond_this_build(sources, node, path, nest)
+        title = f"Share the loop among {among} with `{done.directive}`"
+        edits = as_edits(text, path, done.changes)
+        yield ShareLoop(title, edits, kernel.analyzed.kernel.span, promise)
 
 
-def _clauses(found: Independence, nest: DirectiveNest) -> list[DataClause] | None:
-    """None if something needs a clause that cannot be written."""
-    # Under one directive, each local is declared in the loop or is in a clause already.
-    is_whole_kernel = len(nest.directives) == 1 and nest.directives[0].has("target")
-    clauses = []
-    for each in (each for each in found.assigned if not each.is_declared):
-        if each.name and each.clause:
-            clauses.append(DataClause(each.clause, each.name, each.operator))
-        elif not (each.clause == PRIVATE and is_whole_kernel):
-            return None
-    return clauses
-
-
-def _promise(found: Independence, waste: Waste) -> str:
+def _promise(found: Independence, waste: Waste, shared: SharedLoop) -> str:
+    """What takes the loop out of the safe class, as far as this build shows."""
     if found.dependence is not Dependence.NONE:
         return f"{SIDE_BY_SIDE}, although {found.doubt}"
     if waste.repeats and not found.idempotent:
         return "each iteration is meant to run once, which changes the result"
-    return ""
+    if shared.outer_variables:
+        named = listed((f"`{name}`" for name in shared.outer_variables), _MOST_NAMED)
+        return f"no iteration needs what another one leaves in {named}"
+    if not shared.is_parsed or found.assigned:
+        return "the loop assigns no variable that is declared outside it"
+    if not shared.has_plain_bounds:
+        return "the host may evaluate the loop's bounds too"
+    return "" if found.has_constant_step else "the loop's step is never 0, and leads to its bound"
 
 
 def _beyond_this_build(sources: Sources, kernel: Node, path: Path, nest: DirectiveNest) -> str:
     """What the proof, which is of one build's device code, does not cover."""
     if path != sources.units[kernel.module].path:
         return f"{SIDE_BY_SIDE} in each file that includes `{path.name}`"
-    if nest.in_braces and any(each.named("firstprivate") for each in nest.directives):
-        return "the loop writes no `firstprivate` variable"
     nodes = closure([kernel], lambda node: node.successors)
-    bodies: dict[Path, set[Range]] = {path: {(nest.directives[0].start, nest.loop[1])}}
-    for span in (
-        sources.definition(n.function) for n in nodes if not names.is_generated(n.function.symbol)
-    ):
-        if span:
-            text = sources.text(span.path)
-            body = configurations.statement_at(text.data, text.offset(span.line, 1))
-            bodies.setdefault(span.path, set()).add(body)
+    functions = [node.function for node in nodes if not names.is_generated(node.function.symbol)]
+    bodies = sources.bodies(functions)
+    bodies.setdefault(path, set()).add((nest.directives[0].start, nest.loop[1]))
     paths = {each for node in nodes for each in sources.units[node.module].files}
     files = {each: sources.text(each).data for each in paths}
-    subject = configurations.Subject(bodies, frozenset(), frozenset())
-    differs = any(b"variant" in data or b"device_type" in data for data in files.values())
-    if differs or configurations.deciding_macros(files, subject):
+    callees = frozenset(encode(names.unqualified(function.name)) for function in functions)
+    if configurations.may_differ(files, bodies, callees):
         return f"{SIDE_BY_SIDE} on the host too, and under every `#if`"
     return ""
 
@@ -143,15 +146,18 @@ def added_omp(
     sources: Sources, kernel: WastefulKernel, words: Span, found: Independence
 ) -> Iterator[Remedy]:
     """For `#pragma parallel for`. Its clauses were never checked, so it is always a promise."""
-    text, written = sources.text(words.path), sources.words(words)
-    (start, end), sums = text.offsets(words), [e for e in found.assigned if e.clause == REDUCTION]
-    if found.dependence > Dependence.UNKNOWN or not all(each.name for each in sums):
+    text, unit = sources.text(words.path), sources.units[kernel.analyzed.source.module]
+    start, end = text.offsets(words)
+    mended = Text(splice(text.data, [(start, start, b"omp ")]))
+    directive = directive_on_line(mended, words.line)
+    nest = directive and nest_from(mended.data, directive)
+    shared = nest and shared_loop(sources, unit, mended.data, nest, found)
+    if not shared or found.binds_to_team:
         return
-    lacking = "".join(
-        f" reduction({e.operator} : {e.name})" for e in sums if "reduction" not in written
-    )
-    changes = [(start, start, b"omp "), *([(end, end, lacking.encode())] if lacking else [])]
-    title = f"Add the `omp` that the pragma lacks{lacking and f', and `{lacking.strip()}`'}"
+    changes, title = [(start, start, b"omp ")], "Add the `omp` that the pragma lacks"
+    if lacking := spelled(shared.clauses):
+        changes.append((end, end, encode(f" {lacking}")))
+        title += f", and `{lacking}`"
     promise = f"{SIDE_BY_SIDE}, with the clauses that it has"
     yield ShareLoop(
         title, as_edits(text, words.path, changes), kernel.analyzed.kernel.span, promise

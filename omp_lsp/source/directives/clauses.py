@@ -5,6 +5,7 @@ that has such a word may have more clauses than it shows.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -118,6 +119,14 @@ def directive_on_line(text: Text, line: int) -> OmpDirective | None:
     start, end = text.bounds(line)
     found = [each for each in omp_directives(text.data) if each.start <= end and start < each.end]
     return found[0] if len(found) == 1 else None
+
+
+def listed_in(directives: Iterable[OmpDirective], *clauses: str) -> set[str]:
+    """The variables that these clauses name, in whole or in part: `a` for `a[0 : n]` or `a.x`."""
+    items = (
+        item for each in directives for clause in each.named(*clauses) for item in clause.items
+    )
+    return {re.split(r"\s*(?:[\[.]|->)", item.text)[0] for item in items}
 
 
 def _parse(data: bytes, pragma: Pragma) -> OmpDirective | None:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from omp_lsp.source.directives.clauses import OmpDirective, omp_directives
+from omp_lsp.source.directives.clauses import OmpDirective, listed_in, omp_directives
 from omp_lsp.source.directives.statements import statement_end
 from omp_lsp.source.lexing.lexer import (
     Range,
@@ -15,6 +15,7 @@ from omp_lsp.source.lexing.lexer import (
 )
 
 _FOR = re.compile(rb"for\s*\(")
+_HINT = re.compile(rb"\s*(?:(?:no)?unroll|ivdep|GCC\s+(?:ivdep|unroll)|clang\s+loop)")
 _WITHOUT_OMP = re.compile(rb"\s*((?:teams|distribute|parallel|for)\b.*)")
 
 
@@ -25,6 +26,16 @@ class DirectiveNest(NamedTuple):
     """The `for` statement."""
     in_braces: bool
     """A brace stands between the last directive and the loop."""
+    has_hint: bool = False
+    """A pragma such as `unroll` stands above the loop. gcc allows no loop directive beside it."""
+
+    @property
+    def around(self) -> tuple[OmpDirective, ...]:
+        """The directives but for the loop's own."""
+        return self.directives if self.in_braces else self.directives[:-1]
+
+    def items(self, *clauses: str) -> set[str]:
+        return listed_in(self.directives, *clauses)
 
 
 def nest_from(data: bytes, first: OmpDirective) -> DirectiveNest | None:
@@ -32,8 +43,12 @@ def nest_from(data: bytes, first: OmpDirective) -> DirectiveNest | None:
     code = lex(data).code
     by_start = {each.start: each for each in omp_directives(data)}
     directives, closings = [first], list[int]()
-    offset, in_braces = skip_blanks(code, first.end), False
+    hints = {pragma.start: pragma.end for pragma in pragmas(data) if _HINT.match(pragma.words)}
+    offset, in_braces, has_hint = skip_blanks(code, first.end), False, False
     while not _FOR.match(code, offset):
+        if offset in hints:
+            offset, has_hint = skip_blanks(code, hints[offset]), True
+            continue
         in_braces = code[offset : offset + 1] == b"{"
         if in_braces:
             closings.append(closing(code, offset))
@@ -47,7 +62,7 @@ def nest_from(data: bytes, first: OmpDirective) -> DirectiveNest | None:
         if skip_blanks(code, rest) != brace - 1:
             return None
         rest = brace
-    return DirectiveNest(tuple(directives), (offset, end), in_braces)
+    return DirectiveNest(tuple(directives), (offset, end), in_braces, has_hint)
 
 
 def pragma_without_omp(data: bytes, loop: int) -> Range | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from omp_lsp.source.directives.clauses import OmpDirective
+from omp_lsp.source.directives.clauses import OmpDirective, listed_in
 from omp_lsp.source.directives.edits import add_clause, remove_clause, rename_directive
 from omp_lsp.source.directives.nests import DirectiveNest
 from omp_lsp.source.editing.lines import lines_before
@@ -11,7 +11,15 @@ from omp_lsp.source.editing.rewrite import Change
 from omp_lsp.source.lexing.lexer import indentation, line_start
 from omp_lsp.source.text import encode
 
-_DATA_SHARING = ("private", "firstprivate", "lastprivate", "reduction", "linear")
+PRIVATIZING = ("private", "firstprivate", "lastprivate", "reduction")
+_WORDS = frozenset({"target", "teams", "distribute", "parallel", "for", "simd", "loop"})
+_KEPT_CLAUSE_WORDS = """
+    aligned bind collapse default defaultmap depend device dist_schedule has_device_addr if
+    is_device_ptr map nontemporal nowait num_teams num_threads order proc_bind schedule shared
+    simdlen thread_limit
+"""
+_KEPT_CLAUSES = frozenset((*_KEPT_CLAUSE_WORDS.split(), *PRIVATIZING))
+"""They mean the same once the loop is shared further, as `safelen` and `linear` do not."""
 
 
 class DataClause(NamedTuple):
@@ -29,26 +37,32 @@ class Rewriting(NamedTuple):
 
 
 def share_loop(
-    data: bytes, nest: DirectiveNest, constructs: Sequence[str], needed: Sequence[DataClause]
+    data: bytes,
+    nest: DirectiveNest,
+    constructs: Sequence[str],
+    needed: Sequence[DataClause],
+    counter: str,
 ) -> Rewriting | None:
     """Makes the nest's names add up to `constructs`, by renaming its last directive or adding one.
 
-    None where that would take more, or where a macro hides a part of a directive.
+    None where that would take more, or where the directives hold anything that is not known to
+    keep its meaning, as a macro is not.
     """
-    kept = nest.directives if nest.in_braces else nest.directives[:-1]
+    kept = nest.around
     own = None if nest.in_braces else nest.directives[-1]
     given = [word.text for each in kept for word in each.words]
     missing = list(constructs[len(given) :])
     if given != list(constructs[: len(given)]) or not missing:
         return None
-    if not all(each.shows_all_clauses for each in nest.directives):
+    if nest.has_hint or not all(map(_is_understood, nest.directives)):
         return None
-    name = " ".join(missing + ["simd"] * bool(own and own.has("simd")))
+    name = " ".join([*missing, "simd"] if own and own.has("simd") else missing)
     written = list(_written(own)) if own else []
-    if not own:
-        # The loop's threads would share what was private to the one thread that ran it.
-        needed = [*needed, *(c for each in kept for c in _written(each) if c.name == "private")]
-    clauses = _spelled(needed, written)
+    inherited = [each for each in _inherited(kept) if each.variable != counter]
+    needed = [*inherited, *(c for c in needed if all(c.variable != i.variable for i in inherited))]
+    if _conflict(kept, own, [*written, *needed]):
+        return None
+    clauses = spelled(needed, written)
     if own:
         changes = rename_directive(data, own, name)
         changes += add_clause(data, own, clauses, len(name) - len(own.name)) if clauses else ()
@@ -60,18 +74,54 @@ def share_loop(
     # The teams' partial results are combined only by a clause on `teams` itself.
     reductions = [each for each in (*written, *needed) if each.name == "reduction"]
     for teams in (each for each in kept if each.has("teams")):
-        if more := _spelled(reductions, list(_written(teams))):
+        if more := spelled(reductions, list(_written(teams))):
             changes += add_clause(data, teams, more)
     return Rewriting(f"{name} {clauses}".strip(), tuple(changes))
 
 
+def _is_understood(directive: OmpDirective) -> bool:
+    defaults = {item.text for clause in directive.named("default") for item in clause.items}
+    return (
+        directive.shows_all_clauses
+        and _WORDS.issuperset(word.text for word in directive.words)
+        and _KEPT_CLAUSES.issuperset(clause.name for clause in directive.clauses)
+        and defaults <= {"shared", "none"}
+        and not any(clause.modifiers for clause in directive.named("lastprivate"))
+        and all(len(clause.modifiers) == 1 for clause in directive.named("reduction"))
+    )
+
+
+def _inherited(kept: Sequence[OmpDirective]) -> Iterator[DataClause]:
+    """The loop's new threads would share what was private to the one thread that ran it.
+
+    No `firstprivate` on `distribute` may copy a team's own variable, so that stays the team's.
+    """
+    for directive in kept:
+        if not directive.has("parallel"):
+            names = ("private",) if directive.has("teams") else ("private", "firstprivate")
+            yield from (clause for clause in _written(directive) if clause.name in names)
+
+
+def _conflict(
+    kept: Sequence[OmpDirective], own: OmpDirective | None, clauses: Sequence[DataClause]
+) -> bool:
+    """Whether the standard forbids these clauses on the loop. Clang takes some that gcc rejects."""
+    private, first, last = (
+        {clause.variable for clause in clauses if clause.name == name} for name in PRIVATIZING[:3]
+    )
+    around = (each for each in kept if each.has("teams") or each.has("parallel"))
+    copied = {clause.variable for directive in around for clause in _written(directive)}
+    mapped = listed_in([own] if own else [], "map", "is_device_ptr", "has_device_addr")
+    return bool(first & last or (first | last) & copied or (private | first) & mapped)
+
+
 def _written(directive: OmpDirective) -> Iterator[DataClause]:
-    for clause in directive.named(*_DATA_SHARING):
+    for clause in directive.named(*PRIVATIZING):
         operator = clause.modifiers[-1].text if clause.modifiers else ""
         yield from (DataClause(clause.name, item.text, operator) for item in clause.items)
 
 
-def _spelled(needed: Sequence[DataClause], written: Sequence[DataClause]) -> str:
+def spelled(needed: Sequence[DataClause], written: Sequence[DataClause] = ()) -> str:
     """The clauses for the variables that have none yet."""
     known = {each.variable for each in written}
     lists: dict[tuple[str, str], list[str]] = {}

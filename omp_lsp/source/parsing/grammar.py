@@ -60,7 +60,7 @@ def parse(
     before = b"struct _ {" if in_class and language is Language.CXX else b""
     after = (b"{}" if has_body else b";") + (b"};" if before else b"")
     for attempt in _attempts(head) if repair else (head,):
-        root = _tree(before + attempt + after, language)
+        root = syntax_tree(before + attempt + after, language)
         if root.has_error or root.named_child_count != 1:
             continue
         body = root.named_children[0].child_by_field_name("body") if before else root
@@ -79,7 +79,7 @@ def parse(
 def parameter_name(parameter: bytes, language: Language) -> Range | None:
     before = b"void f("
     for attempt in _attempts(parameter):
-        root = _tree(before + attempt + b");", language)
+        root = syntax_tree(before + attempt + b");", language)
         node = root.descendant_for_byte_range(len(before) - 1, len(before) + len(attempt) + 1)
         if root.has_error or node is None or node.type != "parameter_list":
             continue
@@ -103,7 +103,7 @@ def _grammar(language: Language) -> "tree_sitter.Language":
     return tree_sitter.Language(module.language())
 
 
-def _tree(code: bytes, language: Language) -> "Node":
+def syntax_tree(code: bytes, language: Language) -> "Node":
     from tree_sitter import Parser
 
     # Names may hold bytes that are not UTF-8, and neither grammar knows `_Complex`.

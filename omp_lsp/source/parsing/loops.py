@@ -1,0 +1,209 @@
+"""Reads a `for` statement: whether it has OpenMP's canonical form, and which variables it assigns.
+
+Macros are not expanded, and a call may assign what it is passed. The IR tells of those.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+from omp_lsp.model import Language
+from omp_lsp.source.lexing.lexer import IDENTIFIER, Range, closing
+from omp_lsp.source.parsing.grammar import syntax_tree
+from omp_lsp.source.text import decode
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_NAME = {b"id": IDENTIFIER}
+_START = re.compile(rb"\s*(?P<type>[^=(\[{]*[\s*>])??(?P<counter>%(id)s)\s*=(?P<start>.+)" % _NAME)
+_COMPARISON = re.compile(rb"<=|>=|!=|<|>")
+_NO_COMPARISON = re.compile(rb"->|<<|>>|\b\w+_cast\s*<[^<>]*>")
+_BINDS_LOOSER = re.compile(rb"[<>=?&|^,]|\b(?:and|or|xor)\b")
+_SIDE_EFFECT = re.compile(rb"\+\+|--|(?<![<>=!])=(?!=)|<<=|>>=|\{")
+_CALL = re.compile(rb"\b(?!sizeof\b)%(id)s\s*\(" % _NAME)
+_ARITHMETIC = re.compile(rb"(?:[\w$.\s()+*/%:-]|[\x80-\xff]|<<|>>)*")
+_INDIRECTION = re.compile(rb"(?:^|[-+*/%(<>]|\([\w\s:]+\))\s*\*")
+"""After a name in parentheses, which may be a cast, a star is taken for one too."""
+_DECLARATIONS = ("declaration", "parameter_declaration", "for_range_loop")
+_SCOPES = {"compound_statement", "for_statement", "for_range_loop", "lambda_expression"}
+_SCOPES |= {"if_statement", "while_statement", "switch_statement"}
+_FUNCTION = b"void f() {"
+
+
+class CanonicalHead(NamedTuple):
+    """What stands in the parentheses of a canonical loop."""
+
+    counter: str
+    declares_counter: bool
+    operands: tuple[bytes, ...]
+    """The start, the bound and the step."""
+
+    @property
+    def names(self) -> set[str]:
+        """Those that the operands mention, but for members."""
+        named = re.compile(rb"(?<![\w.])(?<!->)%(id)s" % _NAME)
+        return {decode(name) for operand in self.operands for name in named.findall(operand)}
+
+
+class Written(Enum):
+    """How much of a variable an assignment writes."""
+
+    WHOLE = auto()
+    UPDATED = auto()
+    """The whole, from its old value."""
+    MEMBER = auto()
+    ELEMENT = auto()
+    """One of an array's own, or of those that a pointer leads to."""
+    ADDRESS = auto()
+    """Nothing by itself: its address is taken."""
+
+
+class Assignment(NamedTuple):
+    variable: str
+    written: Written
+    offset: int
+
+
+def canonical_head(code: bytes, loop: Range) -> CanonicalHead | None:
+    """None unless both clang and gcc take the form, and its operands show no side effect."""
+    opening = code.index(b"(", loop[0])
+    parts = b" ".join(code[opening + 1 : closing(code, opening) - 1].split()).split(b";")
+    start = _START.fullmatch(parts[0]) if len(parts) == 3 else None
+    if not start or b"," in _outermost(parts[0]):
+        return None
+    counter, is_declared = start["counter"], bool(start["type"])
+    test, stride = _test(parts[1], counter), _step(parts[2].strip(), counter)
+    if not test or not stride or (is_declared and not re.search(rb"\w", start["type"])):
+        return None
+    comparison, bound = test
+    head = CanonicalHead(decode(counter), is_declared, (start["start"], bound, stride))
+    if (
+        (comparison == b"!=" and stride != b"1")
+        or head.counter in head.names
+        or any(map(has_side_effect, head.operands))
+        # Each team and thread evaluates these anew. The IR shows what a call in the bound does.
+        or any(_CALL.search(operand) for operand in (start["start"], stride))
+    ):
+        return None
+    return head
+
+
+def has_side_effect(expression: bytes) -> bool:
+    return _SIDE_EFFECT.search(expression) is not None
+
+
+def is_arithmetic(expression: bytes) -> bool:
+    """Whether it only computes with numbers and variables, and follows no pointer."""
+    return bool(_ARITHMETIC.fullmatch(expression)) and not (
+        has_side_effect(expression) or _CALL.search(expression) or _INDIRECTION.search(expression)
+    )
+
+
+def _outermost(expression: bytes) -> bytes:
+    """The expression with its brackets, casts, arrows and shifts overwritten by a plain name."""
+    flat = bytearray(_NO_COMPARISON.sub(lambda match: b"_" * len(match[0]), expression))
+    for bracket in re.finditer(rb"[(\[]", expression):
+        end = closing(expression, bracket.start())
+        flat[bracket.start() : end] = b"_" * (end - bracket.start())
+    return bytes(flat)
+
+
+def _test(test: bytes, counter: bytes) -> tuple[bytes, bytes] | None:
+    """The operator by which the test compares the counter, and the bound."""
+    flat = _outermost(test)
+    comparison = _COMPARISON.search(flat)
+    if not comparison or _BINDS_LOOSER.search(_COMPARISON.sub(b"", flat, count=1)):
+        return None
+    left, right = test[: comparison.start()].strip(), test[comparison.end() :].strip()
+    if left == counter:
+        return comparison[0], right
+    return (comparison[0], left) if right == counter else None
+
+
+def _step(step: bytes, counter: bytes) -> bytes | None:
+    """The amount by which the counter goes up or down."""
+    own = {b"i": re.escape(counter), b"term": rb"([^-+,?&|^<>]+)"}
+    if re.fullmatch(rb"(?:\+\+|--) ?%(i)s|%(i)s ?(?:\+\+|--)" % own, step):
+        return b"1"
+    forms = (
+        rb"%(i)s ?[-+]=([^,]+)",
+        rb"%(i)s ?= ?%(i)s ?[-+]%(term)s",
+        rb"%(i)s ?=%(term)s\+ ?%(i)s",
+    )
+    for form in forms:
+        if match := re.fullmatch(form % own, _outermost(step)):
+            return step[slice(*match.span(1))].strip()
+    return None
+
+
+def outer_assignments(code: bytes, loop: Range, language: Language) -> list[Assignment] | None:
+    """Those of the loop's body to variables that the body does not declare.
+
+    None if the body does not parse, as with a macro that stands for a statement's head.
+    """
+    start = closing(code, code.index(b"(", loop[0]))
+    root = syntax_tree(_FUNCTION + code[start : loop[1]] + b"}", language)
+    if root.has_error:
+        return None
+    shift = start - len(_FUNCTION)
+    scopes: dict[bytes, list[Range]] = defaultdict(list)
+    assignments = []
+    work = [(root, root.end_byte)]
+    while work:
+        node, scope_end = work.pop()
+        if node.type in _SCOPES:
+            scope_end = node.end_byte
+        for name in _declared(node):
+            scopes[code[name.start_byte + shift : name.end_byte + shift]].append(
+                (name.start_byte, scope_end)
+            )
+        if target := _target(node):
+            assignments.append(target)
+        work += ((child, scope_end) for child in node.named_children)
+    return [
+        Assignment(decode(name), written, node.start_byte + shift)
+        for node, written in assignments
+        for name in [code[node.start_byte + shift : node.end_byte + shift]]
+        if not any(first <= node.start_byte < last for first, last in scopes[name])
+    ]
+
+
+def _declared(node: "Node") -> Iterator["Node"]:
+    """The names that a declaration gives to objects which live no longer than its block."""
+    if node.type not in _DECLARATIONS or any(
+        child.type == "storage_class_specifier" and child.text != b"register"
+        for child in node.children
+    ):
+        return
+    work = node.children_by_field_name("declarator")
+    for declarator in work:
+        inner = declarator.child_by_field_name("declarator")
+        if declarator.type == "identifier":
+            yield declarator
+        else:
+            work += [inner] if inner else declarator.named_children
+
+
+def _target(node: "Node") -> tuple["Node", Written] | None:
+    """The variable that an expression assigns, or takes the address of."""
+    if node.type not in ("assignment_expression", "update_expression", "pointer_expression"):
+        return None
+    operator = node.child_by_field_name("operator")
+    sign = operator.type if operator else ""
+    if sign == "*":
+        return None
+    written = {"=": Written.WHOLE, "&": Written.ADDRESS}.get(sign, Written.UPDATED)
+    place = node.named_children[0]
+    while place.type not in ("identifier", "qualified_identifier"):
+        if not place.named_children:
+            return None
+        is_member = place.type == "field_expression" and place.children[1].type == "."
+        if is_member and written in (Written.WHOLE, Written.UPDATED):
+            written = Written.MEMBER
+        elif not is_member and place.type != "parenthesized_expression":
+            written = Written.ELEMENT if sign != "&" else written
+        place = place.named_children[0]
+    return place, written
