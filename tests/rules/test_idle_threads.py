@@ -104,10 +104,10 @@ def test_a_fix_has_its_clauses_and_is_safe_only_with_a_proof(check, engine, tmp_
     analysis = check("idle-threads", FIXABLE, *QUICK)
     fixes = list(engine.fixes_of(analysis, analysis.report.findings).values())
     assert [[fix.safety for fix in own] for own in fixes] == [
-        [Safety.SAFE],
-        *[[Safety.UNSAFE]] * 3,
+        *[[Safety.UNSAFE]] * 4,
         [],
     ]
+    assert "leaves in `j` and `t`" in fixes[0][0].title
     assert "may overlap" in fixes[1][0].title
     assert "under every `#if`" in fixes[3][0].title
     path = tmp_path / "main.c"
@@ -155,7 +155,7 @@ void fill(int *p, int n) {
 
 
 @pytest.mark.parametrize("name", ["τ", "t$"])
-def test_no_fix_is_safe_that_lacks_the_clause_of_an_oddly_named_variable(check, engine, name):
+def test_an_oddly_named_variable_gets_its_clause(check, engine, name):
     analysis = check("idle-threads", ODD_NAME.replace("NAME", name), *QUICK)
     [fix] = engine.fixes(analysis, *analysis.report.findings)
-    assert (fix.safety, "may need `private`" in fix.title) == (Safety.UNSAFE, True)
+    assert (fix.safety, f"private({name})" in fix.title) == (Safety.UNSAFE, True)

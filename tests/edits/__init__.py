@@ -1,0 +1,1 @@
+"""Generates right programs with loops to share, and runs each before and after its fixes."""
