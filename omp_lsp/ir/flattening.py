@@ -145,12 +145,21 @@ def _with_final_values(function: Definition, code: str, numbers: Iterator[int]) 
                 (kind, place), value = scalar, f"%omp-lsp.{next(numbers)}"
                 lines.append(f"  {value} = load {kind}, ptr {place}")
                 lines.append(f"  call void (...) {marker}({kind} {value})")
-            elif "." not in name and (_SIZE.search(parameter) or not name.isidentifier()):
+            if "." not in name and _is_unfollowed(parameter, code, scalar is not None):
                 lines.append(f"  call void (...) {marker}()")
         return "\n".join([*lines, end[0]])
 
     ending = _DEINIT if _DEINIT in code else "  ret void"
     return re.sub(rf"^{re.escape(ending)}", uses, code, flags=re.M)
+
+
+def _is_unfollowed(parameter: str, code: str, is_scalar: bool) -> bool:
+    """Clang copies a small `firstprivate` struct to a local, whose name it adds a number to."""
+    name = _name(parameter)
+    if not _SIZE.search(parameter):
+        return not name[1:].isidentifier()
+    copy = rf"^  {re.escape(name)}\d+ = (?:alloca|addrspacecast) "
+    return not is_scalar or re.search(copy, code, re.M) is not None
 
 
 def _captured_scalar(parameter: str, code: str) -> tuple[str, str] | None:

@@ -88,19 +88,42 @@ def test_the_safe_fix_makes_the_program_link(engine, analyze, files):
 @pytest.mark.parametrize(
     "files",
     [
-        {"gain.c": "static int k;\nvoid set() { k = 2; }\ndouble gain(int n) { return k; }\n"},
+        {"gain.c": "static int k = 2;\ndouble gain(int n) { return k; }\n"},
+        {"gain.c": "int k;\nint *const p = &k;\ndouble gain(int n) { return *p; }\n"},
         {
-            "gain.c": "double k[2];\ndouble gain(int n) { return k[n & 1]; }\n",
-            "setup.c": "extern double k[2];\ndouble *slot(int n) { return &k[n]; }\n",
+            "gain.c": "double rate(void);\ndouble gain(int n) { return rate(); }\n",
+            "rate.c": "double k;\ndouble rate(void) { return k; }\n",
         },
     ],
-    ids=["written", "address taken in another file"],
+    ids=["never written in this build", "behind a constant", "in a callee's file"],
 )
 def test_a_copy_that_the_host_can_leave_stale_is_unsafe(engine, analyze, files):
     analysis = analyze({"main.c": CALLS_GAIN, **files})
     (fix,) = engine.fixes(analysis, *analysis.report.findings)
     assert fix.safety is Safety.UNSAFE
     assert "the host changes `k` only if a `target update` follows" in fix.title
+
+
+def test_a_global_under_another_if_is_unsafe(engine, analyze):
+    gain = "int k;\ndouble gain(int n) {\n#ifdef TUNED\n  n *= k;\n#endif\n  return n;\n}\n"
+    analysis = analyze({"main.c": CALLS_GAIN, "gain.c": gain})
+    (fix,) = engine.fixes(analysis, *analysis.report.findings)
+    assert (fix.safety, "under any `#if`" in fix.title) == (Safety.UNSAFE, True)
+
+
+@pytest.mark.parametrize("kind", ["double", "const double"])
+def test_the_fix_takes_one_name_and_not_its_neighbours(engine, analyze, kind):
+    head = f"extern {kind} w[2];\ndouble at(int i) {{ return w[i & 1]; }}"
+    files = {"main.c": main("a[i] = at(i);", head), "w.c": f"{kind} w[2] = {{1, 2}}, dt = 3;\n"}
+    analysis = analyze(files)
+    (fix,) = engine.fixes(analysis, *analysis.report.findings)
+    assert fix.safety is Safety.UNSAFE
+    assert errors(fixed(engine, analysis, unsafe=True)) == []
+    text = (analysis.snapshot.root / "w.c").read_text()
+    assert [line for line in text.splitlines() if "pragma" in line] == [
+        "#pragma omp declare target(w)"
+    ]
+    assert really_builds(analysis.snapshot.root, *LTO)
 
 
 def test_a_static_variable_of_the_same_file_is_found(analyze):

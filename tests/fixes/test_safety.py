@@ -248,9 +248,10 @@ def test_an_if_that_changes_nothing_costs_no_fix(program, name):
 @pytest.mark.parametrize(
     ("tested", "safety"), [("row > 0", Safety.SAFE), ("++calls", Safety.UNSAFE)]
 )
-def test_an_assert_is_proven_with_ndebug_off(program, tested, safety):
+@pytest.mark.parametrize("flag", ["-DNDEBUG", "-DNDEBUG=1"])
+def test_an_assert_is_proven_with_ndebug_off(program, tested, safety, flag):
     files = weighing(f"  assert({tested});", "#include <assert.h>")
-    assert the_fix(program(files, flags=["-DNDEBUG"]), "OMP121").safety is safety
+    assert the_fix(program(files, flags=[flag]), "OMP121").safety is safety
 
 
 def test_a_definition_in_a_file_that_is_switched_off_counts(program):

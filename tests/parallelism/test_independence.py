@@ -59,3 +59,12 @@ def test_no_loop_with_a_dependence_is_proven_independent(tmp_path):
         tally[is_proven, has_conflict] += 1
     assert tally[False, True] > 30
     assert tally[True, False] > tally[False, False] / 2
+
+
+def test_long_chains_of_arithmetic_get_an_answer(tmp_path):
+    """Each round uses the last one's values twice, so a walk with no memo would never end."""
+    chains = ("h = (h >> 1) ^ k;" * 3000, "h += k; k = (k << 3) | (k >> 29); k ^= h;" * 200)
+    loop = "@target@@for (int i = 0; i < n; i++) {{ unsigned h = i, k = m; {} {} = h; }}"
+    bodies = [loop.format(chain, place) for chain in chains for place in ("y[i]", "y[h]")]
+    found = [each.dependence for _, each, _ in examined(tmp_path, bodies)]
+    assert found == [Dependence.NONE, Dependence.UNKNOWN] * 2

@@ -79,3 +79,17 @@ def test_the_configurations_reach_every_branch_that_some_build_does(block):
 def test_a_statement_ends_where_it_does(statement):
     data = f"{statement}\nint next;\n".encode()
     assert data[slice(*configurations.statement_at(data, 0))].decode() == statement
+
+
+@pytest.mark.parametrize(
+    ("text", "macros"),
+    [
+        ("#ifndef API_H\n#define API_H\nint f();\n#endif\n", set()),
+        ("#if !defined(API_H)\n#define API_H 1\nint f();\n#endif\n", set()),
+        ("#ifdef HAVE_NETCDF_H\nint f();\n#endif\n", {b"HAVE_NETCDF_H"}),
+        ("#ifndef HAVE_NETCDF_H\nint f();\n#endif\n", {b"HAVE_NETCDF_H"}),
+        ("void f() {\n#ifndef QUIET_H\n#define QUIET_H\n  g();\n#endif\n}\n", {b"QUIET_H"}),
+    ],
+)
+def test_an_include_guard_is_known_by_its_form_and_not_by_its_name(text, macros):
+    assert set(configurations.tested_macros(text.encode())) == macros

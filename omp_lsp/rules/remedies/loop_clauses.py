@@ -31,7 +31,7 @@ _DIRECT = (Written.WHOLE, Written.UPDATED, Written.MEMBER)
 
 
 class SharedLoop(NamedTuple):
-    counter: str
+    head: CanonicalHead
     clauses: tuple[DataClause, ...]
     """Those that the loop's own directive lacks."""
     outer_variables: tuple[str, ...]
@@ -65,7 +65,7 @@ def shared_loop(
         return None
     outer = (assigned | found.unfollowed | nest.items("private")) - {"", head.counter}
     named = tuple(sorted(outer | nest.items("lastprivate", "reduction")))
-    return SharedLoop(head.counter, tuple(clauses), named, parsed is not None, is_plain)
+    return SharedLoop(head, tuple(clauses), named, parsed is not None, is_plain)
 
 
 def _unordered(

@@ -103,7 +103,9 @@ def sharing_remedies(
         constructs, among = _WHOLE_GPU[:3], "all teams"
     text, node = sources.text(path), kernel.analyzed.source
     shared = shared_loop(sources, sources.units[node.module], text.data, nest, found)
-    if shared and (done := share_loop(text.data, nest, constructs, shared.clauses, shared.counter)):
+    if shared is None:
+        return
+    if done := share_loop(text.data, nest, constructs, shared.clauses, shared.head.counter):
         promise = _promise(found, waste, shared) or _beyond_this_build(sources, node, path, nest)
         title = f"Share the loop among {among} with `{done.directive}`"
         edits = as_edits(text, path, done.changes)
@@ -123,6 +125,8 @@ def _promise(found: Independence, waste: Waste, shared: SharedLoop) -> str:
         return "the loop assigns no variable that is declared outside it"
     if not shared.has_plain_bounds:
         return "the host may evaluate the loop's bounds too"
+    if shared.head.may_wrap:
+        return f"`{shared.head.counter}` reaches its bound and does not wrap around"
     return "" if found.has_constant_step else "the loop's step is never 0, and leads to its bound"
 
 

@@ -27,6 +27,7 @@ _CALL = re.compile(rb"\b(?!sizeof\b)%(id)s\s*\(" % _NAME)
 _ARITHMETIC = re.compile(rb"(?:[\w$.\s()+*/%:-]|[\x80-\xff]|<<|>>)*")
 _INDIRECTION = re.compile(rb"(?:^|[-+*/%(<>]|\([\w\s:]+\))\s*\*")
 """After a name in parentheses, which may be a cast, a star is taken for one too."""
+_BY_VARIABLE = re.compile(rb"[/%](?!\s*\d)")
 _DECLARATIONS = ("declaration", "parameter_declaration", "for_range_loop")
 _SCOPES = {"compound_statement", "for_statement", "for_range_loop", "lambda_expression"}
 _SCOPES |= {"if_statement", "while_statement", "switch_statement"}
@@ -40,6 +41,8 @@ class CanonicalHead(NamedTuple):
     declares_counter: bool
     operands: tuple[bytes, ...]
     """The start, the bound and the step."""
+    may_wrap: bool
+    """It ends by `!=` and does not count up from 0, so it may pass the end of its type."""
 
     @property
     def names(self) -> set[str]:
@@ -79,7 +82,8 @@ def canonical_head(code: bytes, loop: Range) -> CanonicalHead | None:
     if not test or not stride or (is_declared and not re.search(rb"\w", start["type"])):
         return None
     comparison, bound = test
-    head = CanonicalHead(decode(counter), is_declared, (start["start"], bound, stride))
+    may_wrap = comparison == b"!=" and (start["start"].strip() != b"0" or b"-" in parts[2])
+    head = CanonicalHead(decode(counter), is_declared, (start["start"], bound, stride), may_wrap)
     if (
         (comparison == b"!=" and stride != b"1")
         or head.counter in head.names
@@ -96,9 +100,10 @@ def has_side_effect(expression: bytes) -> bool:
 
 
 def is_arithmetic(expression: bytes) -> bool:
-    """Whether it only computes with numbers and variables, and follows no pointer."""
-    return bool(_ARITHMETIC.fullmatch(expression)) and not (
-        has_side_effect(expression) or _CALL.search(expression) or _INDIRECTION.search(expression)
+    """Whether it only computes with numbers and variables, and cannot fault on any value."""
+    hazards = (_SIDE_EFFECT, _CALL, _INDIRECTION, _BY_VARIABLE)
+    return bool(_ARITHMETIC.fullmatch(expression)) and not any(
+        hazard.search(expression) for hazard in hazards
     )
 
 
