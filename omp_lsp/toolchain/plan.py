@@ -224,8 +224,9 @@ def _ask(
     in_each_file = taken or ("-S" in device and not set(unit.flags) & set(gpu.NO_LIBRARIES))
     if in_each_file and found.runtime and found.runtime.suffix != ".a":
         device[-1:-1] = [LINK_BUILTIN, str(found.runtime)]
-    if limit := cuda.ptx_limit(tools, toolkit, arch):
-        device = [_at_most(limit, word) for word in device]
+    if gpu.vendor_of(arch) is Vendor.NVIDIA:
+        limit = cuda.ptx_limit(tools, toolkit, arch)
+        device = [_fitting_ptx(word, arch, limit) for word in device]
     refused = found.refused.path if found.refused else None
     libraries = (*values(device, LINK_BUILTIN), found.runtime, *found.others, refused)
     too_old = (each.objection for each in tried if "ABI version" in (each.objection or ""))
@@ -249,9 +250,15 @@ def _library_choices(compiler: Compiler, arch: str, toolkit: cuda.Toolkit) -> li
     return [fullest, ["-nogpulib", feature]]
 
 
-def _at_most(ptx: int, word: str) -> str:
-    named = re.fullmatch(r"\+ptx(\d+)", word)
-    return f"+ptx{min(int(named[1]), ptx)}" if named else word
+def _fitting_ptx(word: str, arch: str, limit: int | None) -> str:
+    """Lowers a PTX version to the assembler's, and raises it to what the newest GPUs need.
+
+    The driver may know an architecture and no toolkit that has it, and its back end then crashes.
+    """
+    if not (named := re.fullmatch(r"\+ptx(\d+)", word)):
+        return word
+    version = min(int(named[1]), limit) if limit else int(named[1])
+    return f"+ptx{max(version, gpu.least_ptx(arch) if gpu.sm_number(arch) >= 100 else 0)}"
 
 
 def _reusable(job: Sequence[str]) -> list[str]:

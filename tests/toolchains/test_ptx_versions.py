@@ -7,7 +7,7 @@ import pytest
 from omp_lsp.toolchain.gpu import least_ptx
 from tests.engine.programs import LOOP, kernel
 from tests.support.real_build import llvm_folder, run
-from tests.support.tools import write
+from tests.support.tools import cuda_12, write
 
 
 def test_the_ptx_version_is_enough_for_every_architecture_of_llvm(tmp_path):
@@ -29,3 +29,9 @@ def test_the_newest_gpus_need_no_toolkit(analyze, arch):
     flags = ("--cuda-path=/nowhere",)
     report = analyze(kernel("step", LOOP), *flags, lto=(), compiler="clang-22", arch=arch).report
     assert [each.arch for each in report.kernels] == [arch]
+
+
+def test_a_toolkit_that_is_older_than_the_gpu_does_not_stop_a_check(analyze):
+    flag = f"--cuda-path={cuda_12()}"
+    report = analyze(kernel("step", LOOP), flag, lto=(), compiler="clang-22", arch="sm_110").report
+    assert (report.failed, len(report.kernels)) == (False, 1)
