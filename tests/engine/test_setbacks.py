@@ -66,11 +66,15 @@ def test_a_fault_in_a_worker(
 
 
 def test_the_data_checks_time_out_once(engine, snapshot, monkeypatch):
-    request = snapshot(PROGRAM, timeout=4)
+    # All else is cached first, since on a busy machine a compiler could miss the short limit too.
+    monkeypatch.setattr(data, "check_data", faulty.raises)
+    request = snapshot(PROGRAM)
+    engine.analyze(request)
+    request = replace(request, settings=replace(request.settings, timeout=2))
     monkeypatch.setattr(data, "check_data", faulty.hangs)
     report = engine.analyze(request).report
     assert FOUND - codes(report) == {"lost-result"}
-    assert "took over 4 s" in error_of(report)
+    assert "took over 2 s" in error_of(report)
     assert all(each.transfers.unfollowed for each in report.kernels)
 
 
