@@ -15,13 +15,13 @@ from omp_lsp.toolchain.tools import Tools
 _NO_VENDOR_LIBRARY = re.compile(r"cannot find (ROCm device library|libdevice|CUDA installation)")
 
 
-class Lack(NamedTuple):
+class Unfound(NamedTuple):
     what: str
     flag: str
     """Shows the driver where the plan found it."""
 
 
-def lacks(tools: Tools, plan: Plan, unit: Unit) -> Iterator[Lack]:
+def lacks(tools: Tools, plan: Plan, unit: Unit) -> Iterator[Unfound]:
     """Yields what the plan has, and the driver does not find with the unit's flags alone."""
     flags = ["-fopenmp", f"--offload-arch={plan.arch}", *unit.flags]
     if unit.lto is not None:
@@ -33,12 +33,14 @@ def lacks(tools: Tools, plan: Plan, unit: Unit) -> Iterator[Lack]:
         jobs = driver.ask_jobs(tools, plan.compiler, unit, [*flags, lack.flag])
     if jobs.lacks_runtime and plan.runtime:
         flag = f"--libomptarget-{plan.vendor.word}-bc-path={plan.runtime.parent}"
-        yield Lack("its device runtime", flag)
+        yield Unfound("its device runtime", flag)
 
 
-def _vendor_library(plan: Plan) -> Lack | None:
+def _vendor_library(plan: Plan) -> Unfound | None:
     if plan.vendor is Vendor.NVIDIA:
-        return Lack("CUDA", f"--cuda-path={plan.cuda.folder}") if plan.cuda.folder else None
+        return Unfound("CUDA", f"--cuda-path={plan.cuda.folder}") if plan.cuda.folder else None
     linked = driver.values(plan.device, LINK_BUILTIN)
     folder = next((os.path.dirname(path) for path in linked if "ocml" in path), None)
-    return Lack("ROCm's device libraries", f"--rocm-device-lib-path={folder}") if folder else None
+    return (
+        Unfound("ROCm's device libraries", f"--rocm-device-lib-path={folder}") if folder else None
+    )
