@@ -53,7 +53,7 @@ def test_hover(client):
     assert record.index("Causes: line 6: `probe`") < record.index("Parallel regions")
     moved = client.hover("main.c", "target teams distribute parallel")
     assert "`u[0:n]`: mapped tofrom, read and written" in moved
-    assert "could not follow: where `u[0:n]` is present" in moved
+    assert "could not follow:\n- where `u[0:n]` is present\n- the callers of `scale`" in moved
     both = client.hover("main.c", "twice(double")
     assert "`scale`, line 18: SPMD" in both
     assert "**proven**" in both
