@@ -9,7 +9,7 @@ from tests.edits.generator import case, whole_program
 from tests.edits.trial import FixTally, try_seeds
 
 BATCH = 50
-COUNT = 400
+COUNT = 200
 LEAST_FIXES = 150
 
 

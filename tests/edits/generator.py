@@ -15,6 +15,10 @@ PRELUDE = """\
 typedef struct { int a, b; } Pair;
 #pragma omp declare target
 static inline void put(int *place, int value) { *place = value; }
+static inline void put_odd(int *place, int value) {
+  if (value % 2 == 0) return;
+  *place = value;
+}
 #pragma omp end declare target
 static int *filled(int count, int seed) {
   int *values = (int *)malloc(count * sizeof *values);
@@ -59,6 +63,15 @@ NESTS = (
     ("target parallel",),
     ("target", "#pragma GCC ivdep"),
 )
+_STEPS = "  for (int step = 0; step < m; step++)"
+SURROUNDINGS = (
+    *[("", "")] * 5,
+    ("  if (m < 1) return; else", ""),
+    (_STEPS, ""),
+    (f"{_STEPS} {{", "  if (step == 1) { show(y, n); break; }\n  }"),
+    (f"{_STEPS} {{", "  if (step == 2) { show(y, n * m); return; }\n  }"),
+)
+"""The host's code before the kernel, and after it."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +90,7 @@ BODIES = (
     Body("{ int own = i % 5; /* pause */ y[i] = own * own; }"),
     Body("y[i] = x[i] + 1;"),
     Body("{ if (i % 3 == 0) continue; y[i] = i; }"),
+    Body("put_odd(&y[i], i / 3);"),
     Body("for (int k = 0; k < m; k++) y[i * m + k] = i + k;"),
     Body("for (int k = 0; k < m; k++) { if (k > i % 4) break; y[i * m + k] = k; }"),
     Body("{ int own[2] = {i, m}; /* pause */ y[i] = own[x[i] % 2]; }"),
@@ -97,6 +111,7 @@ BODIES = (
         ("row",),
     ),
     Body("{ if (x[i] > 9) t = x[i]; y[i] = t; }", ("t",), is_ordered=True, reads_first=True),
+    Body("{ put_odd(&t, x[i]); y[i] = t; }", ("t",), is_ordered=True, reads_first=True),
     Body("{ y[i] = t; t = x[i]; }", ("t",), is_ordered=True, reads_first=True),
     Body("{ row[i % 4] = i; y[i] = i > 12 ? row[(i + 2) % 4] : 0; }", ("row",), True, True),
     Body("t += x[i];", ("t",), is_ordered=True, reads_first=True),
@@ -117,6 +132,7 @@ class Case:
     head: str
     body: Body
     declares_counter: bool
+    surroundings: tuple[str, str]
     shown: list[str] = field(default_factory=list)
     """What it prints after the kernel, besides the array."""
 
@@ -130,11 +146,13 @@ class Case:
         yield "  __int128 wide = 0;"
         yield "  Pair pair = {5, 6};"
         yield "  int *x = filled(n, 1), *y = filled(n * m, 2);"
+        yield self.surroundings[0]
         yield from (each if each[0] in "{#" else f"#pragma omp {each}" for each in self.directives)
         yield f"  for ({'int ' if self.declares_counter else ''}{self.head})"
         yield f"    {self.body.text}"
         if "{" in self.directives:
             yield "}"
+        yield self.surroundings[1]
         yield "  show(y, n * m);"
         yield from (f'  printf("%d\\n", (int){value});' for value in self.shown)
         yield "}"
@@ -149,8 +167,8 @@ def case(seed):
         nest, head, body = (chooser.choice(each) for each in (NESTS, HEADS, BODIES))
         if _fit(nest, head, body):
             break
-    is_repeated = _is_repeated(nest)
-    made = Case(seed, list(nest), head, body, is_repeated or chooser.random() < 0.6)
+    declares_counter = _is_repeated(nest) or chooser.random() < 0.6
+    made = Case(seed, list(nest), head, body, declares_counter, chooser.choice(SURROUNDINGS))
     made.directives[0] += " map(y[0 : n * m])" + (
         " map(to : x[0 : n])" if "x[" in body.text else ""
     )
