@@ -48,9 +48,9 @@ LOOPS = [
 
 @pytest.fixture(scope="module")
 def analyze(engine, tmp_path_factory):
-    def run(text):
+    def run(text, flags=QUICK):
         folder = write(tmp_path_factory.mktemp("loops").resolve(), {"main.c": text})
-        settings = Settings(need("clang-19"), ("sm_80",), QUICK, select=("idle-threads",))
+        settings = Settings(need("clang-19"), ("sm_80",), flags, select=("idle-threads",))
         analysis = engine.analyze(Snapshot((folder,), folder, settings))
         assert not analysis.report.failed, analysis.failures
         return analysis
@@ -79,6 +79,30 @@ def test_a_fix_is_safe_only_in_the_closed_class(offered, number):
     (fix,) = fixes
     assert fix.safety is (Safety.SAFE if expected == SAFE else Safety.UNSAFE), fix.title
     assert expected == SAFE or expected in fix.title
+
+
+ONE_HELPER = f"""
+{HEAD}
+void in_order(int *y, int n) {{
+#pragma omp target map(y[0 : n])
+  {EACH} put(y + i + 1, y[i]);
+}}
+void calling(int *y, int n) {{
+#pragma omp target map(y[0 : n])
+  {EACH} put(y + i, i);
+}}
+void apart(int *y, int n) {{
+#pragma omp target map(y[0 : n])
+  {EACH} y[i] = i;
+}}
+"""
+
+
+def test_only_the_fix_that_turns_another_kernel_generic_says_so(engine, analyze):
+    analysis = analyze(ONE_HELPER, ())
+    fixes = engine.fixes_of(analysis, analysis.report.findings)
+    said = {each.function: "`in_order` turns generic" in fix.title for each, [fix] in fixes.items()}
+    assert said == {"calling": True, "apart": False}
 
 
 KERNEL = "\n#pragma omp target map(y[0 : n])\nfor (int i = 0; i < n; i++) y[i] = 1;\n"

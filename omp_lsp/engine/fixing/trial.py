@@ -10,7 +10,7 @@ from omp_lsp.engine.fixing.context import FixContext, Version, guards
 from omp_lsp.engine.fixing.marks import marks_by_unit
 from omp_lsp.engine.reporting.analysis import Analysis
 from omp_lsp.facts.causes import SETTLED_KERNELS
-from omp_lsp.model import Finding, Kernel, Severity
+from omp_lsp.model import Finding, Kernel, Mode, Severity
 from omp_lsp.rules.catalog import CORRECTNESS, RULES
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.remedies.remedy import Remedy, joined
@@ -47,11 +47,11 @@ def try_batch(context: FixContext, batch: Sequence[Attempt]) -> Iterator[Trial]:
         return
     harm = harm_done(before.analysis, after.analysis, remedies)
     gone = _identities(before.analysis) - _identities(after.analysis)
-    if batch[1:] and (harm or _is_ambiguous(batch, gone)):
-        yield from _in_halves(context, batch)
-        return
     old, new = _kernels(before), _kernels(after)
     pairs = [(kernel, new[name]) for name, kernel in old.items() if name in new]
+    if batch[1:] and (harm or _is_ambiguous(batch, gone) or _slows_another(batch, pairs)):
+        yield from _in_halves(context, batch)
+        return
     for attempt in batch:
         others = tuple(each for each in batch if not each.is_same_fix(attempt))
         theirs = frozenset().union(*(each.footprint for each in others))
@@ -72,6 +72,12 @@ def _is_ambiguous(batch: Sequence[Attempt], gone: Counter[object]) -> bool:
     """Whether only some of several findings that look alike have ended, so that we cannot tell."""
     findings = {finding for attempt in batch for finding in attempt.findings}
     return any(0 < gone[name] < count for name, count in Counter(map(identity, findings)).items())
+
+
+def _slows_another(batch: Sequence[Attempt], pairs: Sequence[Pair]) -> bool:
+    """Whether a kernel that no draft acts on turns generic, which each title would then claim."""
+    slowed = (old for old, new in pairs if new.mode is Mode.GENERIC and old.mode is not new.mode)
+    return any(all(kernel.span not in each.footprint for each in batch) for kernel in slowed)
 
 
 def harm_done(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> str:
