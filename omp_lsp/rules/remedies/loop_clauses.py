@@ -20,14 +20,14 @@ from omp_lsp.source.lexing.lexer import lex
 from omp_lsp.source.parsing.loops import (
     Assignment,
     CanonicalHead,
-    Written,
+    Stored,
     canonical_head,
     has_side_effect,
     is_arithmetic,
     outer_assignments,
 )
 
-_DIRECT = (Written.WHOLE, Written.UPDATED, Written.MEMBER)
+_DIRECT = (Stored.WHOLE, Stored.UPDATED, Stored.MEMBER)
 
 
 class SharedLoop(NamedTuple):
@@ -101,7 +101,7 @@ def _clauses(
         for line in lex(data).directives
     )
     # These have no `phi`, so neither the next iteration nor later code reads what they get.
-    reset = {each.variable for each in unlisted if each.written is Written.WHOLE}
+    reset = {each.variable for each in unlisted if each.written is Stored.WHOLE}
     changed = {each.variable for each in unlisted if each.written in _DIRECT}
     if changed - reset or (changed and has_conditional):
         return None
@@ -113,7 +113,7 @@ def _clauses(
 def _are_own(nest: DirectiveNest, found: Independence, assignments: Sequence[Assignment]) -> bool:
     """Whether each thread will have its own of the arrays and structs that the IR has copies of."""
     of_teams = listed_in([each for each in nest.around if each.has("teams")], "firstprivate")
-    in_part = {each.variable for each in assignments if each.written is not Written.WHOLE}
+    in_part = {each.variable for each in assignments if each.written is not Stored.WHOLE}
     return found.unfollowed.isdisjoint(of_teams | (in_part - nest.items(*PRIVATIZING)))
 
 
@@ -129,6 +129,6 @@ def _are_scratch(
     return (
         all(clause == PRIVATE for clause in needed)
         and nest.directives[0].has("target")
-        and all(each.written is Written.ELEMENT for each in unlisted)
+        and all(each.written is Stored.ELEMENT for each in unlisted)
         and (is_shared or not nest.items("private", "firstprivate"))
     )

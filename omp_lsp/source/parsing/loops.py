@@ -51,7 +51,7 @@ class CanonicalHead(NamedTuple):
         return {decode(name) for operand in self.operands for name in named.findall(operand)}
 
 
-class Written(Enum):
+class Stored(Enum):
     """How much of a variable an assignment writes."""
 
     WHOLE = auto()
@@ -66,7 +66,7 @@ class Written(Enum):
 
 class Assignment(NamedTuple):
     variable: str
-    written: Written
+    written: Stored
     offset: int
 
 
@@ -192,7 +192,7 @@ def _declared(node: "Node") -> Iterator["Node"]:
             work += [inner] if inner else declarator.named_children
 
 
-def _target(node: "Node") -> tuple["Node", Written] | None:
+def _target(node: "Node") -> tuple["Node", Stored] | None:
     """The variable that an expression assigns, or takes the address of."""
     if node.type not in ("assignment_expression", "update_expression", "pointer_expression"):
         return None
@@ -200,15 +200,15 @@ def _target(node: "Node") -> tuple["Node", Written] | None:
     sign = operator.type if operator else ""
     if sign == "*":
         return None
-    written = {"=": Written.WHOLE, "&": Written.ADDRESS}.get(sign, Written.UPDATED)
+    written = {"=": Stored.WHOLE, "&": Stored.ADDRESS}.get(sign, Stored.UPDATED)
     place = node.named_children[0]
     while place.type not in ("identifier", "qualified_identifier"):
         if not place.named_children:
             return None
         is_member = place.type == "field_expression" and place.children[1].type == "."
-        if is_member and written in (Written.WHOLE, Written.UPDATED):
-            written = Written.MEMBER
+        if is_member and written in (Stored.WHOLE, Stored.UPDATED):
+            written = Stored.MEMBER
         elif not is_member and place.type != "parenthesized_expression":
-            written = Written.ELEMENT if sign != "&" else written
+            written = Stored.ELEMENT if sign != "&" else written
         place = place.named_children[0]
     return place, written
