@@ -70,7 +70,8 @@ class FixContext:
         run, rules = self._quiet_run(snapshot), frozenset(rules)
         name = (snapshot.paths, frozenset(snapshot.buffers.items()), rules)
         version = self._versions.remember(name, lambda: Version(run, pipeline.analyze(run, rules)))
-        if any(RULES[failure.code].fails_run for failure in version.analysis.failures):
+        failures = version.analysis.failures
+        if version.run.setbacks.count or any(RULES[each.code].fails_run for each in failures):
             self.has_tool_failed = True
         return version
 
