@@ -13,6 +13,9 @@ from omp_lsp.cli.arguments import parse
 from omp_lsp.cli.status import Status
 from omp_lsp.toolchain.unexpected import internal_error
 
+_YOUNG_OBJECTS = 200_000
+"""More than the imports and an unchanged `check` of some dozen files leave alive."""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
@@ -35,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def collect_less() -> None:
     """Looking for cycles among new modules, and again at exit, is a seventh of a short run."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(_YOUNG_OBJECTS)
     atexit.register(gc.freeze)
 
 

@@ -78,6 +78,8 @@ class Text:
     def to_units(self, line: int, column: int, encoding: Encoding) -> int:
         """How many units of the line lie before a byte column. A byte order mark counts none."""
         before = self.line(line)[self._mark(line) : max(column - 1, 0)]
+        if before.isascii():
+            return len(before)
         return sum(_width(character, encoding) for character in decode(before))
 
     def from_units(self, line: int, units: int, encoding: Encoding) -> int:

@@ -29,8 +29,13 @@ def digest(data: bytes) -> str:
 @functools.cache
 def _own_version() -> str:
     """Changes with any of our code, since nearly all of it makes or shapes an entry."""
-    files = sorted(Path(__file__).resolve().parents[1].rglob("*.py"))
-    return digest(b"".join(file.read_bytes() for file in files))
+    hashed = hashlib.sha256()
+    for folder, inner, files in os.walk(Path(__file__).parents[1]):
+        inner[:] = sorted(set(inner) - {"__pycache__"})
+        for name in sorted(each for each in files if each.endswith(".py")):
+            with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                hashed.update(file.read())
+    return hashed.hexdigest()
 
 
 def key(*parts: object) -> str:
