@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from omp_lsp.analysis.data.results import MapItem
+from omp_lsp.analysis.data.results import DataConstruct, MapItem
 from omp_lsp.facts.causes import SETTLED_KERNELS
 from omp_lsp.facts.chains import holder
 from omp_lsp.facts.data import DATA, ProgramData
@@ -17,7 +17,10 @@ from omp_lsp.ir.summary import Frame, Frames
 from omp_lsp.model import Kernel, Related, Span
 from omp_lsp.source.directives.clauses import Clause, OmpDirective, Phrase, directive_on_line
 from omp_lsp.source.directives.host_statements import HostStatement, statement_holding
+from omp_lsp.source.directives.other_builds import VaryingMacros, varies, varying_macros
+from omp_lsp.source.directives.statements import region_of
 from omp_lsp.source.directives.variables import mention_at
+from omp_lsp.source.editing.configurations import statement_at
 from omp_lsp.source.lexing.tokens import token_span
 
 _MOST_CALLS = 4
@@ -54,6 +57,7 @@ class DataPlaces:
     def __init__(self, data: ProgramData, kernels: Iterable[Kernel]) -> None:
         self.report, self.sources = data.report, data.sources
         self._all_kernels = kernels
+        self._macros: dict[Path, VaryingMacros] = {}
 
     def kernels(self, *directives: Frame | None) -> tuple[Kernel, ...]:
         places = (self.sources.locate(each.file, each.line) for each in directives if each)
@@ -76,6 +80,31 @@ class DataPlaces:
         path, offset = self.offset(frame)
         found = statement_holding(self.sources.text(path).data, offset)
         return (path, found) if found else None
+
+    def macros(self, path: Path) -> VaryingMacros:
+        """Those that a file may see, in any unit that has it."""
+        if path not in self._macros:
+            seen = {
+                each for unit in self.sources.units if path in unit.files for each in unit.files
+            }
+            self._macros[path] = varying_macros(self.sources.text(each).data for each in seen)
+        return self._macros[path]
+
+    def region_varies(self, directive: Frame) -> bool:
+        """Whether another build may have other code under a directive."""
+        if not (found := self.directive(directive)):
+            return self.function_varies(directive)
+        data = self.sources.text(found.path).data
+        return varies(data, region_of(data, found.directive), self.macros(found.path))
+
+    def function_varies(self, place: Frame) -> bool:
+        path, line = self.sources.locate(place.file, place.function_line)
+        text = self.sources.text(path)
+        return varies(text.data, statement_at(text.data, text.offset(line, 1)), self.macros(path))
+
+    def varies_while_mapped(self, item: MapItem) -> bool:
+        has_region = item.construct in (DataConstruct.TARGET, DataConstruct.DATA)
+        return (self.region_varies if has_region else self.function_varies)(item.directive)
 
     def written(self, item: MapItem) -> WrittenItem | None:
         """None for an implicit item, and for one that comes out of a macro."""

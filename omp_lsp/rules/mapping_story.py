@@ -31,6 +31,15 @@ class Story:
         mapped = variable_of(fault.mapped) if fault.mapped else ""
         return (self.access and self.access.name) or mapped or fault.variable
 
+    @cached_property
+    def varies_by_build(self) -> bool:
+        """Another build may use the data otherwise, and need more of a fix than this one."""
+        fault, places = self.fault, self.places
+        kernels = [each.kernel for each in (fault, *fault.others)]
+        return any(map(places.region_varies, filter(None, (fault.writer, *kernels)))) or bool(
+            fault.mapped and places.varies_while_mapped(fault.mapped)
+        )
+
     def remedy(self, title: str, edits: Draft) -> tuple[Remedy, ...]:
         return remedy_if_drafted(title, edits, [self.fault.memory])
 

@@ -49,6 +49,26 @@ MENDED = {
         f"{REGION}\n{STEPS} {{\nif (step % 2) u[1] = 7;\n{PRESENT_STEP}\n}}",
         "if (step % 2) {\n  u[1] = 7;\n  #pragma omp target update to(u[1 : 1])\n}",
     ),
+    "a write in one late step gets its update too": (
+        f"{REGION}\nfor (int step = 0; step < 9; step++) {{\nu[n - 1] = step;\n"
+        f"if (step == 6) u[0] = 1;\n{PRESENT_STEP}\n}}",
+        "u[0] = 1;\n  #pragma omp target update to(u[0 : 1])\n",
+    ),
+    "a loop that may not run copies nothing then": (
+        f"int halo = n / 3 * 2;\n{REGION}\n{{\n{PRESENT_STEP}\n"
+        f"for (int k = halo; k < n - halo; k++) u[k] = 5;\n{PRESENT_STEP}\n}}",
+        "to(u[halo : n - halo - halo]) if(halo < n - halo)\n",
+    ),
+    "another build reads the old values": (
+        f"{TARGET} map(to : u[0 : n])\n{EACH} {{\n"
+        "#ifdef ADD\nu[i] += 2;\n#else\nu[i] = 2;\n#endif\n}",
+        "map(tofrom : u[0 : n])\n",
+    ),
+    "a result is read through a pointer": (
+        f"long t[1], *last = t;\n{TARGET} map(u[0 : n])\n{EACH} {{ t[0] = i; u[i] += t[0]; }}\n"
+        "sum += *last;",
+        " lastprivate(t)\n",
+    ),
     "the map of a bare pointer is replaced": (
         f"{TARGET} map(u) map(to : v[0 : n])\n{EACH} u[i] += v[i];",
         f"{TARGET} map(u[0 : n]) map(to : v[0 : n])\n",
@@ -79,6 +99,32 @@ LEFT_ALONE = {
     "a block that breaks reads it": (
         f"{STEPS} {{\n{STEP}\nif (step == 2) {{ show(u, n); break; }}\n}}"
     ),
+    "the host writes some elements of a loop": (
+        f"{REGION}\n{{\n{PRESENT_STEP}\n{EACH}\nif (v[i] % 2) {{ u[i] = 0; }}\n{PRESENT_STEP}\n}}"
+    ),
+    "the last iteration may not write a result": (
+        f"long t = 0;\n{TARGET} map(u[0 : n], t)\n{EACH} if (i < 100) {{ t = i; u[i] += t; }}\n"
+        "sum += t;"
+    ),
+    "each step of a sum is rounded": (
+        f"int c = 5000;\n{TARGET} map(to : u[0 : n]) map(c)\n{EACH} c -= u[i] * 0.1;\nsum += c;"
+    ),
+    "a callee may jump out of the loop": (
+        f"static long place[40]; int setjmp(long *); void poll(void);\n"
+        f"if (!setjmp(place)) {STEPS} {{\n{STEP}\npoll();\n}}"
+    ),
+    "a macro reads it in another build": (
+        "#ifdef DEBUG\n#define SHOW show(u, n)\n#else\n#define SHOW\n#endif\n"
+        f"{STEPS} {{\n{STEP}\nSHOW;\n}}"
+    ),
+    "another build reads past the loop's length": (
+        f"{TARGET} map(u[0 : n])\nfor (int i = 0; i < n - 1; i++) {{\nu[i] += v[i];\n"
+        "#ifdef WIDE\nu[i] += v[i + 1];\n#endif\n}"
+    ),
+    "a result is partly the old value": (
+        f"long t[2] = {{1, 5}};\n{TARGET} map(u[0 : n])\n{EACH} {{ t[0] = i; u[i] += t[0]; }}\n"
+        "sum += t[0] + t[1];"
+    ),
     "the loop returns": f"{STEPS} {{\n{STEP}\nif (step == n) return;\n}}",
     "another device reads it": (
         f"{STEPS} {{\n{STEP}\n{TARGET} device(1) map(to : u[0 : n]) reduction(+ : sum)\n"
@@ -89,6 +135,7 @@ LEFT_ALONE = {
         f"{EACH} {{ t[0] = i; u[i] += t[1]; t[1] = t[0]; }}"
     ),
 }
+WITHOUT_A_FINDING = ("another device reads it",)
 
 
 def analyze(engine, folder, body):
@@ -115,6 +162,7 @@ def test_one_unsafe_fix_leaves_a_right_program(engine, tmp_path, case):
 @pytest.mark.parametrize("case", LEFT_ALONE)
 def test_no_fix_is_offered_where_it_would_be_wrong(engine, tmp_path, case):
     analysis = analyze(engine, tmp_path, LEFT_ALONE[case])
+    assert analysis.report.findings or case in WITHOUT_A_FINDING
     assert not any(engine.fixes_of(analysis, analysis.report.findings).values())
 
 

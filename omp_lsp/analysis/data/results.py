@@ -61,6 +61,8 @@ class MissingUpdate:
     """The loops around the access that hold no directive."""
     statement: Frame | None
     """What makes the access, with those loops, in the function whose clause names the data."""
+    may_skip: bool
+    """An iteration of those loops may leave the access out."""
     may_copy_all: bool
     """Copying the whole section there overwrites nothing newer, in any execution."""
 
@@ -133,11 +135,15 @@ class ScratchUse:
     """How a kernel uses a variable that its iterations overwrite."""
 
     own_copy: OwnCopy
+    for_last_value: OwnCopy
+    """The same, for the last iteration's copy to end as the variable would."""
+    is_rounded: bool
+    """It is an integer that is assigned a floating-point value."""
     is_read_later: bool
     """By the kernel, after the loop."""
     is_mapped: bool
     is_local: bool
-    """The host can read it afterwards only further down in the kernel's own function."""
+    """The host can read it afterwards only by its name, further down in the kernel's function."""
 
 
 @dataclass(frozen=True, slots=True)

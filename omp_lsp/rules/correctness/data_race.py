@@ -92,6 +92,8 @@ def _remedies(places: DataPlaces, race: KernelRace, write: AccessPlace) -> tuple
     is_variable = name.isidentifier() and (not write.is_indexed or name == race.variable)
     if not is_variable or not all(each.shows_all_clauses for each in around):
         return ()
+    if places.region_varies(race.kernel):
+        return ()
     data = places.sources.text(path).data
     if race.kind is RaceKind.SCRATCH and not race.other_is_write:
         title, changes = privatize(data, around, name, race.scratch)

@@ -45,7 +45,7 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
 def _section(story: Story) -> tuple[Remedy, ...]:
     """One fix for all the kernels that miss the buffer, if the loop of each gives the length."""
     found = [_map_for(story.places, fault) for fault in (story.fault, *story.fault.others)]
-    if not all(edits for _, edits in found):
+    if story.varies_by_build or not all(edits for _, edits in found):
         return ()
     clause, _ = found[0]
     where = f"{len(found)} kernels get" if found[1:] else "the kernel gets"

@@ -45,7 +45,8 @@ def _not_copied_back(story: Story, ended: MapItem) -> Iterator[Diagnosis]:
         )
         return story.on_item(RULE, ended, message)
     is_exit = ended.construct is DataConstruct.EXIT
-    wanted = "from" if is_exit or not fault.needs_copy_in else "tofrom"
+    needs_copy_in = fault.needs_copy_in or story.varies_by_build
+    wanted = "tofrom" if needs_copy_in and not is_exit else "from"
     message = (
         f"a kernel writes `{name}`, but it leaves the device without being copied back, so "
         f"{reader} the old values; map it as `{wanted}`"

@@ -68,7 +68,7 @@ def _turn_around(story: Story, item: MapItem) -> tuple[Remedy, ...]:
 
 
 def _updates(story: Story) -> tuple[Remedy, ...]:
-    return add_updates(story.places, story.fault)
+    return () if story.varies_by_build else add_updates(story.places, story.fault)
 
 
 RULE = Rule("stale-data", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=35)

@@ -35,7 +35,8 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
                 "is then read"
             )
         is_entry = item.construct is DataConstruct.ENTER
-        wanted = "tofrom" if story.fault.needs_copy_out and not is_entry else "to"
+        needs_copy_out = story.fault.needs_copy_out or (item.copies_out and story.varies_by_build)
+        wanted = "tofrom" if needs_copy_out and not is_entry else "to"
         if item.copies_in:
             yield from story.on_item(RULE, item, f"{what}; map all that is read as `{wanted}`")
         else:

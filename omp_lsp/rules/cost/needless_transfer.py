@@ -12,7 +12,8 @@ from omp_lsp.rules.remedies.data_region import keep_on_device
 from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.rules.rule import Rule
 from omp_lsp.source.directives import edits
-from omp_lsp.source.directives.variables import has_conditional_use, names_in
+from omp_lsp.source.directives.other_builds import has_varying_use
+from omp_lsp.source.directives.variables import names_in
 
 
 def check(facts: Facts) -> Iterator[Diagnosis]:
@@ -20,6 +21,8 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
     for copy in places.report.needless:
         item = copy.item
         if not places.sources.is_own(item.directive) or item.name == "*this":
+            continue
+        if _is_unread_input(copy) and places.varies_while_mapped(item):
             continue
         name = f"`{variable_of(item)}`" + (f" ({copy.size} bytes)" if copy.size else "")
         related = []
@@ -47,13 +50,20 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
         yield Diagnosis(finding, remedies, places.kernels(item.directive))
 
 
+def _is_unread_input(copy: NeedlessCopy) -> bool:
+    """Whether that copy is needed depends only on what kernels do while the item is mapped."""
+    return copy.waste is CopyWaste.UNREAD and copy.is_to_device
+
+
 def _dropping(
     places: DataPlaces, copy: NeedlessCopy, advice: str, found: Draft
 ) -> tuple[Remedy, ...]:
     """None where the file shows a use that only another build makes."""
     name, (path, offset) = variable_of(copy.item), places.offset(copy.item.directive)
-    data = places.sources.text(path).data
-    if any(has_conditional_use(data, (0, len(data)), n, offset) for n in names_in(name)[:1]):
+    data, macros = places.sources.text(path).data, places.macros(path)
+    uses = (has_varying_use(data, (0, len(data)), n, offset, macros) for n in names_in(name)[:1])
+    is_up_to_host = not _is_unread_input(copy)
+    if any(uses) or (is_up_to_host and places.function_varies(copy.item.directive)):
         return ()
     way = "to the device" if copy.is_to_device else "back"
     action = advice.capitalize().format(f"`{places.spelled(copy.item)}`")

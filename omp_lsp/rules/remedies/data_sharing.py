@@ -23,19 +23,22 @@ def privatize(
     data: bytes, around: Sequence[OmpDirective], name: str, use: ScratchUse
 ) -> tuple[str, list[Change]]:
     teams = _forking(around)
-    if not teams or use.own_copy is OwnCopy.IMPOSSIBLE:
+    if not teams:
         return "", []
-    directive, effect = teams[-1], "each thread has its own"
-    kinds = ["firstprivate"] if use.own_copy is OwnCopy.OLD_VALUE else []
-    if kinds:
-        effect += ", with the old value"
-    kernel_end = region_of(data, around[0])[1]
+    directive, kernel_end = teams[-1], region_of(data, around[0])[1]
     is_result = use.is_mapped and (not use.is_local or is_used_after(data, kernel_end, name))
-    if use.is_read_later or is_result:
-        # Each level would have to hand the last value on to the next.
-        is_loop = directive.has("for") or directive.has("distribute")
-        if not is_loop or (is_result and len(teams) > 1):
-            return "", []
+    keeps_last = use.is_read_later or is_result
+    needs = {use.own_copy, use.for_last_value} if keeps_last else {use.own_copy}
+    is_loop = directive.has("for") or directive.has("distribute")
+    # Each level would have to hand the last value on to the next.
+    can_keep_last = is_loop and not (is_result and len(teams) > 1)
+    if OwnCopy.IMPOSSIBLE in needs or (keeps_last and not can_keep_last):
+        return "", []
+    kinds, effect = [], "each thread has its own"
+    if OwnCopy.OLD_VALUE in needs:
+        kinds.append("firstprivate")
+        effect += ", with the old value"
+    if keeps_last:
         kinds.append("lastprivate")
         effect += ", and the last iteration's is kept"
     clause = " ".join(f"{kind}({name})" for kind in kinds or ["private"])
@@ -52,7 +55,7 @@ def reduce(
     # The variable may be declared under one of the outer directives.
     found = ((n, reduction_operator(data, region_of(data, d), name)) for n, d in enumerate(teams))
     first, operator = next((pair for pair in found if pair[1]), (0, None))
-    if not operator:
+    if not operator or use.is_rounded:
         return "", []
     clause, kernel = f"reduction({operator} : {name})", around[0]
     lacking = [each for each in teams[first:] if not names_variable(each, ["reduction"], name)]

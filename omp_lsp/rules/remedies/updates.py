@@ -8,12 +8,18 @@ from omp_lsp.model.wording import listed
 from omp_lsp.rules.remedies import clauses
 from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.source.directives.host_statements import directive_beside, end_of_sibling
-from omp_lsp.source.directives.sections import written_section
+from omp_lsp.source.directives.sections import WrittenSection, written_section
 from omp_lsp.source.directives.statements import directives_in
 from omp_lsp.source.directives.variables import may_change, names_in
 from omp_lsp.source.text import encode
 
 _MOST_NAMED = 3
+_EFFECTS = {
+    frozenset({True}): "kernels see what the host wrote",
+    frozenset({False}): "the host sees what kernels wrote",
+    frozenset({True, False}): "each side sees what the other wrote",
+}
+"""By whether the updates go to the device."""
 
 
 def add_updates(places: DataPlaces, fault: MappingFault) -> tuple[Remedy, ...]:
@@ -21,38 +27,39 @@ def add_updates(places: DataPlaces, fault: MappingFault) -> tuple[Remedy, ...]:
     device = clauses.device_clauses(places, fault.mapped) if fault.mapped else ""
     lines, edits = [], list[Edit]()
     for update in fault.updates:
-        section, frame = _section_and_place(places, fault, update) or ("", None)
-        line = f"target update {'to' if update.is_to_device else 'from'}({section}){device}"
-        draft = _beside(places, frame, line, update) if frame and device is not None else ()
-        if not draft:
+        found = _section_and_place(places, fault, update)
+        if not found or device is None:
+            return ()
+        (item, condition), frame = found
+        line = f"target update {'to' if update.is_to_device else 'from'}({item}){device}"
+        line += f" if({condition})" if condition else ""
+        if not (draft := _beside(places, frame, line, update)):
             return ()
         lines.append(f"`{line}`")
         edits += draft
-    effects = {
-        True: "kernels see what the host wrote",
-        False: "the host sees what kernels wrote",
-    }
-    effect = listed(effects[update.is_to_device] for update in fault.updates)
+    if not edits:
+        return ()
+    effect = _EFFECTS[frozenset(update.is_to_device for update in fault.updates)]
     title = f"Add {listed(lines, _MOST_NAMED)}, so that {effect}"
     return clauses.remedy_if_drafted(title, tuple(edits), [fault.memory])
 
 
 def _section_and_place(
     places: DataPlaces, fault: MappingFault, update: MissingUpdate
-) -> tuple[str, Frame] | None:
+) -> tuple[WrittenSection, Frame] | None:
     """Just what was written, by the mapped item's own name, is best."""
     part = _written_part(places, update)
     name = variable_of(fault.mapped) if fault.mapped else fault.variable
-    if part and part[1] == update.statement and part[0].partition("[")[0] == name:
+    if part and part[1] == update.statement and part[0].item.partition("[")[0] == name:
         return part
     if update.may_copy_all and update.statement:
         whole = _whole_section(places, fault, update.statement)
-        return (whole, update.statement) if whole else part
+        return (WrittenSection(whole), update.statement) if whole else part
     return part
 
 
-def _written_part(places: DataPlaces, update: MissingUpdate) -> tuple[str, Frame] | None:
-    if not update.is_to_device or not update.access or len(update.loops) > 1:
+def _written_part(places: DataPlaces, update: MissingUpdate) -> tuple[WrittenSection, Frame] | None:
+    if not update.is_to_device or not update.access or len(update.loops) > 1 or update.may_skip:
         return None
     frame = update.loops[0] if update.loops else update.access
     if not frame or not (found := places.statement(frame)):

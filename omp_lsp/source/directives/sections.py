@@ -1,6 +1,7 @@
 """The array section that an assignment, or a plain loop of them, writes. It is lexical."""
 
 import re
+from typing import NamedTuple
 
 from omp_lsp.source.directives.host_statements import HostStatement, statement_holding
 from omp_lsp.source.directives.statements import bodies_of, plain_code
@@ -18,7 +19,13 @@ _COUNTING = re.compile(
 _JUMP = re.compile(rb"\b(?:break|continue|return|goto)\b")
 
 
-def written_section(data: bytes, offset: int, loop: HostStatement | None) -> str | None:
+class WrittenSection(NamedTuple):
+    item: str
+    condition: str = ""
+    """Where this is false, nothing is written, and the item's length may be negative."""
+
+
+def written_section(data: bytes, offset: int, loop: HostStatement | None) -> WrittenSection | None:
     """What the write at an offset stores to, over all of `loop` if one is given.
 
     It is spelled so that it holds right after the statement, or the loop. None unless every byte
@@ -42,27 +49,28 @@ def written_section(data: bytes, offset: int, loop: HostStatement | None) -> str
     if not ASSIGNMENT.match(code, end) or not all(map(_is_arithmetic, indexes)):
         return None
     if not indexes:
-        return None if loop else mention.text
-    bounds = _over_loop(data, loop, statement, indexes) if loop else (indexes[-1], "1")
+        return None if loop else WrittenSection(mention.text)
+    bounds = _over_loop(data, loop, statement, indexes) if loop else (indexes[-1], "1", "")
     inside = bodies_of(data, whole.start)[0] if loop else (whole.start, whole.end)
     if before == b"*":
         inside = (end, inside[1])
     if not bounds or any(may_change(data, inside, n) for n in (*steady, *names_in(bounds[1]))):
         return None
     outer = "".join(f"[{index}]" for index in indexes[:-1])
-    return f"{mention.text}{outer}[{bounds[0]} : {bounds[1]}]"
+    return WrittenSection(f"{mention.text}{outer}[{bounds[0]} : {bounds[1]}]", bounds[2])
 
 
 def _over_loop(
     data: bytes, loop: HostStatement, statement: HostStatement, indexes: list[str]
-) -> tuple[str, str] | None:
-    """The first index and the length, if each iteration writes the next element."""
+) -> tuple[str, str, str] | None:
+    """The first index, the length and any condition, if each iteration writes the next element."""
     code, bodies = plain_code(data), bodies_of(data, loop.start)
     head = _COUNTING.fullmatch(_words(code[loop.start : bodies[0][0]])) if bodies else None
     if not head or _JUMP.search(code, loop.start, loop.end):
         return None
     leading = code[bodies[0][0] : statement.start]
-    is_in_body = statement.head_end is None and leading.count(b"{") - leading.count(b"}") == 1
+    has_braces, depth = leading.lstrip().startswith(b"{"), leading.count(b"{") - leading.count(b"}")
+    is_in_body = statement.head_end is None and has_braces and depth == 1
     counter, first, test, last = (part.strip() for part in head.groups())
     shift = re.fullmatch(rf"{counter}\b\s*([-+].*)?|(.*)\+\s*{counter}", indexes[-1])
     if not shift or not (is_in_body or statement.head_end == bodies[0][0]):
@@ -77,7 +85,9 @@ def _over_loop(
     length = f"{last} + 1" if test == "<=" else last
     if first != "0":
         length += f" - {first}" if _CHAIN.fullmatch(first) else f" - ({first})"
-    return start.strip().removeprefix("0 + ").removesuffix(" + 0"), length
+    may_be_negative = "-" in length and names_in(length)
+    condition = f"{first} {test} {last}" if may_be_negative else ""
+    return start.strip().removeprefix("0 + ").removesuffix(" + 0"), length, condition
 
 
 def _words(code: bytes) -> str:

@@ -13,7 +13,6 @@ from omp_lsp.source.lexing.lexer import (
     lex,
     skip_blanks_back,
 )
-from omp_lsp.source.lexing.masking import mask
 from omp_lsp.source.text import decode, encode
 
 _CHAIN = re.compile(rb"[\s(*&+-]*(%s(?:\s*(?:\.|->|::)\s*%s)*)" % (IDENTIFIER, IDENTIFIER))
@@ -30,7 +29,6 @@ _LOWER_THAN |= {b"&&": rb"[?,]|\|\|", b"||": rb"[?,]"}
 _LOOK_BACK = 200
 _PART = re.compile(rb"\s*(?:\[|\.\s*\w+)")
 ASSIGNMENT = re.compile(rb"\s*(?:(?:<<|>>|[-+*/%&|^])?=(?!=)|\+\+|--)")
-_MACRO_CALL = re.compile(rb"\b(?:assert|\w*(?:ASSERT|CHECK|DEBUG|LOG|TRACE|PRINT|DUMP)\w*)\s*\(")
 
 
 class Mention(NamedTuple):
@@ -94,21 +92,6 @@ def is_assigned(data: bytes, within: Range, name: str) -> bool:
 def is_used_after(data: bytes, offset: int, name: str) -> bool:
     """Whether the rest of a file names a variable, in its code or in a directive."""
     return bool(_word(name).search(lex(data).code, offset))
-
-
-def has_conditional_use(data: bytes, within: Range, name: str, beside: int) -> bool:
-    """Whether another build may use a variable where this one does not, or the reverse.
-
-    That is under an `#if` which does not also hold the offset `beside`, or in the arguments of
-    `assert` or of a macro that is named like one for debugging.
-    """
-    code, around = plain_code(data), mask(data).around
-    calls = [(m.end(), closing(code, m.end() - 1)) for m in _MACRO_CALL.finditer(code, *within)]
-    return any(
-        not set(around(start)) <= set(around(beside))
-        or any(first <= start < last for first, last in calls)
-        for start, _ in mentions_of(data, within, name)
-    )
 
 
 def reduction_operator(data: bytes, within: Range, name: str) -> str | None:

@@ -109,6 +109,8 @@ class AccessLog:
             for access, write in each.stale:
                 if site_of(write) not in updates:
                     updates[site_of(write)] = self.updates.missing(access, each.mapped)
+        for write in self.updates.missed_writes(same[0].buffer) if updates else ():
+            updates.setdefault(site_of(write), self.updates.missing(write, same[0].mapped))
         return tuple(dict.fromkeys(updates.values()))
 
 

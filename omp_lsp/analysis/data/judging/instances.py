@@ -195,7 +195,7 @@ class Sampler:
             most = self._bounds.get(symbol, symbol.most)
             if most is not None:
                 return most
-        if symbol.operation:
+        if symbol.operation in EVALUATED:
             left, right = map(self._value, symbol.operands)
             if symbol.operation == "div" and not right:
                 raise _Unevaluable

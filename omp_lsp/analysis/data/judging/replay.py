@@ -16,9 +16,11 @@ from omp_lsp.analysis.data.judging.state import FOR_EVER, BufferState, Flaw, ini
 from omp_lsp.analysis.data.results import DataConstruct
 from omp_lsp.analysis.data.tracing.trace import (
     DataStep,
+    DirectiveRun,
     HostStep,
     LaunchStep,
     LoopStep,
+    MapType,
     TraceStep,
 )
 from omp_lsp.analysis.data.values.pointers import Buffer
@@ -85,7 +87,9 @@ class Replay:
     def _launch(self, step: LaunchStep) -> None:
         board, offload, touched = self._board, step.offload, self._touches(step)
         launching.check_sections(board, self.seen, offload)
+        self._note_copies(offload, is_start=True)
         for buffer in touched:
+            self.seen.updates.note_device(buffer, uses_its_copy=True)
             board.ledger.note_use(step, buffer, offload.spot, is_host_read=False)
         self._launches.add(board, step, touched)
         mapping.enter(board, offload)
@@ -94,6 +98,7 @@ class Replay:
 
     def _data(self, step: DataStep) -> None:
         board, offload = self._board, step.offload
+        self._note_copies(offload, not step.is_end and offload.construct is not DataConstruct.EXIT)
         if not step.is_end:
             launching.check_sections(board, self.seen, offload)
         if offload.construct is DataConstruct.UPDATE:
@@ -102,6 +107,15 @@ class Replay:
             mapping.leave(board, offload)
         else:
             mapping.enter(board, offload)
+
+    def _note_copies(self, offload: DirectiveRun, is_start: bool) -> None:
+        """Tells the log of updates what a directive does to the host's last writes."""
+        for buffer, (_, entry) in mapping.sections(offload):
+            is_forced = offload.construct is DataConstruct.UPDATE or entry.has(MapType.ALWAYS)
+            if is_start and is_forced and entry.has(MapType.TO):
+                self.seen.updates.note_device(buffer, uses_its_copy=False)
+            elif not is_start or offload.construct is DataConstruct.UPDATE:
+                self.seen.updates.note_device(buffer, uses_its_copy=entry.has(MapType.FROM))
 
     def _touches(self, step: HostStep | LaunchStep) -> Mapping[Buffer, Sequence[Touch]]:
         if step not in self._touched:

@@ -1,13 +1,15 @@
 """What the threads' own copies of a variable need, for a loop to compute what one thread would."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from omp_lsp.analysis.data.judging.extents import Extent
-from omp_lsp.analysis.data.judging.footprints import covers, may_overlap
+from omp_lsp.analysis.data.judging.footprints import ByteSet, covers, may_overlap
 from omp_lsp.analysis.data.results import OwnCopy, ScratchUse
+from omp_lsp.analysis.data.tracing.arithmetic import ROUNDING
 from omp_lsp.analysis.data.tracing.trace import LaunchStep, LoopRun, Team, TracedAccess
 from omp_lsp.analysis.data.values.pointers import Buffer, Conditions, Storage
-from omp_lsp.analysis.polynomial import born_at
+from omp_lsp.analysis.polynomial import Formula, born_at, lone_symbol
 
 _MOST_PAIRS = 10_000
 """Of a read and a write. Past that, no copy is said to work."""
@@ -35,7 +37,35 @@ def scratch_use(step: LaunchStep, team: Team, buffer: Buffer) -> ScratchUse:
     is_mapped = buffer.born < step.moment and not buffer.copy_of
     is_repeated = bool(step.loops) and buffer.born < step.loops[-1].start
     is_local = buffer in step.offload.spot.activation.locals and not is_repeated
-    return ScratchUse(own_copy, is_read_later, is_mapped, is_local)
+    is_local &= not buffer.has_escaped and buffer.read_at <= step.accesses[-1].moment
+    stored = (lone_symbol(each.value) for each in writes if isinstance(each.value, Formula))
+    is_rounded = any(symbol and symbol.operation in ROUNDING for symbol in stored)
+    for_last_value = _need_at_the_end(team, buffer, writes)
+    return ScratchUse(own_copy, for_last_value, is_rounded, is_read_later, is_mapped, is_local)
+
+
+def _need_at_the_end(team: Team, buffer: Buffer, writes: Sequence[TracedAccess]) -> OwnCopy:
+    """The last iteration leaves the variable's last value only if it writes all that any does."""
+    cases: dict[ByteSet, list[Conditions]] = defaultdict(list)
+    for write in writes:
+        loops = [level for level in write.nest if isinstance(level, LoopRun)]
+        area = Extent(write, team.start).footprint()
+        first = Extent(write, team.start, [each for each in loops if each.chunks]).footprint()
+        if area.is_exact and area == first and not any(each.may_break for each in loops):
+            varying = (each for each in write.conditions if born_at(each.number) > team.start)
+            cases[area].append(frozenset(varying))
+    renewed = [area for area, each in cases.items() if _is_exhaustive(each, _MOST_TESTS)]
+    areas = (Extent(write, team.start).footprint() for write in writes)
+    if not all(any(part == area or covers(part, area) for part in renewed) for area in areas):
+        return OwnCopy.IMPOSSIBLE
+    end = 0
+    for low, high in sorted(
+        (each.low, each.high)
+        for each in renewed
+        if each.is_dense and isinstance(each.low, int) and isinstance(each.high, int)
+    ):
+        end = max(end, high) if low <= end else end
+    return OwnCopy.NOTHING if end == buffer.size else OwnCopy.OLD_VALUE
 
 
 def _need(team: Team, read: TracedAccess, writes: Sequence[TracedAccess]) -> OwnCopy:

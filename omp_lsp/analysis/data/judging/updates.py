@@ -1,6 +1,7 @@
 """Which of the host's statements need a `target update`, and whether that may copy everything."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from omp_lsp.analysis.data.judging.effects import Touch
@@ -8,6 +9,8 @@ from omp_lsp.analysis.data.judging.footprints import covers
 from omp_lsp.analysis.data.judging.state import BufferState, Damage, ItemUse
 from omp_lsp.analysis.data.results import MissingUpdate
 from omp_lsp.analysis.data.tracing.trace import LoopRun, TracedAccess
+from omp_lsp.analysis.data.values.pointers import Buffer
+from omp_lsp.analysis.polynomial import born_at
 
 
 class StaleAccess(NamedTuple):
@@ -31,6 +34,9 @@ class UpdateLog:
         """The accesses that run while some bytes on the side to be overwritten may be newer."""
         self._partial: set[object] = set()
         """Those among them at which not all bytes are newer on the side to be copied."""
+        self._unsent: dict[Buffer, list[TracedAccess]] = defaultdict(list)
+        """The host's writes to what is present, since the last directive that concerned it."""
+        self._missed: dict[Buffer, dict[object, TracedAccess]] = defaultdict(dict)
 
     def note(self, state: BufferState | None, touches: Sequence[Touch]) -> None:
         """Call it before one step's touches act. `state` is None for a buffer that is lost."""
@@ -47,13 +53,27 @@ class UpdateLog:
                 is_newer = has_written or any(each.host_is_newer for each in state.presences)
                 is_whole = not has_written and _is_all_stale_on_host(state)
             has_written |= touch.access.is_write
+            if touch.access.is_write and state and state.presences:
+                self._unsent[touch.access.pointer.buffer].append(touch.access)
             if is_newer:
                 self._beside_newer_data.add(site_of(touch.access))
             if is_newer and not is_whole:
                 self._partial.add(site_of(touch.access))
 
+    def note_device(self, buffer: Buffer, uses_its_copy: bool) -> None:
+        """For a kernel or a copy back, or else for an update or an unmapping of the buffer."""
+        unsent = self._unsent.pop(buffer, ())
+        if uses_its_copy:
+            self._missed[buffer] |= {site_of(access): access for access in unsent}
+
+    def missed_writes(self, buffer: Buffer) -> Iterable[TracedAccess]:
+        """All that may be, on any path. A warning knows only of those that surely are."""
+        return self._missed[buffer].values()
+
     def missing(self, access: TracedAccess, mapped: ItemUse | None) -> MissingUpdate:
-        loops = [level.spot for level in access.nest if isinstance(level, LoopRun)]
+        runs = [level for level in access.nest if isinstance(level, LoopRun)]
+        loops = [run.spot for run in runs]
+        tested_at = max((born_at(each.number) for each in access.conditions), default=0)
         spots = [*loops, *access.spot.chain()]
         if mapped:
             spots = [spot for spot in spots if spot.activation is mapped.offload.spot.activation]
@@ -65,6 +85,7 @@ class UpdateLog:
             access.spot.frame(),
             tuple(loop.frame() for loop in loops),
             spots[0].frame() if spots else None,
+            any(run.may_break or run.start < tested_at for run in runs),
             site_of(access) not in harmful,
         )
 

@@ -52,6 +52,8 @@ EVALUATED: dict[str, Callable[[int, int], int]] = {
     "ashr": lambda value, shift: value >> (shift & 63),
 }
 """The operations whose symbols can be evaluated from their operands."""
+ROUNDING = ("fptosi", "fptoui")
+"""The operations whose symbols keep their name alone."""
 _ORDERS: dict[str, Callable[[Number], Condition | int]] = {
     "eq": is_zero,
     "ne": lambda difference: negation(is_zero(difference)),
@@ -103,9 +105,9 @@ class Calculator:
             is_evaluable = operation in EVALUATED and len(numbers) == 2
             if is_evaluable and depth_of(numbers) > _DEEPEST_FORMULA:
                 is_evaluable, taint = False, taint | FROM_DATA
-            symbol = (
-                Symbol(taint, born, operation, numbers) if is_evaluable else Symbol(taint, born)
-            )
+            symbol = Symbol(taint, born, operation if operation in ROUNDING else "")
+            if is_evaluable:
+                symbol = Symbol(taint, born, operation, numbers)
             self._known[key] = number_of(symbol)
         return self._known[key]
 
