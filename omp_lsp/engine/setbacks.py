@@ -69,6 +69,11 @@ class Setbacks:
         except Exception as error:
             self.record(error, work, span, rule)
 
+    def deferred(self) -> contextlib.AbstractContextManager[None]:
+        """As `survived`, around a fact. Its store raises the error again for whatever needs the
+        fact, and that names the work which was lost."""
+        return self.survived(work="")
+
     def errors(self, reported: Iterable[UserError]) -> Iterator[UserError]:
         """Leaves out those that are `reported` already, as the failure of a file or a link."""
         said = {error.message for error in reported}

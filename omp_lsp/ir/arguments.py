@@ -1,65 +1,53 @@
 """The values that a file's host code can give a kernel, by the call of its host copy.
 
-The order of statements is ignored: a variable may have any value that is ever stored in it. In a
-file with `main`, other files are taken neither to call its functions nor to change its globals.
+The order of statements is ignored: a variable may have any value that is ever stored in it, within
+the comparisons that guard its use. A file without `main` may have users that are out of sight.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cache, partial
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 
+from omp_lsp.ir import names
 from omp_lsp.ir.code import Kind, Operation
-from omp_lsp.ir.code_reader import function_reader
-from omp_lsp.ir.ranges import Input, Interval, Terms, evaluate, exactly, hull
+from omp_lsp.ir.distances import PointerOrigins
+from omp_lsp.ir.host_functions import FORKS, CallSite, HostFunctions, callee_and_arguments
+from omp_lsp.ir.ranges import Asked, Given, Input, Interval, evaluate, exactly, hull
 from omp_lsp.ir.syntax import SYMBOL, unquote
-from omp_lsp.ir.text import bodies, global_symbols
+from omp_lsp.ir.text import global_symbols
 
 _MOST_STEPS = 400
 _MOST_DEPTH = 8
 _LOCAL = {"internal", "private"}
 _OF_THE_RUNTIME = ("%.offload_", "%kernel_args")
-_FORKS = {"__kmpc_fork_call", "__kmpc_fork_teams"}
-_REGION = 2
-"""The argument of a fork that is the region. Those after it are the region's, from this index."""
 _INITIAL = re.compile(r"i\d+ (-?\d+)\b")
 
 
-class _HostFunction(NamedTuple):
-    parameters: list[str]
-    terms: Terms
-    users: Mapping[str, list[Operation]]
-    calls: list[Operation]
+def given_to_kernels(
+    text: str, wanted: Mapping[str, Asked], used_elsewhere: Collection[str]
+) -> dict[str, Given]:
+    """`text` is the host's IR with its locals in registers, and `wanted` goes by the kernel.
 
-
-def argument_ranges(
-    text: str, wanted: Mapping[str, Collection[Input]]
-) -> dict[str, dict[Input, Interval]]:
-    """`text` is the host's IR with its locals in registers, and `wanted` goes by the kernel."""
-    host = _HostValues(text)
+    `used_elsewhere` has the source's names of what other files of the program may call or assign.
+    """
+    host = HostFunctions(text)
+    values = _HostValues(host, text, used_elsewhere)
+    origins = PointerOrigins(host, values.number)
     return {
-        kernel: {each: host.given(kernel, each) for each in inputs}
-        for kernel, inputs in wanted.items()
+        kernel: Given(
+            {each: values.given(kernel, each) for each in asked.numbers},
+            origins.distances(kernel, asked.pointers),
+        )
+        for kernel, asked in wanted.items()
     }
 
 
-def _callee_and_arguments(call: Operation) -> tuple[str, tuple[str, ...]]:
-    if call.name in _FORKS:
-        return unquote(call.operands[_REGION][1:]), ("",) * _REGION + call.operands[_REGION + 1 :]
-    return call.name, call.operands
-
-
 class _HostValues:
-    def __init__(self, text: str) -> None:
-        self._bodies = bodies(text)
+    def __init__(self, host: HostFunctions, text: str, used_elsewhere: Collection[str]) -> None:
+        self._host = host
+        self._bodies, self._function, self._naming = host.bodies, host.function, host.naming
+        self._used_elsewhere = used_elsewhere
         self._globals = {each.symbol: each for each in global_symbols(text)}
-        self._read = function_reader(text)
-        self._function: Callable[[str], _HostFunction] = cache(self._decoded)
-        self._naming: dict[str, list[str]] = defaultdict(list)
-        for symbol, definition in self._bodies.items():
-            for name in set(SYMBOL.findall(definition.body)):
-                self._naming[unquote(name)].append(symbol)
         values = (each.value for each in self._globals.values() if "offloading" not in each.symbol)
         self._stored = {unquote(name) for value in values for name in SYMBOL.findall(value)}
         self._steps = 0
@@ -68,19 +56,15 @@ class _HostValues:
         self._steps = 0
         return self._input(kernel, wanted, 0) if kernel in self._bodies else Interval()
 
-    def _decoded(self, symbol: str) -> _HostFunction:
-        definition = self._bodies[symbol]
-        code, users = self._read(definition), defaultdict(list)
-        operations = [operation for block in code.blocks.values() for operation in block]
-        for operation in operations:
-            for operand in set(operation.operands):
-                users[operand].append(operation)
-        parameters = [parameter.rpartition(" ")[2] for parameter in definition.parameters]
-        calls = [operation for operation in operations if operation.kind is Kind.CALL]
-        return _HostFunction(parameters, Terms(code), users, calls)
+    def number(self, symbol: str, value: str) -> Interval:
+        self._steps = 0
+        return self._value(symbol, value, None, 0)
 
-    def _value(self, symbol: str, value: str, depth: int) -> Interval:
-        term = self._function(symbol).terms.of(value)
+    def _value(
+        self, symbol: str, value: str | Input, user: Operation | None, depth: int
+    ) -> Interval:
+        terms = self._function(symbol).terms
+        term = terms.of(value, terms.block_of(user) if user else "")
         return evaluate(term, partial(self._input, symbol, depth=depth + 1))
 
     def _input(self, symbol: str, wanted: Input, depth: int) -> Interval:
@@ -89,8 +73,9 @@ class _HostValues:
             return Interval()
         function, (name, offset, size) = self._function(symbol), wanted
         if name in function.parameters:
-            arguments = self._arguments(symbol, function.parameters.index(name))
-            return hull(self._passed(*argument, wanted, depth) for argument in arguments)
+            index = function.parameters.index(name)
+            sites = (site for site in self._call_sites(symbol) if site.arguments[index:])
+            return hull(self._passed(site, index, wanted, depth) for site in sites)
         definition = function.terms.definitions.get(name)
         if offset is None or size is None:
             return Interval()
@@ -98,31 +83,31 @@ class _HostValues:
             return hull(self._stores(symbol, name, range(offset, offset + size), depth))
         return self._global(name, range(offset, offset + size), depth)
 
-    def _passed(self, caller: str, argument: str, wanted: Input, depth: int) -> Interval:
+    def _passed(self, site: CallSite, index: int, wanted: Input, depth: int) -> Interval:
         if wanted.offset is None:
-            return self._value(caller, argument, depth)
-        base, offset = self._function(caller).terms.address(argument)
-        return self._input(caller, Input(base, wanted.offset + offset, wanted.size), depth + 1)
+            return self._value(site.caller, site.arguments[index], site.call, depth)
+        base, offset = self._function(site.caller).terms.address(site.arguments[index])
+        stored = Input(base, wanted.offset + offset, wanted.size)
+        return self._value(site.caller, stored, site.call, depth)
 
     def _is_closed(self, symbol: str, words: Collection[str]) -> bool:
         """Whether this file's functions are all that use a symbol."""
-        is_own = "main" in self._bodies or not {*_LOCAL, "linkonce_odr"}.isdisjoint(words)
-        return is_own and symbol not in self._stored
+        if symbol in self._stored:
+            return False
+        # Each file that calls an inline function has its own copy of the kernels in it.
+        if not _LOCAL.isdisjoint(words) or ("linkonce_odr" in words and symbol in self._bodies):
+            return True
+        name = names.unqualified(names.demangle(symbol))
+        return "main" in self._bodies and name not in self._used_elsewhere
 
-    def _arguments(self, symbol: str, index: int) -> list[tuple[str, str]]:
-        """Each caller with what it passes. Empty if there may be others."""
-        if not self._is_closed(symbol, self._bodies[symbol].words):
+    def _call_sites(self, symbol: str) -> list[CallSite]:
+        """Empty if there may be others."""
+        users = (self._function(each).users.get(f"@{symbol}", ()) for each in self._naming[symbol])
+        if not self._is_closed(symbol, self._bodies[symbol].words) or any(
+            user.name not in FORKS for own in users for user in own
+        ):
             return []
-        passed = []
-        for caller in self._naming[symbol]:
-            function = self._function(caller)
-            if any(user.name not in _FORKS for user in function.users.get(f"@{symbol}", ())):
-                return []
-            calls = map(_callee_and_arguments, function.calls)
-            passed += [
-                (caller, own[index]) for name, own in calls if name == symbol and own[index:]
-            ]
-        return passed
+        return list(self._host.call_sites(symbol))
 
     def _global(self, name: str, place: range, depth: int) -> Interval:
         symbol = unquote(name[1:])
@@ -144,7 +129,7 @@ class _HostValues:
             if user.kind is Kind.SUM:
                 yield from self._behind(symbol, pointer, user, place, depth)
             elif user.kind is Kind.CALL:
-                callee, arguments = _callee_and_arguments(user)
+                callee, arguments = callee_and_arguments(user)
                 parameters = self._function(callee).parameters if callee in self._bodies else []
                 if len(parameters) != len(arguments):
                     yield Interval()
@@ -155,7 +140,7 @@ class _HostValues:
                 if not function.terms.address(user.operands[0])[0].startswith(_OF_THE_RUNTIME):
                     yield Interval()
             elif user.name == "store" and user.size and place == range(user.size):
-                yield self._value(symbol, user.operands[1], depth)
+                yield self._value(symbol, user.operands[1], user, depth)
             elif user.kind in (Kind.STORE, Kind.COPY):
                 is_apart = place.stop <= 0 or (user.size is not None and user.size <= place.start)
                 if user.operands[0] == pointer and not is_apart:

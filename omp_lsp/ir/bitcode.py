@@ -12,7 +12,7 @@ from pathlib import Path
 
 from omp_lsp.ir.code import Code, FlatKernel
 from omp_lsp.ir.listing.simplify import HostListing, simplified_listing
-from omp_lsp.ir.ranges import Input, Interval
+from omp_lsp.ir.ranges import Asked, Given
 from omp_lsp.ir.stack_use import StackUse, stack_uses
 from omp_lsp.ir.summary import Demands, Entry, Frame, Module, Remark
 from omp_lsp.model import Mode
@@ -154,14 +154,15 @@ def read_flattened(modules: Sequence[bytes], kernels: Sequence[str]) -> dict[str
         return flatten([as_text(each, simplify=False) for each in modules], kernels)
 
 
-def read_argument_ranges(
-    path: Path, wanted: Mapping[str, Sequence[Input]]
-) -> dict[str, dict[Input, Interval]]:
+def read_given(
+    path: Path, wanted: Mapping[str, Asked], used_elsewhere: Sequence[str]
+) -> dict[str, Given]:
     """What a module of the host's can give each of these kernels."""
-    from omp_lsp.ir.arguments import argument_ranges
+    from omp_lsp.ir.arguments import given_to_kernels
+    from omp_lsp.ir.inlining import inline_accessors
 
     with _readable():
-        return argument_ranges(_text(path, simplify=True), wanted)
+        return given_to_kernels(inline_accessors(_text(path, True)), wanted, used_elsewhere)
 
 
 def read_stack_uses(path: Path) -> dict[str, StackUse]:

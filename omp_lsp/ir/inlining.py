@@ -15,6 +15,7 @@ from omp_lsp.ir.text import Definition, bodies, named_in, reached_from, rewritte
 
 MOST_LINES = 60_000
 """Of one function after inlining, which can double it at each level of calls."""
+_ACCESSOR_LINES = 60
 
 _LINKAGE = re.compile(
     r"^define (?:(?:private|internal|available_externally|linkonce\w*|weak\w*|dso_local"
@@ -119,6 +120,18 @@ def inline_kernels(converted: str, callees: Sequence[str], kernels: Collection[s
     reached = reached_from(found, small, _CALLED)
     marked = _marked(text, [found[each] for each in reached if each not in kernels])
     return preload.inlined(marked, whole_module=False)
+
+
+def inline_accessors(text: str) -> str:
+    """Inlines the small functions that return a value, such as `std::min` and `size()`."""
+    found = bodies(text)
+    short = {s: d for s, d in found.items() if d.text.count("\n") <= _ACCESSOR_LINES}
+    small = [
+        definition
+        for symbol, definition in short.items()
+        if "void" not in definition.words and inlined_size(short, symbol) <= _ACCESSOR_LINES
+    ]
+    return preload.promoted(preload.inlined(_marked(text, small), False)) if small else text
 
 
 def inlined_size(found: Mapping[str, Definition], root: str) -> int:

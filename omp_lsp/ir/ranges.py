@@ -1,15 +1,18 @@
 """The least and the greatest value that an integer may have, as a term over a function's inputs.
 
-It reads only what is plain to see. Anything else, and any value that a loop changes, has no limit.
+It reads only what is plain to see. Anything else, and any value that a loop changes, has no limit
+but that of the comparisons which guard its use.
 """
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from omp_lsp.ir.code import Code, Kind, Operation
+from omp_lsp.ir.guards import Guard, Guarded, Guards
 
 _MOST_DEPTH = 24
 _MOST_PARTS = 200
@@ -34,6 +37,24 @@ class Input(NamedTuple):
     size: int | None = None
 
 
+Distances = Mapping[tuple[Input, Input], Collection[int]]
+"""How many bytes the second pointer lies behind the first, in any of the host's calls."""
+
+
+class Asked(NamedTuple):
+    """The inputs of one kernel that its loops depend on."""
+
+    numbers: tuple[Input, ...]
+    pointers: tuple[Input, ...]
+
+
+class Given(NamedTuple):
+    """What the host's code shows of them."""
+
+    ranges: Mapping[Input, Interval]
+    distances: Distances
+
+
 class Operator(Enum):
     SUM = auto()
     PRODUCT = auto()
@@ -52,6 +73,13 @@ class Combination(NamedTuple):
 Term = Interval | Input | Combination
 _OPERATORS = {"mul": Operator.PRODUCT, "sdiv": Operator.QUOTIENT, "udiv": Operator.QUOTIENT}
 _OPERATORS |= {"srem": Operator.REMAINDER, "urem": Operator.REMAINDER}
+_LIMITS = {
+    "lt": [(Operator.MIN, -1)],
+    "le": [(Operator.MIN, 0)],
+    "gt": [(Operator.MAX, 1)],
+    "ge": [(Operator.MAX, 0)],
+    "eq": [(Operator.MIN, 0), (Operator.MAX, 0)],
+}
 
 
 def exactly(number: int) -> Interval:
@@ -95,17 +123,39 @@ def inputs_of(term: Term) -> set[Input]:
     return {term} if isinstance(term, Input) else set()
 
 
+def _is_cast(operation: Operation) -> bool:
+    return operation.scales == (1,) and not operation.constant
+
+
 class Terms:
     """Writes the values of one function as terms."""
 
     def __init__(self, code: Code) -> None:
-        operations = (operation for block in code.blocks.values() for operation in block)
-        self.definitions: Mapping[str, Operation] = {op.result: op for op in operations}
+        self._placed = [(label, op) for label, block in code.blocks.items() for op in block]
+        self.definitions: Mapping[str, Operation] = {op.result: op for _, op in self._placed}
+        self._blocks = {id(op): label for label, op in self._placed}
+        self._guards = Guards(code, self.definitions)
         self._parts = 0
 
-    def of(self, value: str) -> Term:
+    def of(self, value: str | Input, block: str = "") -> Term:
+        """With a `block`, it is limited by the comparisons that lead there."""
         self._parts = 0
-        return self._term(value, ())
+        guards = self._guards.of_blocks.get(block, frozenset()) if block else frozenset()
+        if isinstance(value, Input):
+            return self._limited(value, value, (), guards)
+        return self._term(value, (), guards)
+
+    def block_of(self, operation: Operation) -> str:
+        return self._blocks[id(operation)]
+
+    @cached_property
+    def stores(self) -> Mapping[tuple[str, int], list[Operation]]:
+        """The function's writes, by their `address`."""
+        found: dict[tuple[str, int], list[Operation]] = {}
+        for _, operation in self._placed:
+            if operation.kind in (Kind.STORE, Kind.COPY):
+                found.setdefault(self.address(operation.operands[0]), []).append(operation)
+        return found
 
     def address(self, pointer: str) -> tuple[str, int]:
         """The pointer that another lies at a constant distance from, and that distance."""
@@ -118,7 +168,7 @@ class Terms:
             pointer = step.operands[0]
         return pointer, offset
 
-    def _term(self, value: str, users: tuple[str, ...]) -> Term:
+    def _term(self, value: str, users: tuple[str, ...], guards: Guarded) -> Term:
         if _INTEGER.fullmatch(value):
             return exactly(int(value)) if abs(int(value)) < _LARGEST else Interval()
         if value in ("undef", "poison"):  # the upper half of a small scalar's 64 bits
@@ -126,10 +176,56 @@ class Terms:
         self._parts += 1
         if value in users or len(users) > _MOST_DEPTH or self._parts > _MOST_PARTS:
             return Interval()
-        operation = self.definitions.get(value)
+        operation, users = self.definitions.get(value), (*users, value)
+        if operation and _is_cast(operation):
+            return self._term(operation.operands[0], users, guards)
         if operation is None:
-            return Input(value)
-        return self._result(operation, lambda operand: self._term(operand, (*users, value)))
+            term: Term = Input(value)
+        elif operation.kind in (Kind.PHI, Kind.SELECT):
+            term = self._choice(operation, users, guards)
+        else:
+            term = self._result(operation, lambda operand: self._term(operand, users, guards))
+        return self._limited(term, self._subject(value), users, guards)
+
+    def _subject(self, value: str) -> Input:
+        """What a comparison of a value tells of: the value before any cast, or its variable."""
+        while (step := self.definitions.get(value)) and _is_cast(step):
+            value = step.operands[0]
+        if step and step.kind is Kind.LOAD:
+            return Input(*self.address(step.operands[0]), step.size)
+        return Input(value)
+
+    def _limited(self, term: Term, subject: Input, users: tuple[str, ...], guards: Guarded) -> Term:
+        for guard in sorted(each for each in guards if self._subject(each.value) == subject):
+            if not self._is_outdated(guard, subject):
+                other = self._term(guard.other, users, frozenset())
+                for operator, margin in _LIMITS[guard.relation]:
+                    limit = Combination(Operator.SUM, (other, exactly(margin)))
+                    term = Combination(operator, (term, limit))
+        return term
+
+    def _is_outdated(self, guard: Guard, subject: Input) -> bool:
+        """Whether the function assigns a variable after it has compared it."""
+        place = None if subject.offset is None else (subject.name, subject.offset)
+        blocks = map(self.block_of, self.stores.get(place, ()) if place else ())
+        return any(guard in self._guards.of_blocks.get(block, ()) for block in blocks)
+
+    def _choice(self, choice: Operation, users: tuple[str, ...], guards: Guarded) -> Term:
+        operator, known = self._chooser(choice), self._guards
+        if choice.kind is Kind.PHI:
+            # A loop's earlier round gives no value under this round's comparisons.
+            values, block = choice.operands, self.block_of(choice)
+            ways = [
+                known.of_blocks.get(label, frozenset()) | known.of_branch(label, block)
+                for label in choice.labels
+            ]
+        else:
+            values = choice.operands[1:]
+            ways = [guards | known.of_condition(choice.operands[0], way) for way in (True, False)]
+        if operator is not Operator.CHOICE:
+            ways = [guards, guards]
+        pairs = zip(values, ways, strict=True)
+        return Combination(operator, tuple(self._term(value, users, way) for value, way in pairs))
 
     def _result(self, operation: Operation, term: Callable[[str], Term]) -> Term:
         kind, name, operands = operation.kind, operation.name, operation.operands
@@ -139,9 +235,6 @@ class Terms:
             scaled = zip(map(term, operands), map(exactly, operation.scales), strict=True)
             products = (Combination(Operator.PRODUCT, pair) for pair in scaled)
             return Combination(Operator.SUM, (*products, exactly(operation.constant)))
-        if kind in (Kind.PHI, Kind.SELECT):
-            choices = operands[1:] if kind is Kind.SELECT else operands
-            return Combination(self._chooser(operation), tuple(map(term, choices)))
         if extreme := _EXTREME.fullmatch(name):
             return Combination(Operator[extreme[1].upper()], tuple(map(term, operands)))
         if kind is not Kind.PURE:

@@ -49,7 +49,8 @@ LOOPS = [
 @pytest.fixture(scope="module")
 def analyze(engine, tmp_path_factory):
     def run(text, flags=QUICK):
-        folder = write(tmp_path_factory.mktemp("loops").resolve(), {"main.c": text})
+        files = text if isinstance(text, dict) else {"main.c": text}
+        folder = write(tmp_path_factory.mktemp("loops").resolve(), files)
         settings = Settings(need("clang-19"), ("sm_80",), flags, select=("idle-threads",))
         analysis = engine.analyze(Snapshot((folder,), folder, settings))
         assert not analysis.report.failed, analysis.failures
@@ -124,5 +125,84 @@ int main(int argc, char **argv) {{
 
 
 def test_a_loop_is_short_only_if_each_value_of_the_host_makes_it_so(analyze):
-    reported = {finding.function for finding in analyze(LENGTHS).report.findings}
-    assert reported == {"once_long", "unknown", "changed", "grows"}
+    assert reported(analyze(LENGTHS)) == {"once_long", "unknown", "changed", "grows"}
+
+
+def reported(analysis):
+    return {finding.function for finding in analysis.report.findings}
+
+
+GUARDED = f"""
+#include <algorithm>
+#include <array>
+int y[1000];
+struct Grid {{ int n; }};
+void under(int n) {{ if (n > 0 && n <= 3) {{ {KERNEL} }} }}
+void past(int n) {{ if (n < 1 || n > 3) return; {KERNEL} }}
+void equal(long m) {{ int n = m; if (m == 3) {{ {KERNEL} }} }}
+void member(Grid *g) {{ if (g->n > 3) throw 1; int n = g->n; {KERNEL} }}
+void replaced(int n) {{ if (n > 8) n = 3; {KERNEL} }}
+void counted() {{ for (int n = 1; n < 4; n++) {{ {KERNEL} }} }}
+void least(int m) {{ int n = std::min(m, 3); {KERNEL} }}
+void sized(std::array<int, 3> &a) {{ int n = a.size(); {KERNEL} }}
+void otherwise(int n) {{ if (n <= 3) return; {KERNEL} }}
+void either(int n, int m) {{ if (n <= 3 || m) {{ {KERNEL} }} }}
+void after(int n) {{ if (n <= 3) y[0] = 1; {KERNEL} }}
+void reassigned(Grid *g, Grid *h) {{ if (g->n > 3) return; g->n = 999; h->n++;
+  int n = g->n; {KERNEL} }}
+void most(int m) {{ int n = std::max(m, 3); {KERNEL} }}
+"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_comparison_or_a_small_function_can_show_a_loop_short(analyze, level):
+    analysis = analyze({"main.cpp": GUARDED}, (*QUICK, level))
+    assert reported(analysis) == {"otherwise", "either", "after", "reassigned", "most"}
+
+
+def test_what_another_file_assigns_or_calls_may_be_long(analyze):
+    main = f"""
+        int y[1000], size = 3, dims = 3;
+        void configure(void);
+        static void assigned(void) {{ int n = size; {KERNEL} }}
+        static void namesake(void) {{ int n = dims; {KERNEL} }}
+        void called(int n) {{ {KERNEL} }}
+        void alone(int n) {{ {KERNEL} }}
+        int main(void) {{ configure(), assigned(), namesake(), called(3), alone(3); }}
+        """
+    other = "extern int size;\nvoid called(int);\n"
+    other += "void configure(void) { int dims = 999; size = dims; called(dims); }\n"
+    analysis = analyze({"main.c": main, "other.c": other})
+    assert reported(analysis) == {"assigned", "called"}
+
+
+def copying(name, statement="to[i] = from[i] + 1;", head="double *to, double *from"):
+    loop = f"for (int i = 1; i < 999; i++) {statement}"
+    return f"static void {name}({head}) {{\n#pragma omp target\n{loop}\n}}"
+
+
+POINTERS = f"""
+double a[4000], b[4000], rows[2][1000], *next, *last;
+struct View {{ double *to, *from; }};
+{copying("shifted")}
+{copying("once_shifted")}
+{copying("by_a_variable")}
+{copying("in_place", "to[i] = from[i - 1] + from[i + 1];")}
+{copying("nested", "for (int j = 0; j < 2; j++) to[2 * i + j] = from[2 * i + j];")}
+{copying("members", "v.to[i] = v.from[i];", "struct View v")}
+{copying("globals", "next[i] = last[i];", "void")}
+{copying("same")}
+{copying("halves")}
+{copying("two_rows")}
+{copying("interleaved", "to[2 * i] = from[2 * i];")}
+static void outer(double *p, int k) {{ by_a_variable(p + k, p); }}
+int main(void) {{
+  shifted(a + 1, a), once_shifted(a, b), once_shifted(b, b + 100), outer(a, 2), in_place(a, a);
+  nested(a + 2, a), members((struct View){{a + 1, a}}), next = a + 1, last = a, globals();
+  same(a, a), halves(a + 2000, a), two_rows(rows[0], rows[1]), interleaved(a + 1, a);
+}}
+"""
+
+
+def test_two_pointers_into_one_array_count_where_their_elements_meet(analyze):
+    assert reported(analyze(POINTERS)) == {"same", "halves", "two_rows", "interleaved"}

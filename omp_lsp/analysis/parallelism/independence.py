@@ -11,6 +11,7 @@ from omp_lsp.analysis.parallelism import variables
 from omp_lsp.analysis.parallelism.iteration import Iteration, LoopAccess
 from omp_lsp.analysis.parallelism.length import length_of
 from omp_lsp.analysis.parallelism.overlap import Dependence, overlap
+from omp_lsp.analysis.parallelism.sweeps import Sweep, sweeps_of
 from omp_lsp.analysis.parallelism.values import SymbolicValues, is_pure
 from omp_lsp.analysis.parallelism.variables import LASTPRIVATE, REDUCTION, Assigned
 from omp_lsp.analysis.polynomial import Number, Symbol, constant_of, symbols_in
@@ -54,6 +55,8 @@ class Independence(NamedTuple):
     """The captured variables that it may assign, although `assigned` lacks them."""
     length: Term = Interval()
     """The number of its iterations. It is an interval once the host's values are put in."""
+    sweeps: frozenset[Sweep] = frozenset()
+    """Its accesses through the kernel's pointers, which the host may show to share an array."""
 
     @property
     def most_trips(self) -> int | None:
@@ -124,6 +127,7 @@ def _examine(values: SymbolicValues, terms: Terms, loop: NaturalLoop) -> Indepen
         constant_of(counter.step) is not None,
         variables.unfollowed(iteration),
         length_of(iteration, terms) if dependence < Dependence.SEEN else Interval(),
+        sweeps_of(iteration, terms) if dependence < Dependence.SEEN else frozenset(),
     )
 
 

@@ -2,21 +2,18 @@
 
 from omp_lsp.analysis.parallelism.iteration import Iteration
 from omp_lsp.analysis.polynomial import Number, constant_of, terms_of
-from omp_lsp.ir.code import Kind
 from omp_lsp.ir.ranges import Combination, Interval, Operator, Term, Terms, exactly, inputs_of
 
 
 def length_of(iteration: Iteration, terms: Terms) -> Term:
-    counter, values = iteration.counter, iteration.values
+    counter = iteration.counter
     distance, step = counter.trips, 1
     if distance is None:
         distance, step = counter.distance, abs(constant_of(counter.step) or 0)
     if distance is None or not step:
         return Interval()
     total = _term(iteration, terms, distance + (step - 1))
-    stores = (op for _, op in values.flow.operations() if op.kind in (Kind.STORE, Kind.COPY))
-    written = {terms.address(store.operands[0]) for store in stores}
-    if any((each.name, each.offset) in written for each in inputs_of(total)):
+    if any((each.name, each.offset) in terms.stores for each in inputs_of(total)):
         return Interval()
     return Combination(Operator.QUOTIENT, (total, exactly(step)))
 
@@ -26,7 +23,7 @@ def _term(iteration: Iteration, terms: Terms, number: Number) -> Term:
     for symbols, factor in terms_of(number).items():
         product: Term = exactly(factor)
         for symbol in symbols:
-            value = terms.of(iteration.values.unknowns[symbol].name)
+            value = terms.of(iteration.values.unknowns[symbol].name, iteration.loop.header)
             product = Combination(Operator.PRODUCT, (product, value))
         monomials.append(product)
     return Combination(Operator.SUM, tuple(monomials))

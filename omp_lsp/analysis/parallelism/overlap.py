@@ -72,9 +72,8 @@ def overlap(iteration: Iteration, write: LoopAccess, other: LoopAccess) -> Depen
         return Dependence.NONE
     stride = constant_of(one.stride)
     if stride and distance is not None and not (one.inner or two.inner):
-        return (
-            Dependence.SEEN if _meet(abs(stride), distance, one.size, two.size) else Dependence.NONE
-        )
+        meet = any(iterations_apart(abs(stride), distance, one.size, two.size))
+        return Dependence.SEEN if meet else Dependence.NONE
     if any(each in (one.stride, one.stride * -1) for each in one.inner.values()):
         return Dependence.SEEN
     if _runs_into_next_row(one):
@@ -197,8 +196,8 @@ def _modulo_all_iterations(
     return reduced(one), reduced(two)
 
 
-def _meet(stride: int, distance: int, size: int, other_size: int) -> bool:
-    """Whether a multiple of the stride, zero aside, moves the second range onto the first."""
+def iterations_apart(stride: int, distance: int, size: int, other_size: int) -> range:
+    """The multiples of the stride that move the second range onto the first."""
     first = (-other_size - distance) // stride + 1
     last = (size - distance - 1) // stride
-    return first <= last and (first, last) != (0, 0)
+    return range(first, last + 1)

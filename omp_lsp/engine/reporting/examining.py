@@ -14,6 +14,7 @@ from omp_lsp.engine.run import Run
 from omp_lsp.engine.setbacks import kernels_in
 from omp_lsp.engine.supply.components import ComponentStore
 from omp_lsp.engine.supply.faults import find_faults
+from omp_lsp.engine.supply.neighbours import names_used_elsewhere
 from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.engine.supply.store import FactStore
 from omp_lsp.facts.causes import SETTLED_KERNELS
@@ -34,8 +35,7 @@ def late_facts(run: Run, agenda: Agenda, images: Sequence[Image]) -> LateFacts:
     def compute(image: Image) -> ProgramStore:
         program = ProgramStore(image, ())
         for fact in agenda.late_facts:
-            # The store keeps the error, for when a rule asks for the fact.
-            with run.setbacks.survived(""):
+            with run.setbacks.deferred():
                 program.get(run, fact)
         return program
 
@@ -106,11 +106,12 @@ class Examination:
         faults: Faults,
     ) -> ComponentStore:
         verdict = self._verdict(link)
-        state = (link.key if link and isinstance(verdict, Outcome) else verdict, broken, faults)
+        known = broken, faults, names_used_elsewhere(self._run, image, component)
+        state = (link.key if link and isinstance(verdict, Outcome) else verdict, *known)
         owner = self._owners.setdefault((component, state), image.program.name)
         # The folders that the user names decide which headers are a library's.
         name = ("facts", owner, self._run.snapshot.root, self._run.snapshot.paths)
-        fresh = partial(ComponentStore, component, owner, verdict, broken, faults)
+        fresh = partial(ComponentStore, component, owner, verdict, *known)
         kept = component.remember(name, state, lambda: [fresh()])
         if not kept[0].serves(self._run):
             kept[0] = fresh()

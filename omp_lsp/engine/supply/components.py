@@ -14,10 +14,10 @@ from omp_lsp.engine.linking.links import Outcome
 from omp_lsp.engine.linking.passes import file_passes
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.hazards import hazards_of
+from omp_lsp.engine.supply.host_values import with_host_values
 from omp_lsp.engine.supply.independence import LOOP_EXAMS, Examined, LoopExam, examine_kernels
 from omp_lsp.engine.supply.inlining import device_inliner
 from omp_lsp.engine.supply.launches import find_launches
-from omp_lsp.engine.supply.lengths import with_host_limits
 from omp_lsp.engine.supply.store import FactStore, supplies
 from omp_lsp.engine.supply.verdicts import analyze_kernels
 from omp_lsp.facts.code import ALL_REMARKS, BROKEN_NAMES, CODE, PROOF, REMARKS_IF_STATIC, DeviceCode
@@ -39,6 +39,8 @@ class ComponentStore(FactStore):
     """The link's outcome, or else what a verdict is for want of one."""
     broken_names: frozenset[str]
     faults: Faults
+    used_elsewhere: frozenset[str]
+    """The names in its file with `main` that the program's other files may call or assign."""
 
     @supplies(CODE)
     def _code(self, run: Run) -> DeviceCode:
@@ -52,7 +54,7 @@ class ComponentStore(FactStore):
         folders = run.snapshot.root, run.snapshot.paths
         launches = self.component.remember("launches", folders, find)
         loops: Mapping[Node, KernelLoops] = {}
-        with run.setbacks.survived(""):  # A verdict stands without the kernel's shape.
+        with run.setbacks.deferred():  # A verdict stands without the kernel's shape.
             loops = self.get(run, LOOPS)
         return tuple(analyze_kernels(passes, code, loops, self.program, self.link, launches))
 
@@ -64,7 +66,7 @@ class ComponentStore(FactStore):
     def _loop_exams(self, run: Run) -> Mapping[Node, LoopExam]:
         sources = self.get(run, CODE).sources
         examined = examine_kernels(run, self.component, sources, self.get(run, LOOPS))
-        return with_host_limits(run, self.component, examined)
+        return with_host_values(run, self.component, examined, self.used_elsewhere)
 
     @supplies(HAZARDS)
     def _hazards(self, run: Run) -> Hazards:

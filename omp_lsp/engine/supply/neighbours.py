@@ -1,0 +1,44 @@
+"""Tells from a program's text which functions and globals of its main file the others may use."""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from omp_lsp.engine.compiling.component import Component
+from omp_lsp.engine.compiling.images import Image
+from omp_lsp.engine.run import Run
+from omp_lsp.project.scanning.scan import scan_source
+from omp_lsp.source.text import decode
+
+_WORD = re.compile(rb"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*")
+_EXTERN = re.compile(rb"\bextern\b[^;{(]*")
+_FUNCTION_OR_MEMBER = re.compile(rb"\b(\w+)\s*\(|::\s*(\w+)")
+
+
+def names_used_elsewhere(run: Run, image: Image, component: Component) -> frozenset[str]:
+    """Empty unless the component holds `main`. A variable must also be declared `extern`."""
+
+    def text(path: Path) -> bytes:
+        return run.texts.text(path).data
+
+    sources = {unit.source for unit in (*image.program.units, *image.program.host_units)}
+    found: set[bytes] = set()
+    for member in component.members if len(sources) > 1 else ():
+        own = text(member.job.unit.source)
+        if member.compiled.module.kernels and b"main" in own and scan_source(own).mains:
+            others = sources - {member.job.unit.source}
+            files = others.union(*(each.compiled.files for each in image.members))
+            visible = {name for pair in _FUNCTION_OR_MEMBER.findall(own) for name in pair}
+            visible.update(*(_externs(text(path)) & _words(own) for path in files))
+            found.update(*(visible & _words(text(path)) for path in others))
+    return frozenset(map(decode, found))
+
+
+@lru_cache(maxsize=1024)
+def _words(data: bytes) -> frozenset[bytes]:
+    return frozenset(_WORD.findall(data))
+
+
+@lru_cache(maxsize=1024)
+def _externs(data: bytes) -> frozenset[bytes]:
+    return frozenset(_WORD.findall(b" ".join(_EXTERN.findall(data))))
