@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from omp_lsp.facts.fact import Fact, Facts, gathered
 from omp_lsp.facts.kernels import AnalyzedKernel
 from omp_lsp.ir import names
-from omp_lsp.model import Finding, Kernel, Related, Severity, Span
+from omp_lsp.model import Aspect, Finding, Kernel, Related, Severity, Span
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.remedies.remedy import Remedy
 
@@ -46,6 +46,8 @@ class Rule:
     """Why a program did not link or, as a fact of the project, why there was nothing to build."""
     note: Fact[str] | None = None
     """A line under the report, as a fact of the project."""
+    covers: Aspect | None = None
+    """What the data checks find of this counts as checked only if one such rule runs."""
 
     fix_order: int = 50
     """`--fix` takes the lowest first: what the rest depends on, then what makes the rest moot."""

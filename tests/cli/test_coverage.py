@@ -40,7 +40,8 @@ def check(tmp_path):
             aspects = {gap["aspect"] for gap in each["unchecked"]}
             assert all(f"note: The {aspect} of" in text.stdout for aspect in aspects)
             if each["transfers"]:
-                assert bool(each["transfers"]["unfollowed"]) == ("mappings" in aspects)
+                stops = [g["aspect"] for g in each["unchecked"] if "no rule" not in g["reason"]]
+                assert bool(each["transfers"]["unfollowed"]) == ("mappings" in stops)
         return {gap["aspect"]: gap["reason"] for each in kernels for gap in each["unchecked"]}
 
     return run
@@ -75,6 +76,25 @@ def test_a_loop_with_too_many_accesses_to_compare(check):
 def test_the_checks_of_deselected_rules_do_not_count(check):
     gaps = check(program("#pragma omp target map(a[0:99])"), "--select", "OMP121")
     assert gaps == dict.fromkeys(("mappings", "races", "loops"), "no rule for them is selected")
+
+
+@pytest.mark.parametrize(
+    ("option", "aspects"),
+    [
+        ("--ignore=data-race", ["races"]),
+        ("--select=data-race", ["mappings"]),
+        ("--select=needless-transfer", ["mappings", "races"]),
+    ],
+)
+def test_a_data_check_counts_only_with_a_rule_of_its_own(check, option, aspects):
+    assert check(program(), option) == dict.fromkeys(aspects, "no rule for them is selected")
+
+
+def test_a_converted_kernels_races_need_the_rule_for_conversions(check):
+    body = f"{{ a[0] = 1;\n#pragma omp parallel for\n{EACH} a[i] += 1; }}"
+    source = program("#pragma omp target map(a[0:99])", body)
+    assert "races" not in check(source)
+    assert check(source, "--ignore=unsafe-conversion")["races"] == "no rule for them is selected"
 
 
 def test_each_architecture_counts_and_other_formats_say_so(tmp_path):

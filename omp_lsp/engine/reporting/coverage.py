@@ -13,7 +13,16 @@ from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.facts.data import DATA
 from omp_lsp.facts.kernels import HAZARDS, KERNELS, AnalyzedKernel
 from omp_lsp.facts.loops import INDEPENDENCE, LOOPS
-from omp_lsp.model import Aspect, Kernel, KernelId, Mode, Report, Sharing, Transfers, Unchecked
+from omp_lsp.model import (
+    Aspect,
+    Kernel,
+    KernelId,
+    Mode,
+    Report,
+    Sharing,
+    Transfers,
+    Unchecked,
+)
 
 _NOT_SELECTED = "no rule for them is selected"
 _FAILED = "the analysis failed"
@@ -43,6 +52,10 @@ def _of_program(
             if launch := launches.get(analyzed.kernel.symbol):
                 transfers, untried = transfers_of(launch), list(launch.untried)
                 unfollowed = [f"could not follow {each}" for each in launch.unfollowed]
+            if not agenda.covers(Aspect.MAPPINGS):
+                unfollowed = [_NOT_SELECTED]
+            if not agenda.covers(Aspect.RACES):
+                untried = [_NOT_SELECTED]
             reasons: dict[Aspect, Iterable[str]] = {
                 Aspect.MAPPINGS: unfollowed,
                 Aspect.RACES: (*untried, *_of_conversion(agenda, component, analyzed.kernel)),
@@ -66,11 +79,11 @@ def _why_no_launch(agenda: Agenda, program: ProgramStore) -> str:
 
 
 def _of_conversion(agenda: Agenda, component: ComponentStore, kernel: Kernel) -> Iterator[str]:
-    if kernel.mode is not Mode.SPMDIZED or HAZARDS not in agenda.facts:
+    if kernel.mode is not Mode.SPMDIZED:
         return
     hazards = component.peek(HAZARDS)
     if hazards is None:
-        yield _FAILED
+        yield _FAILED if HAZARDS in agenda.facts else _NOT_SELECTED
     elif any(each.cause is HazardKind.UNSEEN for each in hazards[kernel.symbol]):
         yield "the code that its conversion to SPMD mode leaves could not be examined"
 

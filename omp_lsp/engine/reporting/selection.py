@@ -11,7 +11,7 @@ from omp_lsp.facts.causes import SETTLED_KERNELS
 from omp_lsp.facts.fact import Fact, Level
 from omp_lsp.facts.kernels import FUNCTIONS
 from omp_lsp.facts.loops import LOOPS
-from omp_lsp.model import Settings
+from omp_lsp.model import Aspect, Settings
 from omp_lsp.rules.catalog import RULES, Rule
 from omp_lsp.rules.rule import Diagnoses
 
@@ -59,6 +59,9 @@ class Agenda:
             return not any(need.is_late for need in with_needs([fact]))
 
         return Agenda(tuple(filter(is_early, self.diagnoses)), tuple(filter(is_early, self.notes)))
+
+    def covers(self, aspect: Aspect) -> bool:
+        return any(r.covers is aspect and r.diagnoses in self.diagnoses for r in RULES.values())
 
     def at(self, level: Level) -> Iterator[Fact[Any]]:
         return (fact for fact in self.facts if fact.level is level)

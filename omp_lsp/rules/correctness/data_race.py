@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omp_lsp.analysis.data.results import KernelRace, RaceKind
 from omp_lsp.facts.data_places import DATA_PLACES, AccessPlace, DataPlaces, WrittenDirective
 from omp_lsp.facts.fact import Facts
-from omp_lsp.model import Related, Severity
+from omp_lsp.model import Aspect, Related, Severity
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.remedies.clauses import draft, remedy_if_drafted
 from omp_lsp.rules.remedies.data_sharing import names_variable, privatize, reduce
@@ -104,4 +104,11 @@ def _remedies(places: DataPlaces, race: KernelRace, write: AccessPlace) -> tuple
     return remedy_if_drafted(title, draft(places, path, changes), ())
 
 
-RULE = Rule("data-race", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=32)
+RULE = Rule(
+    "data-race",
+    Severity.WARNING,
+    needs=(DATA_PLACES,),
+    check=check,
+    fix_order=32,
+    covers=Aspect.RACES,
+)

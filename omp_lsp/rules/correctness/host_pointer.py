@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from omp_lsp.analysis.data.results import MappingFault, Mistake
 from omp_lsp.facts.data_places import DATA_PLACES, DataPlaces, WrittenItem, variable_of
 from omp_lsp.facts.fact import Facts
-from omp_lsp.model import Severity
+from omp_lsp.model import Aspect, Severity
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.mapping_story import Story, stories
 from omp_lsp.rules.remedies.clauses import draft, remapping, with_clause
@@ -76,4 +76,11 @@ def _map_for(places: DataPlaces, fault: MappingFault) -> tuple[str, Draft]:
     return clause, with_clause(places, fault.kernel, clause)
 
 
-RULE = Rule("host-pointer", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=31)
+RULE = Rule(
+    "host-pointer",
+    Severity.WARNING,
+    needs=(DATA_PLACES,),
+    check=check,
+    fix_order=31,
+    covers=Aspect.MAPPINGS,
+)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omp_lsp.analysis.data.results import DataConstruct, MapItem, Mistake
 from omp_lsp.facts.data_places import DATA_PLACES, variable_of
 from omp_lsp.facts.fact import Facts
-from omp_lsp.model import Severity
+from omp_lsp.model import Aspect, Severity
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.mapping_story import Story, stories
 from omp_lsp.rules.remedies.clauses import with_clause
@@ -73,4 +73,11 @@ def _is_meant_as_result(story: Story) -> bool:
     return is_only_written(data, region_of(data, found.directive), fault.variable)
 
 
-RULE = Rule("lost-result", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=34)
+RULE = Rule(
+    "lost-result",
+    Severity.WARNING,
+    needs=(DATA_PLACES,),
+    check=check,
+    fix_order=34,
+    covers=Aspect.MAPPINGS,
+)

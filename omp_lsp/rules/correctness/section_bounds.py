@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omp_lsp.analysis.data.results import Mistake
 from omp_lsp.facts.data_places import DATA_PLACES
 from omp_lsp.facts.fact import Facts
-from omp_lsp.model import Severity
+from omp_lsp.model import Aspect, Severity
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.mapping_story import stories
 from omp_lsp.rules.rule import Rule
@@ -36,4 +36,6 @@ def check(facts: Facts) -> Iterator[Diagnosis]:
         yield from story.on_item(RULE, item, message) if item else story.on_access(RULE, message)
 
 
-RULE = Rule("section-bounds", Severity.WARNING, needs=(DATA_PLACES,), check=check)
+RULE = Rule(
+    "section-bounds", Severity.WARNING, needs=(DATA_PLACES,), check=check, covers=Aspect.MAPPINGS
+)

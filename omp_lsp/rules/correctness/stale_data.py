@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omp_lsp.analysis.data.results import DataConstruct, MapItem, Mistake
 from omp_lsp.facts.data_places import DATA_PLACES, variable_of
 from omp_lsp.facts.fact import Facts
-from omp_lsp.model import Severity
+from omp_lsp.model import Aspect, Severity
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.mapping_story import Story, stories
 from omp_lsp.rules.remedies import clauses
@@ -71,4 +71,11 @@ def _updates(story: Story) -> tuple[Remedy, ...]:
     return () if story.varies_by_build else add_updates(story.places, story.fault)
 
 
-RULE = Rule("stale-data", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=35)
+RULE = Rule(
+    "stale-data",
+    Severity.WARNING,
+    needs=(DATA_PLACES,),
+    check=check,
+    fix_order=35,
+    covers=Aspect.MAPPINGS,
+)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from omp_lsp.analysis.data.results import DataConstruct, MapItem, Mistake
 from omp_lsp.facts.data_places import DATA_PLACES, variable_of
 from omp_lsp.facts.fact import Facts
-from omp_lsp.model import Severity, Span
+from omp_lsp.model import Aspect, Severity, Span
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.mapping_story import Story, stories
 from omp_lsp.rules.rule import Rule
@@ -60,4 +60,11 @@ def _privatizing(story: Story, item: MapItem) -> tuple[Span, str] | None:
     return None
 
 
-RULE = Rule("unset-on-device", Severity.WARNING, needs=(DATA_PLACES,), check=check, fix_order=33)
+RULE = Rule(
+    "unset-on-device",
+    Severity.WARNING,
+    needs=(DATA_PLACES,),
+    check=check,
+    fix_order=33,
+    covers=Aspect.MAPPINGS,
+)
