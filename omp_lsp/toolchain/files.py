@@ -148,6 +148,16 @@ class Files:
             return path not in self.buffers and stamp(path) is None
         return seen.stamp != stamp(path)
 
+    def changed_during_run(self, path: str) -> bool:
+        """By its stamp alone, or its folder's if it is gone.
+
+        This view first sees a header only after a compile has read it.
+        """
+        if self._buffer_for(path, keep=False) and not self.was_replaced(path):
+            return False
+        mark = next(filter(None, map(stamp, (Path(path), *Path(path).parents))), None)
+        return mark is not None and self._started < mark.changed_ns <= time.time_ns()
+
     def was_replaced(self, path: str) -> bool:
         """As `has_changed`, but a write to the same inode does not count."""
         seen, now = self._first_seen(path), stamp(path)

@@ -56,21 +56,23 @@ def test_a_source_that_speaks_of_a_full_disk_is_a_compile_error(tmp_path):
 
 
 @pytest.mark.parametrize("successor", [None, SERIAL, "int half("], ids=["none", "same", "broken"])
-def test_a_source_that_goes_during_its_compile(tmp_path, gated_compiler, successor):
-    folder = write(tmp_path / "work", {"main.c": SERIAL})
+@pytest.mark.parametrize("name", ["main.c", "kernel.h"])
+def test_a_file_that_goes_during_its_compile(tmp_path, gated_compiler, name, successor):
+    including = '#include "kernel.h"\nvoid other(void) {\n#pragma omp target\n{}\n}\n'
+    folder = write(tmp_path / "work", {"main.c": including} | {name: SERIAL})
     gate = Gate(tmp_path, "-fopenmp-host-ir-file-path")
     gate.close()
     command = [*OMP_LSP, "check", "--compiler", gated_compiler]
     with subprocess.Popen(command, cwd=folder, env=os.environ | gate.env, **PIPES) as check:
         gate.held()
-        (folder / "main.c").rename(tmp_path / "away")
+        (folder / name).rename(tmp_path / "away")
         if successor:
-            write(folder, {"main.c": successor})
+            write(folder, {name: successor})
         gate.open()
         report = check.communicate()[0]
     assert check.returncode == 2
     said = "changed on disk" if successor else "was removed"
-    assert f"`main.c` {said} while it was being compiled" in report
+    assert f"`{name}` {said} while it was being compiled" in report
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

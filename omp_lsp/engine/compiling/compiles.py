@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omp_lsp.analysis.runtime import has_mode_query, has_variable_or_query
-from omp_lsp.engine.compiling import parsing, preambles
+from omp_lsp.engine.compiling import overtaking, parsing, preambles
 from omp_lsp.engine.compiling.inputs import Inputs, inputs_of, key_of, shared_headers
 from omp_lsp.engine.compiling.parsing import Shortcuts
 from omp_lsp.engine.compiling.preambles import Preamble
@@ -175,6 +175,7 @@ def _compile(run: Run, job: Job, shortcuts: Shortcuts) -> tuple[Compiled, bytes]
         try:
             raw = parsing.parse(run, job, compile_, shortcuts)
         except UserError as error:
+            overtaking.require_unchanged(run, job.unit.source, compile_.dependencies)
             if (
                 not used
                 or isinstance(error, TimedOut)
@@ -248,14 +249,16 @@ def _store(
     inputs, files = inputs_of(run, job, compile_.dependencies, module)
     name = key_of(run, job, inputs)
     steady = run.files.held_still(inputs.files)
+    host = (compile_.folder / "host.bc").read_bytes()
     if not steady:
+        overtaking.require_all_kernels(run, job.unit.source, inputs.files, host, module)
         name = key(name, digest(data))
     warnings = frozenset(compile_.warnings)
     source_digest = run.files.digest(str(job.unit.source))
     compiled = Compiled(name, source_digest, inputs, files, module, warnings, raw is not None)
     cache = run.tools.cache
     cache.put(key(name, "raw"), data)
-    cache.put(key(name, "host bitcode"), (compile_.folder / "host.bc").read_bytes())
+    cache.put(key(name, "host bitcode"), host)
     if steady:
         cache.put(name, replace(compiled, inputs=Inputs()))
         others = (other for other in cache.get(_manifest(run, job)) or () if other != inputs)

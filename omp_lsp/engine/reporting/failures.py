@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from omp_lsp.engine.compiling.images import Failure, Image
+from omp_lsp.engine.compiling.overtaking import Overtaken
 from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.facts.data import DATA
-from omp_lsp.model import Finding, Severity, Span, Unit, UserError
+from omp_lsp.model import Finding, Severity, Span, UserError
 from omp_lsp.source.lexing.tokens import token_span
 from omp_lsp.toolchain.errors import CompileError
 from omp_lsp.toolchain.unexpected import bug
@@ -39,34 +40,17 @@ def failure_findings(run: Run, images: Sequence[Image]) -> list[Finding]:
 
 
 def is_overtaken(run: Run, image: Image) -> bool:
-    return any(_has_changed(run, failure) for failure in _failures(run, image))
+    return any(isinstance(failure.error, Overtaken) for failure in _failures(run, image))
 
 
 def _failures(run: Run, image: Image) -> Iterator[Failure]:
-    """Clang names a kernel after its file's inode.
-
-    So it crashes if a source goes during its compile, and drops its kernels if it is replaced.
-    """
+    """Whatever a tool said of a source that has changed since, the change is the news."""
     for failure in image.failures:
-        if failure.unit and _has_changed(run, failure):
-            yield replace(failure, error=_changed(failure.unit))
+        source = failure.job.unit.source if failure.job else None
+        if source and run.files.has_changed(str(source)):
+            yield replace(failure, error=Overtaken(source, source))
         else:
             yield failure
-    for member in image.members:
-        unit = member.job.unit
-        is_empty = unit.offloads and not member.compiled.module.kernels
-        if is_empty and run.files.was_replaced(str(unit.source)):
-            yield Failure(_changed(unit), image.arch, unit, member.job)
-
-
-def _has_changed(run: Run, failure: Failure) -> bool:
-    return bool(failure.job and run.files.has_changed(str(failure.job.unit.source)))
-
-
-def _changed(unit: Unit) -> UserError:
-    change = "changed on disk" if unit.source.exists() else "was removed"
-    message = f"`{unit.source.name}` {change} while it was being compiled; run the analysis again"
-    return UserError(message, Span.point(unit.source))
 
 
 def setback_findings(run: Run, programs: Sequence[ProgramStore]) -> list[Finding]:
