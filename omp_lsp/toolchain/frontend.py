@@ -11,7 +11,7 @@ from omp_lsp.toolchain import backend, errors, thread_locals, trace
 from omp_lsp.toolchain.plan import LINK_BUILTIN, Plan, without
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
-from omp_lsp.toolchain.warnings import read_warnings
+from omp_lsp.toolchain.warnings import may_pass_silenced, read_warnings
 
 _REMARKS = ("-Rpass=openmp-opt", "-Rpass-missed=openmp-opt", "-Rpass-analysis=openmp-opt")
 _FOR_DATA_CHECKS = ("-Rpass=openmp-opt", "-disable-lifetime-markers")
@@ -119,7 +119,9 @@ class Frontend:
         text = done.output
         for copy, real in self.renamed.items():
             text = text.replace(copy, real)
-        if done.status:
+        if done.status and "-w" not in words and may_pass_silenced(words, text):
+            self._parse(name, [*words, "-w"], output)
+        elif done.status:
             done = Done(self.plan.compiler.name, done.status, text)
             error = errors.compile_error(done, self.source, self.plan.directory, self.has_database)
             if isinstance(error, errors.CompileError):

@@ -16,6 +16,9 @@ _RELAYED = (
     "extra-tokens",
 )
 _UNKNOWN_PRAGMAS = "unknown-pragmas"
+_SILENCED = "-Wno-omp-lsp-silenced"
+"""Stands where the build has `-w`. Clang passes over a group that it does not know."""
+_PROMOTED = re.compile(r": (?:fatal )?error: .* \[-W[^\]]+\]$", re.M)
 _EXCEPTION_SWITCH = re.compile(r"-W(no-)?(openmp(-target-exception)?|everything)")
 _WARNING = re.compile(r"^([^<\n].*?):(\d+):(\d+): warning: (.*)((?:\n(?!.*: warning: ).+)*)", re.M)
 _NOTE = re.compile(r"^([^<\n].*?):(\d+):(\d+): note: (.*)", re.M)
@@ -28,8 +31,14 @@ def with_warnings(flags: Sequence[str]) -> list[str]:
     """
     changed = [flag for flag in flags if flag != "-w"]
     if "-w" in flags:
-        changed += ["-Wno-unknown-warning-option", *(f"-Wno-{group}" for group in _RELAYED)]
+        changed += ["-Wno-unknown-warning-option", _SILENCED]
+        changed += (f"-Wno-{group}" for group in _RELAYED)
     return [*changed, f"-W{_UNKNOWN_PRAGMAS}"]
+
+
+def may_pass_silenced(flags: Sequence[str], output: str) -> bool:
+    """Whether a compile failed on a warning that a pragma made an error, and its `-w` would not."""
+    return _SILENCED in flags and _PROMOTED.search(output) is not None
 
 
 def warns_of_exceptions(flags: Sequence[str]) -> bool:

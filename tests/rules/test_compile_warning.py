@@ -153,3 +153,41 @@ def test_the_builds_own_flags_silence_it(tmp_path, command, expected):
     files = {"checked.h": CHECKED, "main.cpp": USER, "compile_commands.json": json.dumps([entry])}
     report = check_json(write(tmp_path, files), "--select", CODE)
     assert [diagnostic["code"] for diagnostic in report["diagnostics"]] == expected
+
+
+@pytest.fixture
+def report_on(engine, tmp_path):
+    def run(files, *flags):
+        folder = write(tmp_path.resolve(), files)
+        settings = Settings(need("clang-19"), ("sm_80",), flags, select=(CODE,))
+        return engine.analyze(Snapshot((folder,), folder, settings)).report
+
+    return run
+
+
+IGNORED = '#pragma clang diagnostic ignored "-Wopenmp-target-exception"\n'
+PUSH, POP = "#pragma GCC diagnostic push\n", "#pragma GCC diagnostic pop\n"
+
+
+@pytest.mark.parametrize(
+    ("in_header", "in_source", "count"),
+    [(IGNORED, "", 0), ("", IGNORED, 0), (PUSH + IGNORED + POP, PUSH + IGNORED + POP, 1)],
+    ids=["header", "source", "popped"],
+)
+def test_a_pragma_silences_it(report_on, in_header, in_source, count):
+    files = {"checked.h": in_header + CHECKED, "main.cpp": in_source + USER}
+    assert len(report_on(files).findings) == count
+
+
+@pytest.mark.parametrize(("call", "fails"), [("", False), ("undeclared();", True)])
+def test_w_outweighs_a_pragma_that_makes_a_warning_an_error(report_on, call, fails):
+    source = f"""
+        #pragma clang diagnostic error "-Wunused-variable"
+        void step(void) {{
+          int unused; {call}
+          #pragma omp target
+          {{}}
+        }}
+        """
+    assert report_on({"main.c": source}, "-w").failed == fails
+    assert report_on({"main.c": source}).failed

@@ -14,6 +14,7 @@ from omp_lsp.model.warning import ClangWarning
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.rule import Rule
 from omp_lsp.source.annotations.macros import with_macros_using
+from omp_lsp.source.lexing.diagnostics import is_ignored, is_ignored_for_others
 from omp_lsp.source.lexing.lexer import Pragma, pragmas
 from omp_lsp.source.lexing.misspelled import offload_without_omp
 from omp_lsp.source.lexing.tokens import token_span
@@ -21,6 +22,7 @@ from omp_lsp.source.text import decode, encode
 
 _ALL_CODE = each(CODE, Level.PROJECT)
 _EXCEPTION = "openmp-target-exception"
+_EXCEPTION_GROUPS = (_EXCEPTION.encode(), b"openmp", b"everything")
 _THROW = "the device does not support exception handling; 'throw' is assumed to be never reached"
 _ADVICE = {
     _EXCEPTION: "report the failure through a value that the host checks",
@@ -83,10 +85,23 @@ def _throws(facts: Facts) -> Iterator[ClangWarning]:
         if unit.warns_of_exceptions and sources.is_own(frame):
             span = sources.call(frame)
             word = encode(sources.words(span))
-            if word == b"throw" or (word != b"__builtin_trap" and word in throwing_macros(unit)):
+            throws = word == b"throw" or (
+                word != b"__builtin_trap" and word in throwing_macros(unit)
+            )
+            if throws and not _is_silenced(sources, unit, span):
                 yield ClangWarning(
                     Span.point(span.path, span.line, span.column), _THROW, _EXCEPTION
                 )
+
+
+def _is_silenced(sources: Sources, unit: SourceFile, throw: Span) -> bool:
+    """By a pragma of its own file or, with none there, of any other that the unit reads."""
+    text = sources.text(throw.path)
+    own = is_ignored(text.data, text.offset(throw.line, throw.column), _EXCEPTION_GROUPS)
+    if own is not None:
+        return own
+    others = (sources.text(path).data for path in unit.files if path != throw.path)
+    return any(is_ignored_for_others(data, _EXCEPTION_GROUPS) for data in others)
 
 
 def _device_directives(facts: Facts) -> Iterator[Span]:
