@@ -33,6 +33,11 @@ STATIC_GUARD = Lack(
 TABLES = ("vtable for ", "VTT for ", "typeinfo for ")
 _SPOKEN = {"__llvm_omp_vprintf": "printf", "__assert_fail": "assert", "__errno_location": "errno"}
 PRINTING_NEEDS = r"stdout|stderr|_*(llvm_)?rpc_\w+|v?f?printf"
+THREADPRIVATE = "__kmpc_threadprivate_cached"
+PER_THREAD = (
+    "keep the value in a plain local, or in a mapped array with an element for each iteration"
+)
+INCLUDE_MATH = "include `<math.h>`, which brings a device version"
 _ON_HOST = "do it on the host, and map the result"
 _STD = r"_Z(?:T[VIST]|GV|TT)?Z?N?K?(?:St|S[absiod]|9__gnu_cxx|10__cxxabiv1)"
 _HELPERS = (
@@ -85,6 +90,7 @@ _HELPERS = (
         "use a plain local variable",
     ),
     (r"__kmpc_(end_)?critical\w*", "`critical`", "use `atomic` or a reduction"),
+    (THREADPRIVATE, "a `threadprivate` variable", PER_THREAD),
     (r"__kmpc_copyprivate", "`copyprivate`", "pass the value through a shared variable"),
     (r"__kmpc_\w+", "this OpenMP construct", "write it another way, or try a newer clang"),
 )
@@ -164,7 +170,7 @@ _C = (
     (r"__errno_location", "test the result, and not `errno`"),
     (r"pthread_\w+|mtx_\w+|__libc_single_threaded", "use OpenMP's `atomic`"),
     (rf"({_MATH})l", "compute in `double`"),
-    (rf"({_MATH})f?", "include `<math.h>`, which brings a device version"),
+    (rf"({_MATH})f?", INCLUDE_MATH),
     (
         r"c(abs|arg|exp|log|pow|sqrt|a?(sin|cos|tan)h?)[fl]?",
         "compute it from the real and imaginary parts, or use `std::complex`",

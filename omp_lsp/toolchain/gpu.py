@@ -12,8 +12,17 @@ from omp_lsp.toolchain.compiler import Compiler
 
 NO_LIBRARIES = ("-nogpulib", "-nocudalib", "--no-offloadlib")
 _ROCM_LIBRARIES = ("/usr/lib/llvm-{major}/lib/clang/*/amdgcn/bitcode", "/usr/lib/*/amdgcn/bitcode")
-_PTX_VERSIONS = {88: 90, 90: 80, 100: 86, 101: 86, 103: 88, 110: 90, 120: 87, 121: 88}
-"""The PTX version that brought each architecture. A higher number may be the older."""
+_PTX_VERSIONS = {
+    "sm_90a": 80,
+    "sm_100": 86,
+    "sm_101": 86,
+    "sm_120": 87,
+    "sm_103": 88,
+    "sm_121": 88,
+    "sm_88": 90,
+    "sm_110": 90,
+}
+"""The PTX version, 86 for 8.6, that brought each architecture which is newer than `_USUAL_PTX`."""
 _USUAL_PTX = 78
 _FAMILY_PTX = 88
 """It brought the architectures that end in `f`."""
@@ -58,11 +67,17 @@ def sm_number(arch: str) -> int:
     return int(re.sub(r"\D", "", arch))
 
 
+def required_ptx(arch: str) -> int:
+    """The PTX version that brought a recent architecture. 0 for one that `_USUAL_PTX` has."""
+    unlisted = max(_PTX_VERSIONS.values()) if sm_number(arch) > 90 else 0
+    version = _PTX_VERSIONS.get(arch) or _PTX_VERSIONS.get(f"sm_{sm_number(arch)}", unlisted)
+    return max(version, _FAMILY_PTX if arch.endswith("f") else 0)
+
+
 def least_ptx(arch: str) -> int:
-    """Returns the PTX version to compile for, 88 for 8.8, when no CUDA toolkit tells clang one."""
-    number = sm_number(arch)
-    unlisted = max(_PTX_VERSIONS.values()) if number > 90 else _USUAL_PTX
-    return max(_PTX_VERSIONS.get(number, unlisted), _FAMILY_PTX if arch.endswith("f") else 0)
+    """Returns the PTX version to compile for when no CUDA toolkit tells clang one."""
+    # Some builtins of sm_90 came only with sm_90a.
+    return required_ptx("sm_90a" if arch == "sm_90" else arch) or _USUAL_PTX
 
 
 def flag_value(flags: Sequence[str], *names: str) -> str | None:

@@ -258,7 +258,7 @@ def _fitting_ptx(word: str, arch: str, limit: int | None) -> str:
     if not (named := re.fullmatch(r"\+ptx(\d+)", word)):
         return word
     version = min(int(named[1]), limit) if limit else int(named[1])
-    return f"+ptx{max(version, gpu.least_ptx(arch) if gpu.sm_number(arch) >= 100 else 0)}"
+    return f"+ptx{max(version, gpu.required_ptx(arch))}"
 
 
 def _reusable(job: Sequence[str]) -> list[str]:

@@ -66,3 +66,19 @@ def test_what_a_tables_function_calls_is_needed_too(analyze, body, lacking):
     analysis = analyze(main("a[i] = 1;", head))
     assert tokens(errors(analysis.report)) == lacking
     assert really_builds(analysis.snapshot.root, *LTO) == (not lacking)
+
+
+def test_a_threadprivate_variable_is_one_error_with_no_fix(analyze, engine):
+    analysis = analyze(main(CALL, f"int seed;\n#pragma omp threadprivate(seed)\n{GLOBAL}"))
+    (finding,) = errors(analysis.report)
+    assert "`seed` is `threadprivate`" in finding.message
+    assert not engine.fixes(analysis, finding)
+    assert not really_builds(analysis.snapshot.root, *LTO)
+
+
+@pytest.mark.parametrize("named", ["sin", "own"])
+def test_the_address_of_a_math_function_needs_a_wrapper(analyze, named):
+    own = f"static double own(double x) {{ return sin(x); }}\ndouble (*step)(double) = {named};"
+    analysis = analyze(main("a[i] = 1;", table("#include <math.h>", own)))
+    said = ["a function of your own" in each.message for each in errors(analysis.report)]
+    assert said == [True] * (named == "sin")

@@ -31,7 +31,8 @@ def test_the_newest_gpus_need_no_toolkit(analyze, arch):
     assert [each.arch for each in report.kernels] == [arch]
 
 
-def test_a_toolkit_that_is_older_than_the_gpu_does_not_stop_a_check(analyze):
+@pytest.mark.parametrize("arch", ["sm_88", "sm_110"])
+def test_a_toolkit_that_is_older_than_the_gpu_does_not_stop_a_check(analyze, arch):
     flag = f"--cuda-path={cuda_12()}"
-    report = analyze(kernel("step", LOOP), flag, lto=(), compiler="clang-22", arch="sm_110").report
+    report = analyze(kernel("step", LOOP), flag, lto=(), compiler="clang-22", arch=arch).report
     assert (report.failed, len(report.kernels)) == (False, 1)

@@ -8,7 +8,7 @@ from omp_lsp.facts.code import CODE
 from omp_lsp.facts.fact import Facts
 from omp_lsp.facts.faults import FAULTS
 from omp_lsp.facts.kernels import KERNELS
-from omp_lsp.facts.libraries import STATIC_GUARD
+from omp_lsp.facts.libraries import PER_THREAD, STATIC_GUARD
 from omp_lsp.ir.places import line_of
 from omp_lsp.ir.summary import Construct, ConstructKind
 from omp_lsp.model import Severity
@@ -44,10 +44,7 @@ _WORDS = {
         "write it for the device, or keep it from there with `#ifndef` or `declare variant`",
     ),
     ConstructKind.COMPUTED_GOTO: ("a computed `goto`", "use a `switch`"),
-    ConstructKind.THREAD_LOCAL: (
-        "this thread-local variable",
-        "keep the value in a plain local, or in a mapped array with an element for each iteration",
-    ),
+    ConstructKind.THREAD_LOCAL: ("this thread-local variable", PER_THREAD),
 }
 
 

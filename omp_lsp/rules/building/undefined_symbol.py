@@ -1,7 +1,7 @@
 """undefined-symbol: a use that the device link cannot resolve."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from omp_lsp.analysis.runtime import Role, role_of
@@ -12,10 +12,13 @@ from omp_lsp.facts.fact import Facts, Level, derived, gathered
 from omp_lsp.facts.faults import FAULTS, Home, Missing
 from omp_lsp.facts.kernels import KERNELS
 from omp_lsp.facts.libraries import (
+    INCLUDE_MATH,
     PARTLY_DEFINED,
+    PER_THREAD,
     PRINTING_NEEDS,
     STATIC_GUARD,
     TABLES,
+    THREADPRIVATE,
     Owner,
     lack_of,
     spoken,
@@ -33,6 +36,7 @@ from omp_lsp.rules.rule import FixEffect, Rule
 
 _EFFECT = "so the GPU binary does not link"
 _DEFINE = "define it under `declare target`, in a file of this program"
+_WRAP = "point to a function of your own that calls it, as `<math.h>` replaces only calls"
 _PRINTING = [symbol for symbol, needs in PARTLY_DEFINED.items() if needs == PRINTING_NEEDS]
 
 
@@ -76,10 +80,15 @@ def _diagnose(facts: Facts, missing: Sequence[Missing], libraries: str = "") -> 
                 places[symbol].append((node, frames))
     said: set[object] = set()
     finished = faults.finished
+    private = _threadprivate(missing, places)
     for each in sorted(missing, key=_rank):
+        if each.symbol == THREADPRIVATE and private:
+            continue  # The variable's own finding says it all.
         lack = None if each.home else lack_of(each.symbol)
         if lack == STATIC_GUARD and any("load atomic i8" in p for p in faults.rejected):
             continue  # The back end stops at the same line, before there is a link.
+        calls = (call for node, _ in places[each.symbol] for call in node.function.calls)
+        step = advice(each, libraries, any(call.callee == each.symbol for call in calls))
         is_own = code.sources.is_own
         surviving = finished.lines_of_symbol(_sought(each), is_own) if finished else None
         for site in sites.own_sites(code, places[each.symbol], surviving):
@@ -89,17 +98,42 @@ def _diagnose(facts: Facts, missing: Sequence[Missing], libraries: str = "") -> 
                 construct = Owner.CXX.value
             if not construct or (line_of(site.frame), construct) not in said:
                 said.add((line_of(site.frame), construct))
-                yield _diagnosis(facts, each, site, libraries)
+                if each.symbol in private:
+                    yield _of_threadprivate(facts, each, site)
+                else:
+                    yield _diagnosis(facts, each, site, step)
         if not places[each.symbol]:
-            yield from _in_tables(facts, each, libraries)
+            yield from _in_tables(facts, each, step)
 
 
-def _in_tables(facts: Facts, missing: Missing, libraries: str) -> Iterator[Diagnosis]:
+def _threadprivate(
+    missing: Sequence[Missing], places: Mapping[str, list[tuple[Node, Frames]]]
+) -> set[str]:
+    """The variables that device code asks the runtime for a thread's copy of."""
+    return {
+        each.symbol
+        for each in missing
+        for node, frames in (places[each.symbol] if each.symbol != THREADPRIVATE else ())
+        if not any(call.callee == each.symbol for call in node.function.calls)
+        and any((c.callee, c.frames) == (THREADPRIVATE, frames) for c in node.function.calls)
+    }
+
+
+def _of_threadprivate(facts: Facts, missing: Missing, site: sites.UserSite) -> Diagnosis:
+    """It has no remedy, since clang allows no such variable under `declare target`."""
+    name = spoken(missing.symbol)
+    text = f"`{name}` is `threadprivate`, which no device variable can be, {_EFFECT}; {PER_THREAD}"
+    return _graded(
+        facts, replace(missing, home=None), sites.diagnosis(RULE, facts, site, text, name)
+    )
+
+
+def _in_tables(facts: Facts, missing: Missing, step: str) -> Iterator[Diagnosis]:
     """Yields a finding on each `declare target` variable whose initializer names the symbol."""
     code, name = facts[CODE], spoken(missing.symbol)
     for entry in code.references.table_entries:
         if entry.symbol == missing.symbol:
-            message = _explain(missing, spoken(entry.table), libraries)
+            message = _explain(missing, spoken(entry.table), step)
             finding = RULE.finding(message, sites.in_initializer(code, entry), subject=name)
             yield _graded(facts, missing, Diagnosis(finding))
 
@@ -111,8 +145,8 @@ def _rank(missing: Missing) -> tuple[bool, bool, str]:
     return not is_stream, not (lack and lack.construct), symbol
 
 
-def _diagnosis(facts: Facts, missing: Missing, site: sites.UserSite, libraries: str) -> Diagnosis:
-    text = _explain(missing, site.through, libraries)
+def _diagnosis(facts: Facts, missing: Missing, site: sites.UserSite, step: str) -> Diagnosis:
+    text = _explain(missing, site.through, step)
     return _graded(facts, missing, sites.diagnosis(RULE, facts, site, text, spoken(missing.symbol)))
 
 
@@ -127,14 +161,13 @@ def _graded(facts: Facts, missing: Missing, found: Diagnosis) -> Diagnosis:
     return replace(found, remedies=remedies, gives_way=not missing.is_certain)
 
 
-def _explain(missing: Missing, through: str = "", libraries: str = "") -> str:
+def _explain(missing: Missing, through: str, step: str) -> str:
     """`through` is the library function that the user calls, if the use lies inside it."""
     symbol, name = missing.symbol, f"`{spoken(missing.symbol)}`"
     if names.demangle(symbol).startswith(TABLES):
         name = f"the {'type information' if symbol.startswith('_ZTI') else 'vtable'} of {name}"
     through = through.replace("__cxx11::", "")
     subject = f"`{through}` needs {name}, which" if through else name
-    step = advice(missing, libraries)
     if not missing.is_certain:
         return (
             f"{subject} is defined in no file of this program, so the GPU binary links only if a "
@@ -158,13 +191,15 @@ def _explain(missing: Missing, through: str = "", libraries: str = "") -> str:
     return f"{subject} {lack.owner.value}, and the device has none, {_EFFECT}; {step}"
 
 
-def advice(missing: Missing, libraries: str = "") -> str:
+def advice(missing: Missing, libraries: str = "", is_called: bool = True) -> str:
     """The next step for a symbol that the device is known to lack."""
     if missing.home:
         return _advice_at_home(missing.symbol, missing.home)
+    lack = lack_of(missing.symbol)
+    if lack and lack.advice == INCLUDE_MATH and not is_called:
+        return _WRAP
     if libraries and role_of(missing.symbol) is Role.MATH:
         return f"install the device's math library: {libraries}"
-    lack = lack_of(missing.symbol)
     return lack.advice if lack else _DEFINE
 
 
@@ -192,7 +227,7 @@ def _unlinked(facts: Facts) -> Iterator[Diagnosis]:
             found = [d for each in components for d in _uses(each, _PRINTING, "")]
         yield from found
         if not found and not known:
-            message = _explain(Missing(symbol), "", link.install_math)
+            message = _explain(Missing(symbol), "", advice(Missing(symbol), link.install_math))
             yield Diagnosis(RULE.finding(message, Span.point(link.source), subject=symbol))
 
 
