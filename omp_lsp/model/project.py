@@ -132,3 +132,5 @@ class Snapshot:
     """An editor's open files. When not empty, only programs that hold or include one of them
     are analyzed, and units that hold no offload code are not compiled. A folder stands for every
     file under it that offloads."""
+    latest: Path | None = field(default=None, compare=False)
+    """The open file that was last opened or edited. Its programs get their slow checks first."""

@@ -1,10 +1,12 @@
 """A fault in one analysis costs only that analysis, is reported, and is never remembered."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from omp_lsp.analysis.parallelism.shape import Shapes
+from omp_lsp.engine.compiling import libraries
 from omp_lsp.engine.supply import data, independence
 from omp_lsp.ir import bitcode
 from omp_lsp.model import Aspect
@@ -168,3 +170,12 @@ def test_an_assumption_that_was_not_audited(engine, snapshot, monkeypatch, fault
     report = engine.analyze(request).report
     assert "false-assumption" in codes(report)
     assert report == engine.analyze(uncached).report
+
+
+def test_an_unreadable_device_library_gets_a_note(analyze, monkeypatch):
+    broken = SimpleNamespace(modules=lambda *_: [b"BC\xc0\xde" + bytes(60)])
+    monkeypatch.setattr(libraries, "archives", broken)
+    monkeypatch.setattr(libraries, "file_identity", lambda _: "a library that no cache has seen")
+    source = "#include <stdlib.h>\nvoid take(void **p) {\n#pragma omp target\n*p = malloc(9);\n}\n"
+    report = analyze(source, "-foffload-lto", arch="gfx90a").report
+    assert any("device libraries" in note and "could not be read" in note for note in report.notes)

@@ -62,6 +62,22 @@ def test_diagnostics_and_a_build_pass_the_checks_of_a_closed_program(held_up, jo
     assert (status["state"], status["kernels"], status.get("checked")) == ("idle", 2, None)
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("name", ["open/main.c", "outside"])
+def test_the_file_that_was_edited_last_passes_another_open_one(held_up, tmp_path, jobs, name):
+    client, gate, _ = held_up(jobs)
+    if name == "outside":
+        name = write(tmp_path / name, {"main.c": CONVERTED + MAIN}) / "main.c"
+    client.open("closed/shut.c")
+    until(lambda: len(list(tmp_path.glob("gate.*"))) > 1)
+    client.open(name)
+    client.change(name, LOST)
+    until(lambda: "lost-result" in client.codes(name))
+    gate.open()
+    assert client.settle()["state"] == "idle"
+    assert "lost-result" in client.codes("closed/shut.c")
+
+
 def test_a_busy_worker_dies_with_a_killed_server(held_up):
     client, _, worker = held_up(2)
     client.process.kill()

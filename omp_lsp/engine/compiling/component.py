@@ -1,6 +1,6 @@
 """Files that call each other, and the views of their front end's IR."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -10,6 +10,7 @@ from omp_lsp.analysis.references import References
 from omp_lsp.analysis.runtime import has_variable_or_query, is_openmp
 from omp_lsp.analysis.world import Node, World
 from omp_lsp.engine.compiling.compiles import Compiled
+from omp_lsp.engine.compiling.libraries import Library
 from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
 from omp_lsp.facts.libraries import PARTLY_DEFINED
@@ -47,9 +48,9 @@ class Member:
 class Component:
     """Kept between runs for as long as none of its files changes."""
 
-    def __init__(self, members: Sequence[Member], library: Mapping[str, bool]) -> None:
+    def __init__(self, members: Sequence[Member], library: Library) -> None:
         self.members = members
-        self._library = library
+        self.library = library
         self.plan = members[0].job.plan
         self.in_link = [n for n, member in enumerate(members) if member.job.plan.lto]
         self._results: dict[Hashable, Memo[Any]] = {}
@@ -59,7 +60,7 @@ class Component:
         return cast(T, self._results.setdefault(kind, Memo(_KEPT)).remember(name, compute))
 
     def joined(self, modules: Sequence[Module], linked: bool = True) -> World:
-        return World(modules, linked, self._library if linked else {})
+        return World(modules, linked, self.library.transparent if linked else {})
 
     @cached_property
     def world(self) -> World:

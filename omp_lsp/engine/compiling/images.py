@@ -9,7 +9,7 @@ from omp_lsp.analysis.components import components
 from omp_lsp.engine.compiling import compiles, plain_units
 from omp_lsp.engine.compiling.component import Component, Member
 from omp_lsp.engine.compiling.inputs import is_system
-from omp_lsp.engine.compiling.libraries import transparent_calls
+from omp_lsp.engine.compiling.libraries import device_library
 from omp_lsp.engine.compiling.targets import Job, Planner
 from omp_lsp.engine.run import Run
 from omp_lsp.facts.sources import SourceFile
@@ -86,6 +86,12 @@ class Image:
         plans = [member.job.plan for member in self.in_link[:1]]
         return all(plan.runtime and can_link(plan.compiler) for plan in plans)
 
+    @property
+    def files(self) -> set[Path]:
+        """Its sources, and the user's headers that they are known to include."""
+        units = (*self.program.units, *self.program.host_units)
+        return {unit.source for unit in units}.union(*(m.compiled.files for m in self.members))
+
     def has_main(self, run: Run) -> bool:
         """Without a `main` the program may be a library, with users that are out of sight."""
         units = (*self.program.units, *self.program.host_units)
@@ -115,7 +121,10 @@ def compile_project(run: Run, project: Project, planner: Planner) -> list[Image]
         failures = [each for each in own if isinstance(each, Failure)]
         failures += (Failure(e, arch, job.unit, job) for job, e in done if isinstance(e, UserError))
         images.append(Image(program, arch, members, tuple(failures)))
-    return grouped(run, images)
+    images = grouped(run, images)
+    notes = (component.library.note for image in images for component in image.components)
+    planner.notes.update(dict.fromkeys(filter(None, notes)))
+    return images
 
 
 def _jobs(run: Run, program: Program, arch: str, planner: Planner) -> Iterator[Job | Failure]:
@@ -157,7 +166,7 @@ def grouped(run: Run, images: Sequence[Image]) -> list[Image]:
 
 def _component(run: Run, members: Sequence[Member]) -> Component:
     modules = [member.compiled.module for member in members]
-    return Component(members, transparent_calls(run, members[0].job.plan, modules))
+    return Component(members, device_library(run, members[0].job.plan, modules))
 
 
 def _connected(image: Image) -> dict[tuple[str, ...], list[Member]]:

@@ -1,6 +1,7 @@
 """What the device link's own libraries mean for the calls that a component leaves to them."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from omp_lsp.analysis.runtime import is_opaque_unless_defined
 from omp_lsp.engine.run import Run
@@ -17,18 +18,22 @@ _IN_AMDS_RUNTIME = {"malloc": True, "free": False}
 """For a runtime that is absent or cannot be read."""
 
 
-def transparent_calls(run: Run, plan: Plan, modules: Sequence[Module]) -> Mapping[str, bool]:
-    """The C functions that block no kernel, as the link defines them, and whether each writes.
+class Library(NamedTuple):
+    transparent: Mapping[str, bool]
+    """The C functions that block no kernel, as the link defines them, and whether each writes."""
+    note: str = ""
+    """Says so if the libraries could not be read."""
 
-    A GPU C library has many, and AMD's runtime has a few of its own, such as `malloc`.
-    """
+
+def device_library(run: Run, plan: Plan, modules: Sequence[Module]) -> Library:
+    """A GPU C library has many transparent functions, and AMD's runtime a few, such as `malloc`."""
     usual = _IN_AMDS_RUNTIME if plan.vendor is Vendor.AMD else {}
     if plan.runtime is None:
-        return usual
+        return Library(usual)
     if not plan.lto or not (plan.archives or plan.vendor is Vendor.AMD):
-        return {}
+        return Library({})
     if not any(is_opaque_unless_defined(s) for module in modules for s in module.needed):
-        return {}
+        return Library({})
     paths = (plan.runtime, *plan.archives)
 
     def read() -> dict[str, bool]:
@@ -40,7 +45,11 @@ def transparent_calls(run: Run, plan: Plan, modules: Sequence[Module]) -> Mappin
 
     name = key("transparent", [file_identity(path) for path in paths], plan.arch)
     try:
-        return run.tools.cache.remember(name, read)
+        return Library(run.tools.cache.remember(name, read))
     except (bitcode.Unreadable, UserError):
         # Only the prediction needs this, and the link has the last word.
-        return usual
+        note = (
+            f"The device libraries of `{plan.compiler.name}` for {plan.arch} could not be read, so "
+            "a call to a C function that they define may be blamed for a generic kernel."
+        )
+        return Library(usual, note)

@@ -1,6 +1,6 @@
 """What the data checks add to a report, which an editor gets after all the rest."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,21 +49,29 @@ def _direction(each: LaunchItem) -> Direction:
     return Direction("to" * each.item.copies_in + "from" * each.item.copies_out or "alloc")
 
 
-def keep_late_findings(run: Run, agenda: Agenda, report: Report) -> None:
+def keep_late_findings(
+    run: Run, agenda: Agenda, report: Report, only: Collection[Path] = ()
+) -> None:
+    """With `only`, the report is of those files' programs, and the others keep what they had."""
     late = set(agenda.diagnoses) - set(agenda.early.diagnoses)
     findings = [f for f in report.findings if f.code in RULES and RULES[f.code].diagnoses in late]
+    if only:
+        findings += (each for each in _last_findings(run) if each.span.path not in only)
     texts = {span.path: run.texts.text(span.path).data for f in findings for span in _spans(f)}
     run.shared.late_findings.put(_project(run), (findings, texts))
 
 
 def with_last_late_findings(run: Run, agenda: Agenda, early: Report) -> Report:
     """Those on lines that the edit has left alone, so that they do not blink at each keystroke."""
-    findings, texts = run.shared.late_findings.get(_project(run)) or ((), {})
-    if not findings or early.failed or not agenda.late_facts:
+    if early.failed or not agenda.late_facts:
         return early
+    return replace(early, findings=(*early.findings, *_last_findings(run)))
+
+
+def _last_findings(run: Run) -> list[Finding]:
+    findings, texts = run.shared.late_findings.get(_project(run)) or ((), {})
     edits = {path: LineMap(old, run.texts.text(path).data) for path, old in texts.items()}
-    kept = (_moved(each, edits) for each in findings)
-    return replace(early, findings=(*early.findings, *filter(None, kept)))
+    return list(filter(None, (_moved(each, edits) for each in findings)))
 
 
 def _moved(finding: Finding, edits: Mapping[Path, LineMap]) -> Finding | None:

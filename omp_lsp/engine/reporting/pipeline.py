@@ -1,11 +1,11 @@
 """One analysis, from a snapshot to its report, running no pass that cannot change the answer."""
 
 import functools
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
-from omp_lsp.engine.compiling.images import compile_project
+from omp_lsp.engine.compiling.images import Image, compile_project
 from omp_lsp.engine.compiling.targets import Planner
 from omp_lsp.engine.linking import passes, schedule
 from omp_lsp.engine.reporting.analysis import Analysis
@@ -18,6 +18,9 @@ from omp_lsp.engine.run import Run
 from omp_lsp.facts.code import ALL_REMARKS
 from omp_lsp.model import UserError
 from omp_lsp.rules.catalog import Rule
+
+_PATIENCE_SECONDS = 0.05
+"""How long the first programs' late findings wait for those of the others, to go out as one."""
 
 
 def analyze(run: Run, rules: Iterable[Rule] | None = None) -> Analysis:
@@ -36,8 +39,9 @@ def analyze(run: Run, rules: Iterable[Rule] | None = None) -> Analysis:
     passes.optimize_members(run, [member for link in pending for member in link.members])
 
     def conclude(agenda: Agenda, outcomes: Outcomes, late: LateFacts) -> Analysis:
+        """Of the programs in `late`, if it names any."""
         examination = Examination(run, agenda, outcomes)
-        programs = [examination.program(image, late.get(image)) for image in images]
+        programs = [examination.program(image, late.get(image)) for image in late or images]
         notes = tuple(planner.notes)
         return assemble(run, project, agenda, programs, notes, examination.provisional)
 
@@ -51,12 +55,27 @@ def analyze(run: Run, rules: Iterable[Rule] | None = None) -> Analysis:
             linking()
         if pending or agenda.late_facts:
             report_early(cached)
-        late = beside.submit(late_facts, run, agenda, images)
+        first = _going_first(run, images) if agenda.late_facts else images
+        late = beside.submit(late_facts, run, agenda, first)
         outcomes = {**cached, **linking().result()}
         if pending and not late.done():
             report_early(outcomes)
-        analysis = conclude(agenda, outcomes, late.result())
+        known = late.result()
+        if others := [image for image in images if image not in known]:
+            late = beside.submit(late_facts, run, agenda, others)
+            if wait([late], _PATIENCE_SECONDS).not_done:
+                files = {path for image in first for path in image.files}
+                keep_late_findings(run, agenda, conclude(agenda, outcomes, known).report, files)
+                report_early(outcomes)
+            known = {**known, **late.result()}
+        analysis = conclude(agenda, outcomes, {image: known[image] for image in images})
     report = with_coverage(analysis.report, agenda, analysis.project.programs)
     if run.control.on_provisional:
         keep_late_findings(run, agenda, report)
     return replace(analysis, report=report)
+
+
+def _going_first(run: Run, images: Sequence[Image]) -> Sequence[Image]:
+    """Those of the file that the editor's user is at, or else all."""
+    latest = run.snapshot.latest if run.control.on_provisional else None
+    return [image for image in images if latest and latest in image.files] or images

@@ -94,6 +94,8 @@ class EditorScope:
         self.target = target
         self.root = root
         self.focus: tuple[Path, ...] = ()
+        self.latest: Path | None = None
+        """Its file that was last opened or edited."""
         self.view: ReportView | None = None
         """The newest result. Its texts may be older than the buffers."""
         self.current = False
@@ -114,6 +116,7 @@ class EditorScope:
         self._settled.set()
         self._job: ServerJob | None = None
         self._task: asyncio.Task[None] | None = None
+        self._gives_way = False
         self._due = 0.0
         self._began = 0.0
         self._durations: deque[float] = deque(maxlen=4)
@@ -142,7 +145,9 @@ class EditorScope:
 
     def inputs(self) -> EditorState:
         buffers = self._context.documents.buffers()
-        bare = Snapshot((self.target,), self.root, buffers=buffers, focus=self.focus)
+        bare = Snapshot(
+            (self.target,), self.root, buffers=buffers, focus=self.focus, latest=self.latest
+        )
         return EditorState(bare, self._context.options)
 
     def directives_in(self, document: Document) -> Iterator[tuple[Span, TargetDirective]]:
@@ -162,7 +167,7 @@ class EditorScope:
                 yield replace(span, end_line=last, end_column=end_column), directive
 
     def invalidate(self, debounce: bool = False) -> None:
-        self.current = False
+        self.current = self._gives_way = False
         self.expired.set()
         self.expired = asyncio.Event()
         if self._job:
@@ -176,6 +181,12 @@ class EditorScope:
         self._settled.clear()
         if self._task is None or self._task.done():
             self._task = self._context.jobs.spawn(self._keep_up())
+
+    def give_way(self) -> None:
+        """A run that has shown its first result does the rest again, in the background."""
+        if self._job and self.current and not self._gives_way:
+            self._gives_way = True
+            self._job.cancel.set()
 
     async def settled(self) -> ReportView | None:
         """The final result for the buffers as they are. None when no document is open."""
@@ -203,11 +214,11 @@ class EditorScope:
             view = ReportView(inputs.bare, report)
             loop.call_soon_threadsafe(self._show_provisional, view, expired)
 
-        self._job = ServerJob("Analyzing kernels", on_provisional=on_provisional)
+        job = self._job = ServerJob("Analyzing kernels", self._gives_way, on_provisional)
         self.started, self._began = time.time_ns(), time.monotonic()
-        view = await run_analysis(self._context, inputs, self._job)
+        view = await run_analysis(self._context, inputs, job)
         self._job = None
-        if expired.is_set():
+        if expired.is_set() or self._gives_way != job.background:
             return
         if view.files is not None:
             self.files = view.files

@@ -34,6 +34,8 @@ class Workspace:
         self._builders: dict[EditorScope, Builder] = {}
         self._surveys: dict[EditorScope, Survey] = {}
         self._surveying = False
+        self._first: EditorScope | None = None
+        """That of the file which was last opened or edited. While it is busy, others give way."""
         self._homes: dict[Path, Path] = {}
         """The workspace folder of each open document that has one."""
 
@@ -73,19 +75,19 @@ class Workspace:
             self._notify()
 
     def folders_changed(self) -> None:
-        self._homes = {
-            document.path: home for document in self._documents if (home := self._home(document))
-        }
-        self._regroup()
+        self._find_homes()
         self._notify()
 
     def opened(self, document: Document) -> None:
         self._invalidate(document.path, debounce=False)
-        self.folders_changed()
+        self._find_homes()
+        self._put_first(document.path)
+        self._notify()
 
     def edited(self, document: Document) -> None:
         self._invalidate(document.path, debounce=True)
         self._regroup()
+        self._put_first(document.path)
         self._notify()
 
     def saved(self, document: Document, replaced: bool) -> None:
@@ -122,6 +124,16 @@ class Workspace:
             scope.focus = ()
             scope.invalidate()
 
+    def _find_homes(self) -> None:
+        self._homes = {
+            document.path: home for document in self._documents if (home := self._home(document))
+        }
+        self._regroup()
+
+    def _put_first(self, path: Path) -> None:
+        if owner := self.owner(path):
+            owner.latest, self._first = path, owner
+
     def _survey_again(self, scope: EditorScope, paths: Iterable[Path] = ()) -> None:
         if self._surveying:
             self.survey(scope).invalidate(paths)
@@ -139,6 +151,9 @@ class Workspace:
         self._notify()
 
     def _notify(self) -> None:
+        for scope in self if self._first and self._first.busy else ():
+            if scope is not self._first:
+                scope.give_way()
         for survey in self._surveys.values() if self._surveying else ():
             survey.follow_scope()
         for listener in self.listeners:
