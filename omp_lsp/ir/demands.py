@@ -46,7 +46,6 @@ class _DemandReader:
         }
         leading = undefined | {f.symbol for f in self._functions if self._is_followed(f.symbol)}
         writable = frozenset(s for s, _, kind, _ in self._variables if kind == "global")
-        gpu = _FOR_A_GPU.search(self._text)
         # On the host, a constant that points to a variable tells what `declare target` would copy.
         uses = self._in_initializers(leading if gpu else leading | writable)
         leading |= uses.keys()

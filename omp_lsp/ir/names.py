@@ -72,13 +72,13 @@ def kernel_parent(symbol: str) -> tuple[str, int] | None:
     return (found[1], int(found[2])) if found else None
 
 
-@functools.lru_cache(maxsize=1 << 14)
 def kernel_holder(symbol: str) -> str:
     """The plain name of the function that holds a kernel's directive."""
     parent = kernel_parent(symbol)
     return plain(demangle(parent[0] if parent else symbol))
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def plain(name: str) -> str:
     """A demangled name without its return type, parameters and qualifiers."""
     name = re.sub(r"\[abi:\w+\]|\(anonymous namespace\)::", "", name)

@@ -7,7 +7,7 @@ from omp_lsp.disk.paths import absolute
 from omp_lsp.model import Related, Span, UserError
 from omp_lsp.toolchain.process import Done
 
-_MESSAGE = re.compile(r"^(.+?):(\d+):(\d+): (warning|error|fatal error): (.*)$", re.M)
+_PLACED = re.compile(r"^((?:(?!: warning: ).)+?):(\d+):(\d+): (?:fatal )?error: (.*)$", re.M)
 _INCLUDED = re.compile(r"^In file included from (.+):(\d+):$", re.M)
 _UNPLACED = re.compile(r"^(?:fatal )?error: (.*)$", re.M)
 _IN_FLAGS = re.compile(
@@ -65,19 +65,18 @@ def assembler_error(done: Done) -> BackEndError:
     return BackEndError(f"`ptxas` {cause}; {step}")
 
 
-def places(output: str, directory: Path, kind: str, about: str = "") -> list[tuple[Span, str]]:
-    """Where clang printed a warning or an error whose text matches `about`."""
+def _placed_errors(output: str, directory: Path) -> list[tuple[Span, str]]:
     return [
         (Span.point(Path(absolute(file, directory)), int(line), int(column)), text)
-        for file, line, column, level, text in _MESSAGE.findall(output)
-        if level.endswith(kind) and not file.startswith("<") and re.search(about, text)
+        for file, line, column, text in _PLACED.findall(output)
+        if not file.startswith("<")
     ]
 
 
 def compile_error(
     done: Done, source: Path, directory: Path, has_database: bool = False
 ) -> UserError:
-    errors = places(done.output, directory, "error")
+    errors = _placed_errors(done.output, directory)
     if done.crashed and not errors:
         return UserError(
             f"`{done.tool}` {done.describe()} while compiling `{source.name}`; {done.next_step()}",
