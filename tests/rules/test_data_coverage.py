@@ -106,13 +106,16 @@ TWO_SIDES = """
     #endif
     #ifdef __NVPTX__
     #define STRIDE 1
+    #define SIDE(host, device) device
     #else
     #define STRIDE 0
+    #define SIDE(host, device) host
     #endif
     #pragma omp declare target
     int on_gpu(int i) { return i; }
     #pragma omp declare variant(on_gpu) match(device = {kind(gpu)})
     int place(int i) { return 0; }
+    static double *pick(double *host, double *device) { return SIDE(host, device); }
     static double twice(double x) { return 2 * x; }
     #pragma omp end declare target
     int main(int device_type, char **argv) {
@@ -136,6 +139,13 @@ TWO_SIDES = """
     #endif
         c[0] += 1;
       }
+    #pragma omp target teams distribute parallel for map(a[0 : 100])
+      EACH(100) for (int j = 0; j < 100; j++) a[SIDE(j, i)] += 1;
+      struct { double *host, *device; } both = {a, NULL};
+    #pragma omp target map(to : both)
+      EACH(100) both.SIDE(host, device)[i] = 1;
+    #pragma omp target is_device_ptr(b)
+      EACH(100) pick(c, b)[i] = 1;
       return y[3];
     }
 """
@@ -155,25 +165,31 @@ def test_only_kernels_that_differ_on_the_device_are_passed_over(
     check(CODES, START + TWO_SIDES, compiler=compiler, name=name, arch=arch)
     same, *different = gaps(reports[0])
     assert same == ((), ())
-    assert len(different) == 3
-    assert all(
-        "the kernel, whose code differs on the device" in why for both in different for why in both
-    )
+    assert len(different) == 6
+    assert all("whose code differs on the device" in why[0] for both in different for why in both)
 
 
-def test_an_input_is_scratch_only_if_its_outcome_is_read(check):
+def test_an_input_may_be_scratch_unless_all_else_is_an_unread_scalar(check, reports):
     source = """
     int main(int n, char **argv) {
-      double *x = NEW(n), *y = NEW(n), used = 0, unused = 0;
+      double *x = NEW(n), *y = NEW(n), *z = NEW(n), *w = NEW(n), *out = NEW(n), used = 0, unused = 0;
     #pragma omp target teams distribute parallel for map(to : x[0 : n]) reduction(+ : used)
       EACH(n) { x[i] -= 1; used += x[i]; }
     #pragma omp target teams distribute parallel for map(to : y[0 : n]) reduction(+ : unused)
     //                                                        ^^^^^^^^ lost-result: `y`
       EACH(n) { y[i] -= 1; unused += y[i]; }
+    #pragma omp target teams distribute parallel for map(to : z[0 : n]) map(from : out[0 : n])
+      EACH(n) { z[i] -= 1; out[i] = z[i]; }
+    #pragma omp target teams distribute parallel for map(to : w[0 : n], z[0 : n]) map(from : out[0 : n])
+      EACH(n) { w[i] -= z[i]; out[i] = w[i]; }
       return used + x[0] + y[0];
     }
     """
     check(CODES, START + source)
+    reasons = [
+        [why.partition(" is only scratch")[0] for why in each] for each, _ in gaps(reports[0])
+    ]
+    assert reasons == [["whether `x[0:n]`"], [], ["whether `z[0:n]`"], []]
 
 
 def test_a_flush_orders_threads_only_with_a_loop_that_waits(check):
@@ -192,6 +208,16 @@ def test_a_flush_orders_threads_only_with_a_loop_that_waits(check):
     #pragma omp target parallel for schedule(static, 1)
       EACH(n) {
         while (!ready[i]) {}
+    #pragma omp flush
+        a[i + 1] = a[i];
+    #pragma omp flush
+        ready[i + 1] = 1;
+      }
+    }
+    void impatient(int n, volatile int *ready, double *a) {
+    #pragma omp target parallel for schedule(static, 1)
+      EACH(n) {
+        for (long t = 0; t < 100000000000; t++) if (ready[i]) break;
     #pragma omp flush
         a[i + 1] = a[i];
     #pragma omp flush
@@ -312,6 +338,107 @@ def test_the_limits_of_the_replay_and_of_the_samples_are_named(check, reports):
         ((), ("a nest of more than 4 loops",)),
         ((), ()),
     ]
+
+
+POSSIBLE_RACES = """
+    #define ALL _Pragma("omp target teams distribute parallel for") EACH(900)
+    static void shift(double *to, double *from) {
+      ALL to[i] = from[i];
+    //    ^^ data-race: `to`
+    }
+    int main(void) {
+      static double a[9000], b[9000];
+      static int length[900];
+      ALL for (int k = 0; k < length[i]; k++) a[i + k] += 1;
+      ALL for (int k = 0; k < 8; k++) { if (b[k] < 0) break; a[i + k] += 1; }
+      ALL if (i > 500 && i < 600) a[0] += 1;
+    #pragma omp target teams
+      {
+    #pragma omp distribute parallel for
+        EACH(900) a[i] = i;
+    #pragma omp distribute parallel for
+        EACH(900) b[i] = a[899 - i];
+      }
+    #pragma omp target parallel
+      {
+    #pragma omp for nowait
+        EACH(900) a[i] = i;
+    #pragma omp for
+        EACH(900) b[i] = a[899 - i];
+      }
+      ALL for (int k = 0; k < length[i]; k++) a[i] += b[k];
+      ALL for (int k = 0; k < 8; k++) { if (b[k] < 0) break; a[8 * i + k] += 1; }
+      ALL if (i > 500 && i < 600) a[i] += 1;
+      ALL if (i == 700) a[0] += 1;
+    #pragma omp target teams
+      {
+    #pragma omp distribute parallel for
+        EACH(900) a[i] = b[899 - i];
+    #pragma omp distribute parallel for
+        EACH(900) a[i] += b[i];
+      }
+    #pragma omp target parallel
+      {
+    #pragma omp for
+        EACH(900) a[i] = i;
+    #pragma omp for
+        EACH(900) b[i] = a[899 - i];
+      }
+    #pragma omp target data map(a)
+      { shift(a, a); shift(a, a + 2000); shift(a, a + 1); }
+    }
+"""
+
+
+def test_a_possible_race_is_named_and_its_right_neighbour_is_checked(check, reports):
+    check(CODES, START + POSSIBLE_RACES)
+    tests = ("the tests that decide whether two iterations touch one element",)
+    loops = ("two loops that share an array with no barrier between them",)
+    assert [untried for _, untried in gaps(reports[0])] == [
+        (),
+        *[tests] * 3,
+        *[loops] * 2,
+        *[()] * 6,
+    ]
+
+
+DOUBTS = """
+    struct Sheet { double **rows; };
+    static void bump(double *y) {
+    #pragma omp target map(to : y[0 : 100])
+      EACH(100) y[i] += 1;
+    }
+    static int positive(int x) { if (x < 0) throw x; return x; }
+    int main(int n, char **) {
+      double *a = NEW(100), *b = NEW(100), *c = NEW(100), *y = NEW(100), sum = 0;
+    #pragma omp target enter data map(to : a[0 : 100], b[0 : 100], c[0 : 100])
+      if (fread(a, 8, 100, stdin) < 100) return 1;
+      fread(b, 8, 100, stdin);
+      size_t got = fread(c, 8, 100, stdin);
+    #pragma omp target update to(c[0 : 100])
+      if (got != 100) abort();
+    #pragma omp target map(sum)
+      EACH(100) sum += a[i] + b[i] + c[i];
+    //                 ^ stale-data: `a`
+      Sheet s = {(double **)calloc(100, 8)};
+    #pragma omp target map(alloc : s.rows[0 : 100]) map(sum)
+      EACH(100) sum += s.rows[i] != 0;
+    #pragma omp target teams distribute parallel for map(y[0 : 100])
+      EACH(100) y[i] = positive(i - n);
+      bump(NEW(100));
+      try { positive(n); } catch (int) { bump(y); }
+      return sum + y[0];
+    }
+"""
+
+
+def test_reads_and_launches_that_cannot_be_judged_are_named(check, reports):
+    check(CODES, START + DOUBTS, "-w", name="main.cpp")
+    caught, read, table, throws = gaps(reports[0])
+    assert caught == (("the `catch` in `main`",), ())
+    assert read == (("whether `fread` has changed `b` on the host since it was copied in",), ())
+    assert "the table of pointers `s.rows[0:100]`" in table[0][0]
+    assert throws == ((), ())
 
 
 TWO_ROOTS = """

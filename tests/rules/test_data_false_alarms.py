@@ -62,6 +62,9 @@ EMPTY_SECTIONS = """
 """
 
 SIZES = """
+    #ifdef __cplusplus
+    #include <algorithm>
+    #endif
     static void shift(double *u, int count) {
     #pragma omp target teams distribute parallel for
       EACH(count) u[i] = u[i + 8];
@@ -93,6 +96,31 @@ SIZES = """
       if (g == 1) return;
     #pragma omp target teams distribute parallel for
       EACH(g) u[i] = u[i + 4];
+    //        ^ data-race: `u`
+    }
+    void counted_up(double *u) { for (int g = 1; g <= 8; g++) shift(u, g); }
+    void halved(double *u) { for (int g = 8; g; g /= 2) shift(u, g); }
+    void from_a_table(double *u, int k) { static const int width[] = {1, 2, 8}; shift(u, width[k]); }
+    #ifdef __cplusplus
+    void smaller(double *u, int g) { shift(u, std::max(1, std::min(g, 8))); }
+    #endif
+    void counted_too_far(void) {
+      double u[16] = {0};
+      for (int g = 1; g <= 5; g++)
+    #pragma omp target teams distribute parallel for
+        EACH(g) u[i] = u[i + 4];
+    //          ^ data-race: `u`
+    }
+    void end_is_bounded(double *u, int lo, int hi) {
+      if (hi > 1000) abort();
+    #pragma omp target teams distribute parallel for
+      for (int i = lo; i < hi; i++) u[0] += 1;
+    //                              ^ data-race: `u`
+    }
+    void required_on_one_path(double *u, int n, int a, int b) {
+      if (a || b) { if (n > 1) abort(); }
+    #pragma omp target teams distribute parallel for
+      EACH(n) u[0] += 1;
     //        ^ data-race: `u`
     }
     void one_plane(int nx, int nz) {
@@ -170,6 +198,7 @@ STRUCTS = """
     KEEPS(in_a_local, Body, Body q = p[i]; q.x += q.v; p[i] = q, mass)
     KEEPS(by_a_call, Body, p[i] = moved(p[i]), mass)
     KEEPS(with_an_array, Cell, Cell q = p[i]; q.x += 1; p[i] = q, fixed[2])
+    KEEPS(by_an_index, Cell, Cell q = p[i]; for (int k = 0; k < 6; k++) q.fixed[k] += 1; p[i] = q, x)
     KEEPS(in_one_register, Tag, p[i] = older(p[i]), id)
     KEEPS(in_one_vector, Light, p[i] = pushed(p[i]), mass)
     double on_the_host(int n) {
@@ -194,6 +223,20 @@ STRUCTS = """
     #pragma omp target map(to : p[0 : n])
     //                          ^^^^^^^^ lost-result: `p`
       EACH(n) p[i] = moved(p[i]);
+      return p[0].x;
+    }
+    double changed_by_an_index(int n) {
+      ALL(Cell)
+    #pragma omp target map(to : p[0 : n])
+    //                          ^^^^^^^^ lost-result: `p`
+      EACH(n) { Cell q = p[i]; for (int k = 0; k < 6; k++) q.fixed[k] += 1; Cell r = q; p[i] = r; }
+      return p[0].fixed[1];
+    }
+    double changed_beside_an_index(int n) {
+      ALL(Cell)
+    #pragma omp target map(to : p[0 : n])
+    //                          ^^^^^^^^ lost-result: `p`
+      EACH(n) { Cell q = p[i]; q.x = 1; q.fixed[i % 6] = 1; p[i] = q; }
       return p[0].x;
     }
     struct Sheet { double *cells, **rows; };
@@ -227,6 +270,22 @@ FILES = """
 )
 def test_only_the_mistakes_are_reported(check, source, compiler, name):
     check(CODES, START + source, compiler=compiler, name=name)
+
+
+def test_a_copy_that_all_threads_change_and_store_back_is_a_race(check):
+    source = """
+    struct Sums { double first, more[6]; };
+    void add(int n, Sums *total) {
+    #pragma omp target teams distribute parallel for
+      EACH(n) {
+        Sums own = *total;
+        for (int k = 0; k < 6; k++) own.more[k] += 1;
+        *total = own;
+    //   ^^^^^ data-race: update `total` at once
+      }
+    }
+    """
+    check(CODES, START + source, name="main.cpp")
 
 
 def test_a_read_at_the_end_of_a_file_leaves_the_copy_needed(check):

@@ -50,7 +50,8 @@ def _of_program(
             transfers = Transfers((), (f"its mappings, as {unreached}",))
             unfollowed = untried = [unreached]
             if launch := launches.get(analyzed.kernel.symbol):
-                transfers, untried = transfers_of(launch), list(launch.untried)
+                transfers = transfers_of(launch)
+                untried = [f"could not follow {each}" for each in launch.untried]
                 unfollowed = [f"could not follow {each}" for each in launch.unfollowed]
             if not agenda.covers(Aspect.MAPPINGS):
                 unfollowed = [_NOT_SELECTED]

@@ -27,6 +27,12 @@ _COMBINES_REDUCTIONS = re.compile(
 )
 _DEVICE_INSTRUCTION = re.compile(r" asm |@llvm\.(?:nvvm|amdgcn)\.")
 _INITIAL_VALUE = re.compile(rf"^@({NAME}) = [\w() ]*?(?:global|constant) (.*?)(?:, align|$)", re.M)
+_VARIABLE = re.compile(r"[%@]([A-Za-z_$][\w$]*)(?:\.addr\d*)?")
+_TEMPORARY = re.compile(r"(?:_?tmp|retval|coerce|vla|this)\d*")
+_MEMBER = re.compile(rf"%{NAME}, [^,]*, i32 0, i32 \d+$")
+_NO_OPERAND = re.compile(rf"label %{NAME}|[%@]{NAME}\(|, %{NAME} \]")
+"""A block, or a callee."""
+_MOST_SOURCES = 8
 _CONSTRUCTS = {
     "parallel": re.compile(r"@__kmpc_(?:fork_call|parallel_\d+)\("),
     "distribute": re.compile(r"@__kmpc_\w+_static_init\w+\([^,]*, [^,]*, i32 9[12],"),
@@ -72,8 +78,10 @@ def _features(
     body = _COMBINES_REDUCTIONS.sub("combined", body)
     yield from ((name,) for name, pattern in _CONSTRUCTS.items() if pattern.search(body))
     of_the_runtime: set[str] = set()
+    sources = _Sources(body)
     for _, result, opcode, _, rest in LINE.findall(body):
         operands = rest.partition(", !")[0]
+        used = sources.note(result, opcode, operands)
         if _OF_THE_RUNTIME.search(operands) or not of_the_runtime.isdisjoint(
             VALUE.findall(operands)
         ):
@@ -90,10 +98,41 @@ def _features(
             if _DEVICE_INSTRUCTION.search(operands):
                 yield line, "device instruction"
             elif callee and callee[1][0] == "@" and _is_the_users(unquote(callee[1][1:])):
-                yield line, callee[1], literals
-        elif _COMPUTES.fullmatch(opcode) or result.startswith("%arrayidx"):
-            yield line, opcode, literals
-        elif opcode == "store" and not operands.startswith("ptr"):
-            is_parameter_copy = not literals and line == frames[0].function_line
+                yield line, callee[1], literals, used
+            elif "@llvm.mem" in operands and len(used) > 1:
+                yield line, "copy", used
+        elif _COMPUTES.fullmatch(opcode) or result.startswith(("%arrayidx", "%add.ptr")):
+            yield line, opcode, literals, used
+        elif opcode in ("ret", "br", "switch") and used:
+            yield line, opcode, used
+        elif opcode == "store" and (len(used) > 1 or not operands.startswith("ptr")):
+            is_parameter_copy = not literals and line == frames[0].function_line and len(used) < 2
             if not is_parameter_copy:
-                yield line, opcode, literals
+                yield line, opcode, literals, used
+
+
+class _Sources:
+    """The variables and members that each register of a function is computed from, in order."""
+
+    def __init__(self, body: str) -> None:
+        self._names = {found[1] for found in _VARIABLE.finditer(body)}
+        self._of: dict[str, tuple[str, ...]] = {}
+
+    def note(self, result: str, opcode: str, operands: str) -> tuple[str, ...]:
+        """Those of an instruction's operands."""
+        if opcode == "alloca" or "@__kmpc_alloc_shared(" in operands:
+            return ()
+        values = VALUE.findall(_NO_OPERAND.sub("", operands))
+        found = [name for v in values for name in self._of.get(v, self._variable(v))]
+        if opcode == "getelementptr" and _MEMBER.match(operands):
+            found += self._variable(result)
+        self._of[result] = tuple(dict.fromkeys(found))[-_MOST_SOURCES:]
+        return self._of[result]
+
+    def _variable(self, value: str) -> tuple[str, ...]:
+        """Without the number that tells a register from an earlier one of its name."""
+        found = _VARIABLE.fullmatch(value)
+        if not found or _TEMPORARY.fullmatch(name := found[1]):
+            return ()
+        stems = (name[:end] for end in range(len(name.rstrip("0123456789")), len(name)))
+        return (next((stem for stem in stems if stem in self._names), name),)

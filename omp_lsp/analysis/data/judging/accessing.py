@@ -15,7 +15,7 @@ from omp_lsp.analysis.data.judging.footprints import (
     may_overlap,
     surely_overlaps,
 )
-from omp_lsp.analysis.data.judging.state import Damage, Flaw
+from omp_lsp.analysis.data.judging.state import Damage, Doubt, Flaw
 from omp_lsp.analysis.data.tracing.trace import (
     DirectiveRun,
     LaunchStep,
@@ -24,7 +24,7 @@ from omp_lsp.analysis.data.tracing.trace import (
     TracedAccess,
     TraceStep,
 )
-from omp_lsp.analysis.data.values.pointers import Buffer
+from omp_lsp.analysis.data.values.pointers import Buffer, Storage
 from omp_lsp.ir.listing.instructions import Scalar
 
 
@@ -55,7 +55,7 @@ def apply_touches(
         if launch:
             if reads_input and not (touch.follows_write and _is_outcome_unread(board.step, buffer)):
                 # A kernel that works in its input, and uses the outcome, has no result there.
-                board.drop(buffer, True, partial(_is_used_up, touch, launch))
+                board.annotate(buffer, True, touch.footprint, partial(_used_up, launch))
             reads_input |= not any(flaw.writer is launch for flaw in board.flaws(buffer, True))
     for touch in overwritten:
         note_overwritten(board, buffer, on_host, touch.footprint)
@@ -66,27 +66,48 @@ def _share_a_loop(a: TracedAccess, b: TracedAccess) -> bool:
 
 
 def _is_outcome_unread(step: TraceStep, buffer: Buffer) -> bool:
-    """Whether a kernel writes other buffers than this one, and nothing reads any of them later."""
+    """Whether a kernel has other outputs, and all are scalar variables that nothing reads."""
     if not isinstance(step, LaunchStep) or step.loops:
         return False
-    others = {each.pointer.buffer for each in step.accesses if each.is_write} - {buffer}
-    return bool(others) and not any(
-        other.has_escaped or other.read_at > step.accesses[-1].moment for other in others
+    outputs = [
+        (write, other)
+        for write in step.accesses
+        if write.is_write and (other := write.pointer.buffer) is not buffer
+        if other.born < step.moment
+    ]
+    return bool(outputs) and all(
+        other.storage is not Storage.HEAP
+        and write.scalar is not None
+        and write.size == other.size
+        and not other.has_escaped
+        and other.read_at <= step.accesses[-1].moment
+        for write, other in outputs
     )
 
 
-def _is_used_up(read: Touch, launch: DirectiveRun, flaw: Flaw) -> bool:
+def _used_up(launch: DirectiveRun, flaw: Flaw) -> Flaw:
     is_private = flaw.mapped is not None and flaw.mapped.offload is launch
-    return flaw.writer is launch and is_private and may_overlap(flaw.footprint, read.footprint)
+    return replace(flaw, doubt=Doubt.SCRATCH) if flaw.writer is launch and is_private else flaw
+
+
+def _doubt(flaw: Flaw, read: TracedAccess) -> Doubt | None:
+    # Clang 19 drops the map type of a table of pointers that is mapped through another pointer.
+    is_pointee = flaw.mapped is not None and flaw.mapped.entry.has(MapType.POINTER_AND_OBJECT)
+    is_table = read.scalar is Scalar.POINTER and flaw.damage is Damage.UNSET and is_pointee
+    return Doubt.TABLE if is_table else flaw.doubt
 
 
 def _check_read(
     board: Board, seen: AccessLog, buffer: Buffer, touch: Touch, launch: DirectiveRun | None
 ) -> None:
-    flaws = board.flaws(buffer, launch is None) if touch.first_read else ()
-    for flaw in flaws:
+    for flaw in board.flaws(buffer, launch is None):
+        if doubt := _doubt(flaw, touch.access):
+            kernel = flaw.writer or launch
+            if kernel and may_overlap(flaw.footprint, touch.footprint):
+                board.doubts[kernel.kernel, buffer] = doubt
+            continue
         is_nested = flaw.conditions <= touch.conditions or touch.conditions <= flaw.conditions
-        if is_nested and _is_hit(board, buffer, touch, flaw, launch):
+        if touch.first_read and is_nested and _is_hit(board, buffer, touch, flaw, launch):
             is_conditional = touch.is_guarded or not touch.conditions <= flaw.conditions
             seen.add_flawed_read(board[buffer], touch, flaw, launch, is_conditional)
             return
@@ -98,9 +119,7 @@ def _is_hit(
 ) -> bool:
     read, scalar = touch.first_read, touch.access.scalar
     assert read
-    # Clang 19 drops the map type of a table of pointers that is mapped through another pointer.
-    is_pointee = flaw.mapped is not None and flaw.mapped.entry.has(MapType.POINTER_AND_OBJECT)
-    if scalar is Scalar.POINTER and (flaw.damage is not Damage.UNSET or is_pointee):
+    if scalar is Scalar.POINTER and flaw.damage is not Damage.UNSET:
         return False
     if launch and flaw.writer and flaw.writer.directive == launch.directive:
         # A kernel that is run again on the same input may only be timed.
@@ -119,7 +138,7 @@ def _is_hit(
 
 def _write(board: Board, buffer: Buffer, touch: Touch, launch: DirectiveRun | None) -> None:
     on_host, access, area = launch is None, touch.access, touch.footprint
-    mended = board.mend(buffer, on_host, area)
+    mended = [flaw for flaw in board.mend(buffer, on_host, area) if not flaw.doubt]
     is_mirrored = any(flaw.write and _is_same_write(flaw.write, access) for flaw in mended)
     around = board[buffer].around(area)
     for presence in around:
@@ -131,7 +150,7 @@ def _write(board: Board, buffer: Buffer, touch: Touch, launch: DirectiveRun | No
             changed = replace(presence, device_is_newer=True, is_all_written=is_all)
         if changed != presence:
             board[buffer] = board[buffer].with_presence(presence, changed)
-    if len(around) != 1 or not access.is_certain or is_mirrored:
+    if len(around) != 1 or not (access.is_certain or access.is_input) or is_mirrored:
         return
     presence = around[0]
     if on_host:
@@ -142,12 +161,18 @@ def _write(board: Board, buffer: Buffer, touch: Touch, launch: DirectiveRun | No
             if not covers(area, presence.extent):
                 return
             area = presence.extent
-    board.drop(buffer, not on_host, lambda old: _is_replaced(old, area, on_host))
+    board.drop(
+        buffer,
+        not on_host,
+        lambda old: (access.is_certain or bool(old.doubt)) and _is_replaced(old, area, on_host),
+    )
     damage = Damage.MISSES_HOST_WRITE if on_host else Damage.MISSES_DEVICE_WRITE
     flaw = Flaw(
         0, damage, area, presence.extent, touch.conditions, presence.created, access, launch
     )
-    board.add_flaw(buffer, not on_host, flaw)
+    board.add_flaw(
+        buffer, not on_host, replace(flaw, doubt=Doubt.INPUT) if access.is_input else flaw
+    )
 
 
 def _is_replaced(old: Flaw, area: ByteSet, on_host: bool) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from omp_lsp.analysis.data.judging.footprints import ByteSet, may_overlap, without
 from omp_lsp.analysis.data.judging.ledger import CopyLedger
-from omp_lsp.analysis.data.judging.state import BufferState, Flaw, initial_state
+from omp_lsp.analysis.data.judging.state import BufferState, Doubt, Flaw, initial_state
 from omp_lsp.analysis.data.tracing.trace import TraceStep
 from omp_lsp.analysis.data.values.pointers import Buffer
 from omp_lsp.analysis.data.values.table import BufferTable
@@ -20,6 +20,8 @@ class Board:
         self.ledger = ledger
         self.table: BufferTable[BufferState] = BufferTable()
         self.step = TraceStep()
+        self.doubts: dict[tuple[str, Buffer], Doubt] = {}
+        """For each kernel, the buffers whose reads could not be judged."""
         self._lost: set[Buffer] = set()
         self._latest: dict[Buffer, BufferState] = {}
         self._numbers: Counter[Buffer] = Counter()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis.data.tracing.arithmetic import EVALUATED
 from omp_lsp.analysis.data.tracing.trace import LoopRun, Team, TracedAccess
+from omp_lsp.analysis.data.values.pointers import Condition
 from omp_lsp.analysis.polynomial import (
     FROM_DATA,
     FROM_THREAD,
@@ -19,6 +20,7 @@ from omp_lsp.analysis.polynomial import (
     symbols_in,
     taint_of,
 )
+from omp_lsp.ir.graph import closure
 
 _FIRST_SAMPLE = 100_003
 _NEAR = 8
@@ -45,9 +47,23 @@ class _Unevaluable(Exception):
 class Sampler:
     """For the accesses of one shared loop."""
 
-    def __init__(self, team: Team, loop: LoopRun, bounds: Mapping[Symbol, int] | None) -> None:
-        """With `bounds`, an unknown that the source limits gets its greatest value."""
-        self._team, self._loop, self._bounds = team, loop, bounds
+    def __init__(
+        self,
+        team: Team,
+        loop: LoopRun,
+        bounds: Mapping[Symbol, int] | None = None,
+        is_bold: bool = False,
+    ) -> None:
+        """With `bounds`, an unknown that the source limits gets its greatest value.
+
+        A bold one lets each access happen that may: under a test of data, further on in a loop
+        that data ends, or under tests that no tried iteration meets.
+        """
+        self._team, self._loop, self._bounds, self._is_bold = team, loop, bounds, is_bold
+        self.is_unsure = False
+        """A bold one may find more than this one has."""
+        self._is_forced = False
+        self._small: set[Symbol] = set()
         self._definitions: dict[Symbol, Number] = {}
         self._counters: dict[Symbol, int] = {}
         self._values: dict[Symbol, int] = {}
@@ -56,9 +72,11 @@ class Sampler:
 
     def instances(self, accesses: Sequence[TracedAccess]) -> list[list[Instance]]:
         """For each access. Empty for one whose address depends on data or on the thread."""
+        for access in accesses if self._bounds is not None else ():
+            self._keep_loops_running(access)
         count = self._sampled(self._loop.count)
         tried = {0, 1, 2, count - 2, count - 1}
-        starts = [self._first_addresses(each) for each in accesses]
+        starts = [self.first_addresses(each) for each in accesses]
         distances = set(self._divisors)
         for first, second in filter(None, starts):
             for other, _ in filter(None, starts):
@@ -71,13 +89,13 @@ class Sampler:
                 tried |= {distance, distance + 1}
         numbers = sorted(each for each in tried if 0 <= each < count)
         return [
-            list(self._of(access, self._loops(access), numbers, (), False)) if start else []
+            self._reached(access, numbers) if start else []
             for access, start in zip(accesses, starts, strict=True)
         ]
 
     def limits(self, access: TracedAccess) -> Iterator[str]:
         """Why its instances may lack one that races."""
-        if self._first_addresses(access) is None:
+        if self.first_addresses(access) is None:
             yield UNKNOWN_ADDRESS
         if any(loop is not self._loop for loop in self._loops(access)[:-_DEEPEST]):
             yield f"a nest of more than {_DEEPEST} loops"
@@ -89,6 +107,37 @@ class Sampler:
                     if not _is_up_to_data(condition.number):
                         yield "accesses under a test of the thread, or of an unknown value"
 
+    def _keep_loops_running(self, access: TracedAccess) -> None:
+        """A loop from `lo` to a bounded `hi` would be empty, were `lo` as large as the others."""
+        self.first_addresses(access)
+        for loop in self._loops(access):
+            count = self._sampled(loop.count)
+            parts = closure(symbols_in(loop.count or 0), _operands) if count < 2 else ()
+            for symbol in parts:
+                if symbol.born < self._team.start and symbol not in self._small:
+                    self._small.add(symbol)
+                    self._values.clear()
+                    if symbol.operation or self._sampled(loop.count) <= count:
+                        self._small.remove(symbol)
+                        self._values.clear()
+                    count = self._sampled(loop.count)
+
+    def _reached(self, access: TracedAccess, numbers: Sequence[int]) -> list[Instance]:
+        self._is_forced = False
+        found = list(self._of(access, self._loops(access), numbers, (), False))
+        self.is_unsure |= not found or any(each.is_guarded for each in found)
+        if not found and self._is_bold and not any(map(self._names_iteration, access.conditions)):
+            self._is_forced = True
+            found = list(self._of(access, self._loops(access), numbers, (), False))
+        return found
+
+    def _names_iteration(self, condition: Condition) -> bool:
+        """As `i == 700` does."""
+        varying = [each for each in symbols_in(condition.number) if each.born > self._team.start]
+        is_counter = any(each in self._definitions for each in varying)
+        is_plain = not any(each.operation for each in varying)
+        return condition.is_zero_test and condition.holds and is_counter and is_plain
+
     def _loops(self, access: TracedAccess) -> list[LoopRun]:
         inside = access.nest[access.nest.index(self._team) :]
         loops = [level for level in inside if isinstance(level, LoopRun)]
@@ -96,7 +145,8 @@ class Sampler:
             self._definitions |= loop.inductions
         return loops
 
-    def _first_addresses(self, access: TracedAccess) -> tuple[int, int] | None:
+    def first_addresses(self, access: TracedAccess) -> tuple[int, int] | None:
+        """In the first two iterations of the shared loop."""
         self._counters = {loop.counter: 0 for loop in self._loops(access)}
         self._values.clear()
         try:
@@ -123,6 +173,11 @@ class Sampler:
             is_guarded |= count is None and access.moment > loop.tested_at
             last = (count or 0) - 1 if isinstance(loop.count, int) and not loop.may_break else 0
             wanted = {0} if len(loops) > _DEEPEST or loop.may_break else {0, 1, last}
+            is_cut = count is None or loop.may_break
+            self.is_unsure |= is_cut
+            if is_cut and self._is_bold and len(loops) <= _DEEPEST:
+                count = _NEAR if count is None else count
+                wanted = {*range(_NEAR if len(loops) == 1 else 2), count - 1}
             tried = sorted(each for each in wanted if 0 <= each < (1 if count is None else count))
         for number in tried:
             self._advance(loop, number)
@@ -143,7 +198,7 @@ class Sampler:
             if born_at(condition.number) < self._team.start:
                 continue
             try:
-                if not condition.is_met_by(self._value(condition.number)):
+                if not condition.is_met_by(self._value(condition.number)) and not self._is_forced:
                     return
             except _Unevaluable:
                 if not _is_up_to_data(condition.number):
@@ -159,7 +214,9 @@ class Sampler:
             return
         length = max(self._sampled(self._loop.chunks[self._team]), 1)
         chunk = self._counters[self._loop.counter] // length
-        yield Instance((*outer, address), chunk, self._stored(access), is_guarded)
+        yield Instance(
+            (*outer, address), chunk, self._stored(access), is_guarded and not self._is_bold
+        )
 
     def _stored(self, access: TracedAccess) -> int | None:
         try:
@@ -191,6 +248,8 @@ class Sampler:
             return self._counters[symbol]
         if symbol in self._definitions:
             return self._value(self._definitions[symbol])
+        if symbol in self._small:
+            return 1
         if self._bounds is not None and symbol.born < self._team.start:
             most = self._bounds.get(symbol, symbol.most)
             if most is not None:
@@ -206,6 +265,10 @@ class Sampler:
             raise _Unevaluable
         # Later unknowns get greater numbers, so that a range from `begin` to `end` is not empty.
         return _sample(symbol.serial - self._team.start)
+
+
+def _operands(symbol: Symbol) -> list[Symbol]:
+    return [part for operand in symbol.operands for part in symbols_in(operand)]
 
 
 def _sample(age: int) -> int:

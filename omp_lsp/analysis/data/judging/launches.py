@@ -50,6 +50,8 @@ class LaunchLog:
             is_told = f"where {name} is present" in self._reports[kernel].unfollowed
             if not is_told and not board.was_followed_to_its_end(buffer):
                 self.note_gaps(kernel, [f"what becomes of {name} after the kernel"])
+            if doubt := board.doubts.get((kernel, buffer)):
+                self.note_gaps(kernel, [doubt.value.format(name)])
         self._used.clear()
 
     def note_gaps(

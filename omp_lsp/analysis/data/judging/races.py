@@ -1,22 +1,35 @@
 """The races within one kernel. Each has a witness: two iterations or threads, and an address."""
 
-from collections import defaultdict
+from bisect import bisect
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
 
+from omp_lsp.analysis.data.judging.extents import Extent
 from omp_lsp.analysis.data.judging.faults import frames_of
+from omp_lsp.analysis.data.judging.footprints import ByteSet, covers, may_overlap
 from omp_lsp.analysis.data.judging.instances import UNKNOWN_ADDRESS, Instance, Sampler
 from omp_lsp.analysis.data.judging.scratch import scratch_use
 from omp_lsp.analysis.data.results import KernelRace, RaceKind
 from omp_lsp.analysis.data.tracing.trace import ATOMIC, LaunchStep, LoopRun, Team, TracedAccess
-from omp_lsp.analysis.data.values.bounds import upper_bounds
 from omp_lsp.analysis.data.values.pointers import Buffer, age_and_taint
-from omp_lsp.analysis.polynomial import Symbol, born_at
+from omp_lsp.analysis.polynomial import born_at
 
 Pair = tuple[TracedAccess, TracedAccess, bool]
 """A write, another access, and whether both have that address in every iteration."""
 
+Groups = Mapping[tuple[Buffer, Team, LoopRun | None], Sequence[TracedAccess]]
+
 _MOST_ACCESSES = 48
 """To one buffer in one loop. Those after them are not compared."""
+
+
+class _Pattern(NamedTuple):
+    access: TracedAccess
+    dealing: object
+    """Equal where each thread gets the same addresses."""
+    area: ByteSet
 
 
 def races_in(step: LaunchStep) -> tuple[list[KernelRace], list[str]]:
@@ -35,30 +48,70 @@ def races_in(step: LaunchStep) -> tuple[list[KernelRace], list[str]]:
             continue
         if team.is_synchronized or (team.has_flush and team.may_wait):
             untried.append("threads that may wait for each other")
-        elif pair := _witness(step, team, loop, accesses[:_MOST_ACCESSES]):
+        elif pair := _witness(step, team, loop, accesses[:_MOST_ACCESSES], untried):
             races[buffer] = _described(step, team, accesses, pair)
         elif len(accesses) > _MOST_ACCESSES:
             untried.append(f"more than {_MOST_ACCESSES} accesses to one array in one loop")
         else:
             untried += _limits(team, loop, accesses)
+    if _may_race_between_loops({key: each for key, each in groups.items() if key[0] not in races}):
+        untried.append("two loops that share an array with no barrier between them")
     return list(races.values()), untried
 
 
+def _may_race_between_loops(groups: Groups) -> bool:
+    """Loops of one length that touch one element in one iteration are taken to be dealt alike."""
+    earlier: dict[tuple[Buffer, Team, int], list[_Pattern]] = defaultdict(list)
+    loops = Counter((buffer, team) for buffer, team, loop in groups if loop)
+    for (buffer, team, loop), accesses in groups.items():
+        if loop is None or loops[buffer, team] < 2:
+            continue
+        sampler = Sampler(team, loop)
+        own = [
+            _Pattern(
+                each,
+                (loop.count, loop.chunks[team], sampler.first_addresses(each)),
+                Extent(each, team.start).footprint(),
+            )
+            for each in accesses[:_MOST_ACCESSES]
+        ]
+        others = earlier[buffer, team, bisect(team.barriers, loop.start)]
+        if any(
+            (a.access.is_write or b.access.is_write)
+            and a.dealing != b.dealing
+            and may_overlap(a.area, b.area)
+            and not _are_excluded(team, a.access, b.access)
+            for a, b in product(others, own)
+        ):
+            return True
+        others += own
+    return False
+
+
 def _witness(
-    step: LaunchStep, team: Team, loop: LoopRun | None, accesses: Sequence[TracedAccess]
+    step: LaunchStep,
+    team: Team,
+    loop: LoopRun | None,
+    accesses: Sequence[TracedAccess],
+    untried: list[str],
 ) -> Pair | None:
+    """A race that is only possible goes to `untried`."""
     if loop is None:
         return next(_in_every_thread(team, accesses), None)
-    pair = next(_across_iterations(team, loop, accesses, None), None)
+    large, small = Sampler(team, loop), Sampler(team, loop, step.bounds)
+    pair = next(_across_iterations(team, loop, accesses, large), None)
     # A race must still be there once each size is as small as the source shows.
-    if pair and any(_across_iterations(team, loop, accesses, upper_bounds(step.conditions))):
+    if pair and any(_across_iterations(team, loop, accesses, small)):
         return pair
+    bold = Sampler(team, loop, step.bounds, is_bold=True)
+    if (large.is_unsure or small.is_unsure) and any(_across_iterations(team, loop, accesses, bold)):
+        untried.append("the tests that decide whether two iterations touch one element")
     return None
 
 
 def _limits(team: Team, loop: LoopRun | None, accesses: Sequence[TracedAccess]) -> Iterator[str]:
     if loop:
-        sampler = Sampler(team, loop, None)
+        sampler = Sampler(team, loop)
         for access in accesses:
             yield from sampler.limits(access)
         return
@@ -88,9 +141,9 @@ def _is_same_everywhere(team: Team, access: TracedAccess) -> bool:
 
 
 def _across_iterations(
-    team: Team, loop: LoopRun, accesses: Sequence[TracedAccess], bounds: Mapping[Symbol, int] | None
+    team: Team, loop: LoopRun, accesses: Sequence[TracedAccess], sampler: Sampler
 ) -> Iterator[Pair]:
-    instances = Sampler(team, loop, bounds).instances(accesses)
+    instances = sampler.instances(accesses)
     at: dict[tuple[int, ...], list[tuple[int, Instance]]] = defaultdict(list)
     for index, found in enumerate(instances):
         for instance in found:
@@ -173,10 +226,13 @@ def _described(
         is_reduction = any(isinstance(each, Team) for each in common)
         kind = RaceKind.TEAM_REDUCTION if is_reduction else RaceKind.TEAM_LOCK
     elif is_in_every_iteration:
+        area = Extent(other, team.start).footprint()
         first = next(
             each
             for each in accesses
-            if each is write or each.pointer.offset == other.pointer.offset
+            if each is write
+            or each.pointer.offset == other.pointer.offset
+            or (each.scalar is None and covers(Extent(each, team.start).footprint(), area))
         )
         kind = RaceKind.SCRATCH if first.is_write else RaceKind.ACCUMULATOR
     else:

@@ -69,6 +69,17 @@ class Damage(Enum):
     MISSES_HOST_WRITE = auto()
 
 
+class Doubt(Enum):
+    """Why a read may be right or wrong. Each value is a reason, with a place for a name."""
+
+    SCRATCH = (
+        "whether {} is only scratch: the kernel changes it, it is not copied back, "
+        "and its old values are read later"
+    )
+    INPUT = "whether `fread` has changed {} on the host since it was copied in"
+    TABLE = "whether the table of pointers {} is copied in: clang leaves it no map type that does"
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Flaw:
     """Bytes of one side's copy that do not hold what the program last wrote."""
@@ -90,6 +101,8 @@ class Flaw:
     """When the mapping ended, a kernel had written all of it."""
     variable: str = ""
     """Its name, if the kernel got it by value."""
+    doubt: Doubt | None = None
+    """A read of such a flaw is no fault, but leaves a kernel unchecked."""
 
 
 Pending = frozenset[tuple[CopySite, ByteSet]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from omp_lsp.analysis.data.tracing.machine import Machine, Route
 from omp_lsp.analysis.data.tracing.trace import Activation
-from omp_lsp.analysis.data.values.bounds import note_choice, note_required
+from omp_lsp.analysis.data.values.bounds import bounding, note_choice, note_small_sizes
 from omp_lsp.analysis.data.values.pointers import NEVER, Condition, Conditions, Value, is_zero
 from omp_lsp.analysis.polynomial import tick
 from omp_lsp.ir.listing.instructions import BlockLoop, HostInstruction
@@ -44,7 +44,7 @@ class LoopPass:
 def merge_edges(machine: Machine, edges: Sequence[Edge]) -> Edge:
     if len(edges) == 1:
         return edges[0]
-    conditions = [edge.route.conditions for edge in edges]
+    conditions = [edge.route.known for edge in edges]
     route, taint = machine.join([edge.route for edge in edges])
     values = []
     for column in zip(*(edge.values for edge in edges), strict=True):
@@ -68,10 +68,11 @@ def successors(
         yield from _cases(machine, end, tested[0], route)
     else:
         test = machine.calculator.truth(tested[0], route.conditions)
-        yield from _two_ways(activation, labels, test, route, iteration)
+        yield from _two_ways(machine, activation, labels, test, route, iteration)
 
 
 def _two_ways(
+    machine: Machine,
     activation: Activation,
     labels: Sequence[str],
     test: Condition | int,
@@ -98,10 +99,14 @@ def _two_ways(
         # Going on after a passed assertion, or to a further time step, is no condition of note.
         is_usual = dead[1 - side] and not dead[side]
         if is_usual:
-            note_required(sides[side])
+            note_small_sizes(frozenset([sides[side]]))
         is_usual |= bool(iteration and iteration.holds_directive and is_exit and not leaves[side])
         if not is_loop_test and not is_usual:
             edge.route.conditions |= {sides[side]}
+        elif is_usual or not leaves[side]:
+            edge.route.required |= bounding(sides[side])
+        if filled := machine.origins.inputs.get(sides[side]):
+            machine.record(edge.route, *filled, is_write=True)
         yield label, edge
 
 

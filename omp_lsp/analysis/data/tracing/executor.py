@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from omp_lsp.analysis.data.tracing import library, regions
 from omp_lsp.analysis.data.tracing.branches import Edge, Edges, LoopPass, merge_edges, successors
 from omp_lsp.analysis.data.tracing.linker import ResolvedSymbol
-from omp_lsp.analysis.data.tracing.loops import LoopExecutor
+from omp_lsp.analysis.data.tracing.loops import LoopExecutor, called
 from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Route, Unhandled
 from omp_lsp.analysis.data.tracing.memory import any_value
 from omp_lsp.analysis.data.tracing.offloading import OffloadRuntime
@@ -21,6 +21,7 @@ from omp_lsp.analysis.data.values.pointers import (
 )
 from omp_lsp.analysis.polynomial import FROM_DATA, FROM_THREAD, Number, note_size, unknown
 from omp_lsp.ir import names
+from omp_lsp.ir.graph import closure
 from omp_lsp.ir.listing.instructions import BlockLoop, GlobalAddress, HostInstruction, Operand
 
 _MORE_FOR_EACH_CALL = 400
@@ -143,7 +144,7 @@ class Executor:
             copy = activation.registers[name] = self._allocate(activation, name, size)
             library.copy(machine, route, caller or Spot(activation, ""), copy, source, size)
         if routine.catches and not names.is_host_library(home.symbol):
-            machine.gaps[f"the `catch` in `{library.spelled(home.symbol)}`"] = None
+            self._pass_over_catches(activation)
         edges: Edges = {next(iter(routine.blocks)): [Edge(route, ())]}
         self._running.add(home)
         try:
@@ -163,6 +164,18 @@ class Executor:
         returned = merge_edges(machine, edges[_RETURN])
         route.become(returned.route)
         return returned.values[0] if returned.values else 0
+
+    def _pass_over_catches(self, activation: Activation) -> None:
+        """Exceptions are not followed, so the trace lacks the launches of what a handler calls."""
+        machine, blocks = self._machine, activation.routine.blocks
+        reason = f"the `catch` in `{library.spelled(activation.routine.symbol)}`"
+        machine.gaps[reason] = None
+        if activation.home in machine.symbols.offloading:
+            usual = closure([next(iter(blocks))], lambda label: blocks[label].end.labels)
+            for symbol in filter(None, called(activation, [b for b in blocks if b not in usual])):
+                home = machine.symbols.home(activation.module, symbol)
+                if home in machine.symbols.offloading:
+                    machine.unfollowed[home] = reason
 
     def _run_blocks(
         self,
@@ -256,7 +269,8 @@ class Executor:
         if opcode == "fence":
             machine.flush()
             return 0
-        result = machine.calculator.compute(instruction, values, route.conditions)
+        tests = route.known if opcode == "select" else route.conditions
+        result = machine.calculator.compute(instruction, values, tests)
         if PACKS_MEMBERS.match(instruction.result):
             machine.origins.note_packing(result, values)
         return result

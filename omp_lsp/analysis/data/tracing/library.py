@@ -13,10 +13,13 @@ from omp_lsp.analysis.data.values.pointers import (
     Storage,
     Value,
     age_and_taint,
+    is_positive,
+    is_zero,
+    negation,
 )
-from omp_lsp.analysis.polynomial import FROM_DATA, Number, note_size, tick
+from omp_lsp.analysis.polynomial import FROM_DATA, Number, note_size, tick, unknown
 from omp_lsp.ir import names
-from omp_lsp.ir.listing.instructions import Scalar
+from omp_lsp.ir.listing.instructions import HostInstruction, Leaf, Scalar
 
 _OTHER_SPELLING = re.compile(
     r"^__isoc\d+_|^__(?=\w+_chk(_warn)?$)|(_unlocked)?(_chk(_warn)?|\.inline)?$"
@@ -27,6 +30,7 @@ _SIZE_FACTORS = {
     "calloc": (0, 1),
     "aligned_alloc": (1,),
     "memalign": (1,),
+    "__cxa_allocate_exception": (0,),
 }
 _NEW = re.compile(r"_Zn[wa]m(St11align_val_t)?(RKSt9nothrow_t)?$")
 _NO_EFFECT = re.compile(
@@ -44,6 +48,7 @@ _KEEPS_NOTHING = re.compile(
     r"|MPI_(Send|Recv|Sendrecv|Bcast|Reduce|Allreduce|(Gather|Scatter|Allgather|Alltoall)v?"
     r"|Comm_rank|Comm_size))$"
 )
+_EXTREME = re.compile(r"_Z(?:St|NSt3__1)3(min|max)(?:B\w+?)?I([ijlmxy])E+RKT_S\d_S\d_$")
 _STRING_METHOD = re.compile(r"_ZNK?St7__cxx1112basic_stringI")
 _STRING_BYTES = 32
 _UNREAD = re.compile(r"_ZNK?St(7__cxx11\d+basic_|\d+(basic_[io]?f?stream|_Rb_tree|_Hashtable))")
@@ -53,7 +58,7 @@ _UNREAD = re.compile(r"_ZNK?St(7__cxx11\d+basic_|\d+(basic_[io]?f?stream|_Rb_tre
 def is_modelled(symbol: str) -> bool:
     """Whether a function's body is passed over even where a file has it."""
     is_fortified = symbol.endswith(".inline") and names.is_host_library(_usual_name(symbol))
-    return is_fortified or _UNREAD.match(symbol) is not None
+    return is_fortified or bool(_UNREAD.match(symbol) or _EXTREME.match(symbol))
 
 
 def _usual_name(symbol: str) -> str:
@@ -82,13 +87,17 @@ def call(machine: Machine, context: CallContext) -> Value | None:
         return _block_operation(machine, context)
     if name in _SIZE_FACTORS or _NEW.match(name):
         return _allocation(machine, context)
+    if found := _EXTREME.match(name):
+        return _extreme(machine, context, found[1], found[2])
     if (result := _known_result(machine, context)) is not None:
         return result
     pointers = [each for each in arguments if isinstance(each, BufferPointer)]
     if _RELEASE.match(name):
         for pointer in pointers[:1]:
             context.route.memory = context.route.memory.with_value(pointer.buffer, None)
-    elif name in ("fread", "fwrite", "memcmp", "bcmp"):
+    elif name == "fread":
+        return _input(machine, context)
+    elif name in ("fwrite", "memcmp", "bcmp"):
         _sized_accesses(machine, context)
     elif _ONLY_READS.match(name) or _KEEPS_NOTHING.match(name):
         for pointer in pointers:
@@ -147,13 +156,24 @@ def copy(
 ) -> None:
     machine.record(route, spot, source, size)
     cells = machine.cells_in(route, source, size)
+    # The cells tell nothing of a write at a variable index, nor of those that it has blurred.
+    edits = [
+        e for e in machine.origins.edits(source.buffer) if e.offset - source.offset not in cells
+    ]
     is_copied_back = machine.origins.is_copied_back(target, source)
+    is_copied_back &= not edits or (source.offset, size) == (0, source.buffer.size)
     machine.record(route, spot, target, size, is_write=True, is_certain=not is_copied_back)
     if is_copied_back:
         for offset, cell in cells.items():
             member = target.moved(offset)
             if not machine.origins.is_put_back(member, cell.value):
                 machine.record(route, spot, member, cell.size, is_write=True, cell=cell)
+        conditions = route.conditions
+        for start, length, nest, tests in edits:
+            route.conditions = conditions | tests
+            inner = nest if nest[: len(machine.nest)] == machine.nest else None
+            machine.record(route, spot, target.moved(start), length, is_write=True, nest=inner)
+        route.conditions = conditions
     machine.origins.note_copy(target, source)
     machine.overwrite(route, target, size, cells)
 
@@ -214,15 +234,40 @@ def _block_operation(machine: Machine, context: CallContext) -> BufferPointer:
 
 def _sized_accesses(machine: Machine, context: CallContext) -> None:
     name, arguments, number = context.name, context.arguments, machine.calculator.number
-    is_file = name in ("fread", "fwrite")
+    is_file = name == "fwrite"
     size = number(arguments[2]) * (number(arguments[1]) if is_file else 1)
     for argument in arguments[: 1 if is_file else 2]:
-        pointer = machine.heap.pointer(argument)
-        if name == "fread":
-            # At the end of its file it writes nothing.
-            touch(machine, context, pointer, size, may_write=True)
-        else:
-            machine.record(context.route, context.spot, pointer, size)
+        machine.record(context.route, context.spot, machine.heap.pointer(argument), size)
+
+
+def _input(machine: Machine, context: CallContext) -> Value:
+    """At the end of its file `fread` writes nothing. Only a test of its result shows otherwise."""
+    route, spot, pointer = context.route, context.spot, machine.heap.pointer(context.arguments[0])
+    width, count = map(machine.calculator.number, context.arguments[1:3])
+    size, result = width * count, unknown(FROM_DATA)
+    machine.record(route, spot, pointer, size, is_certain=False)
+    machine.record(route, spot, pointer, size, is_write=True, is_certain=False, is_input=True)
+    machine.overwrite(route, pointer, size, {})
+    signs = [is_zero(result - count), is_positive(result - count + 1)]
+    signs += [negation(is_zero(result))] * (count == 1)
+    machine.origins.inputs |= dict.fromkeys(signs, (spot, pointer, size))
+    return result
+
+
+def _extreme(machine: Machine, context: CallContext, which: str, kind: str) -> BufferPointer:
+    """`std::min` and `std::max` of integers. Their bodies choose an address and hide a bound."""
+    route, leaf = context.route, Leaf(0, 4 if kind in "ij" else 8, Scalar.INTEGER)
+    values = []
+    for pointer in map(machine.heap.pointer, context.arguments):
+        machine.record(route, context.spot, pointer, leaf.size, cell=leaf)
+        values.append(machine.read(route, pointer, leaf))
+    order = ("s" if kind in "ilx" else "u") + ("lt" if which == "min" else "gt")
+    compare = HostInstruction("icmp", size=8 * leaf.size, modifier=order)
+    test = machine.calculator.compute(compare, values, route.conditions)
+    chosen = machine.calculator.compute(HostInstruction("select"), [test, *values], route.known)
+    result = allocate(machine, leaf.size)
+    machine.write(route, result, Cell(leaf.size, leaf.scalar, chosen))
+    return result
 
 
 def _any_result(machine: Machine, context: CallContext) -> Value:

@@ -140,7 +140,7 @@ class LoopExecutor:
     def _describe(
         self, activation: Activation, run: LoopRun, iteration: LoopPass, exits: Edges
     ) -> None:
-        taint = 0
+        taint, breaks_on_data = 0, False
         if iteration.test:
             run.count = trip_count(self._machine.calculator, run, iteration.test)
             run.tested_at, taint = iteration.tested_at, taint_of(iteration.test.number)
@@ -152,8 +152,9 @@ class LoopExecutor:
                     ]
                     run.may_break = True
                     run.breaks_on_data &= any(each & FROM_DATA for each in reasons)
+                    breaks_on_data |= any(each & FROM_DATA for each in reasons)
                     taint |= FROM_THREAD * any(each & FROM_THREAD for each in reasons)
-        if run.count is None and (taint & FROM_DATA or not iteration.test):
+        if breaks_on_data or (run.count is None and (taint & FROM_DATA or not iteration.test)):
             for team in self._machine.teams:
                 team.may_wait = True
         # A loop that waits for another thread is a lock, unless it is clang's own for an `atomic`.
@@ -174,7 +175,7 @@ class LoopExecutor:
         module, own = activation.module, [item for item in loop.order if isinstance(item, str)]
         return any(
             module.is_function(symbol) and "%.previous.lb." in module.routine(symbol).parameters
-            for symbol in _called(activation, own)
+            for symbol in called(activation, own)
             if symbol and "omp_outlined" in symbol
         )
 
@@ -183,7 +184,7 @@ class LoopExecutor:
             symbols, module = self._machine.symbols, activation.module
             self._holds_directive[loop] = any(
                 not symbol or symbols.leads_to_directive(module, symbol)
-                for symbol in _called(activation, list(loop.labels))
+                for symbol in called(activation, list(loop.labels))
             )
         return self._holds_directive[loop]
 
@@ -196,7 +197,7 @@ def _spot_of(activation: Activation, loop: BlockLoop) -> Spot:
     return Spot(activation, back[-1] if back else "")
 
 
-def _called(activation: Activation, labels: Sequence[str]) -> list[str | None]:
+def called(activation: Activation, labels: Sequence[str]) -> list[str | None]:
     """The symbols that some blocks call or pass on, and None for a call through a pointer."""
     blocks = activation.routine.blocks
     calls = [each for label in labels for each in blocks[label].body if each.opcode == "call"]

@@ -49,14 +49,20 @@ class Route:
     locks: frozenset[object] = frozenset()
     open_step: HostStep | None = None
     """The step that takes its next access. No other path leads on from that."""
+    required: Conditions = frozenset()
+    """The assertions and loop tests that it has passed, as far as they bound an unknown."""
+
+    @property
+    def known(self) -> Conditions:
+        return self.conditions | self.required if self.required else self.conditions
 
     def fork(self) -> "Route":
         self.open_step = None
-        return Route(self.memory, self.conditions, self.after, self.locks)
+        return Route(self.memory, self.conditions, self.after, self.locks, None, self.required)
 
     def become(self, other: "Route") -> None:
         self.memory, self.conditions, self.after = other.memory, other.conditions, other.after
-        self.locks, self.open_step = other.locks, other.open_step
+        self.locks, self.open_step, self.required = other.locks, other.open_step, other.required
 
 
 @dataclass(slots=True)
@@ -124,10 +130,11 @@ class Machine:
             for condition in joined.conditions ^ other.conditions:
                 taint |= taint_of(condition.number)
             joined = Route(
-                self.heap.join(joined.memory, other.memory, taint),
+                self.heap.join(joined.memory, other.memory, taint, (joined.known, other.known)),
                 joined.conditions & other.conditions,
                 tuple(dict.fromkeys(joined.after + other.after)),
                 joined.locks | other.locks,
+                required=joined.required & other.required,
             )
         return joined, taint
 
@@ -175,10 +182,14 @@ class Machine:
         is_certain: bool = True,
         cell: Cell | Leaf | None = None,
         is_atomic: bool = False,
+        is_input: bool = False,
+        nest: Nest | None = None,
     ) -> None:
         buffer = pointer.buffer
         if buffer.storage in _UNWRITTEN:
             return
+        if is_write and is_certain:
+            self.origins.note_write(spot, pointer, size, self.nest, route.conditions)
         if self.launch:
             if buffer.born > self.boundary and not buffer.copy_of:
                 if buffer in self._behind_tables:
@@ -196,12 +207,13 @@ class Machine:
             is_write,
             is_certain,
             spot,
-            self.nest,
+            nest or self.nest,
             route.conditions,
             tick(),
             cell.scalar if cell else None,
             cell.value if isinstance(cell, Cell) else None,
             route.locks | {ATOMIC} if is_atomic else route.locks,
+            is_input,
         )
         if not is_write:
             buffer.read_at = access.moment

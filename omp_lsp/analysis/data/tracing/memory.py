@@ -1,6 +1,6 @@
 """The integers and pointers that memory holds at fixed offsets, on one path."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from omp_lsp.analysis.data.values.bounds import note_choice
@@ -9,6 +9,7 @@ from omp_lsp.analysis.data.values.pointers import (
     Buffer,
     BufferPointer,
     Cell,
+    Conditions,
     Storage,
     Value,
     age_and_taint,
@@ -19,6 +20,7 @@ from omp_lsp.analysis.polynomial import (
     MAY_BE_ZERO,
     Formula,
     Number,
+    period_of,
     taint_of,
     tick,
     unknown,
@@ -100,7 +102,10 @@ class Heap:
         ):
             if scalar is Scalar.POINTER:
                 self.escape_all(buffer.pointees)
-            return any_value(scalar, FROM_DATA | taint_of(offset))
+            value = any_value(scalar, FROM_DATA | taint_of(offset))
+            if scalar is Scalar.INTEGER and not buffer.unsettled:
+                self._note_table(memory, pointer, size, value)
+            return value
         buffer.loaded_at = tick()
         if buffer.has_escaped:
             self.escaped_load_at = buffer.loaded_at
@@ -122,6 +127,17 @@ class Heap:
         if key not in self._untouched:
             self._untouched[key] = any_value(scalar, FROM_DATA, key[-1])
         return self._untouched[key]
+
+    def _note_table(self, memory: Memory, pointer: BufferPointer, size: int, value: Value) -> None:
+        """Bounds what is read at an unknown index, if each element that it may be is known."""
+        buffer, (stride, first) = pointer.buffer, period_of(pointer.offset)
+        cells = self.contents(memory, buffer).cells
+        if not cells or not isinstance(buffer.size, int):
+            return
+        places = range(first % stride, buffer.size, stride)
+        if places and all(at in cells and cells[at].size == size for at in places):
+            self.note_read(buffer, min(cells[at].stored_at for at in places))
+            note_choice(value, [(cells[at].value, frozenset()) for at in places])
 
     def note_read(self, buffer: Buffer, stored_at: int) -> None:
         for start, buffers in self.exposed:
@@ -201,12 +217,20 @@ class Heap:
             self.escape(value)
         return foreign_pointer() if pointers else unknown(taint)
 
-    def join(self, left: Memory, right: Memory, taint: int = 0) -> Memory:
+    def join(self, left: Memory, right: Memory, taint: int, known: Sequence[Conditions]) -> Memory:
+        """`known` is what holds on each of the two paths."""
         for buffer in list(left.differences(right)):
-            left = self.join_buffer(left, right, buffer, taint)
+            left = self.join_buffer(left, right, buffer, taint, known)
         return left
 
-    def join_buffer(self, left: Memory, right: Memory, buffer: Buffer, taint: int = 0) -> Memory:
+    def join_buffer(
+        self,
+        left: Memory,
+        right: Memory,
+        buffer: Buffer,
+        taint: int = 0,
+        known: Sequence[Conditions] = (frozenset(), frozenset()),
+    ) -> Memory:
         ours, theirs, now = self.contents(left, buffer), self.contents(right, buffer), tick()
         cells, is_alike = {}, True
         for offset, cell in {**ours.cells, **theirs.cells}.items():
@@ -222,7 +246,7 @@ class Heap:
             ]
             oldest = min(each.stored_at if each else 0 for each in pair)
             cells[offset] = cell._replace(value=self.merged(values, taint), stored_at=oldest)
-            note_choice(cells[offset].value, [(value, frozenset()) for value in values])
+            note_choice(cells[offset].value, list(zip(values, known, strict=True)))
         both = zip(ours.changed, theirs.changed, strict=True)
         changed = tuple(a if a == b and is_alike else now for a, b in both)
         is_zeroed = is_alike and ours.is_zeroed and theirs.is_zeroed

@@ -17,7 +17,7 @@ from omp_lsp.analysis.data.tracing.trace import (
     MapEntry,
     MapType,
 )
-from omp_lsp.analysis.data.values.bounds import note_small_sizes
+from omp_lsp.analysis.data.values.bounds import note_small_sizes, upper_bounds
 from omp_lsp.analysis.data.values.pointers import Buffer, BufferPointer, Cell, Storage, Value
 from omp_lsp.analysis.polynomial import HOST_DEVICE, Number, note_size, tick, unknown
 from omp_lsp.ir.listing.instructions import BY_VALUE_MARK, CAPTURE_MARK, Scalar
@@ -85,10 +85,13 @@ class OffloadRuntime:
             machine.globals.escape(machine.heap.now(), only_on_device=True)
             return 0
         offload.kernel = context.name
-        buffers = [each.buffer for each in context.arguments if isinstance(each, BufferPointer)]
+        pointers = [each for each in context.arguments if isinstance(each, BufferPointer)]
+        buffers = [each.buffer for each in pointers]
         pattern = (context.name, *map(buffers.index, buffers))
         constants = (each if isinstance(each, int) else None for each in context.arguments)
-        step = LaunchStep(offload=offload, captures=captures, signature=(*pattern, *constants))
+        distances = (each.offset - pointers[buffers.index(each.buffer)].offset for each in pointers)
+        signature = (*pattern, *constants, *distances)
+        step = LaunchStep(offload=offload, captures=captures, signature=signature)
         self._launched[pattern] += 1
         machine.append(context.route, step)
         conditions = context.route.conditions
@@ -99,6 +102,7 @@ class OffloadRuntime:
             else:
                 result = machine.invoke(context, kernel)
         context.route.conditions, machine.origins = conditions, Origins()
+        step.bounds = upper_bounds(context.route.known)
         machine.has_thread_limit_one, machine.heap.blind_write_at = False, tick()
         for access in step.accesses:
             access.pointer.buffer.is_offloaded = True

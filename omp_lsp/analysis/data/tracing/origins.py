@@ -6,14 +6,32 @@ A struct that is read, changed in one member and stored whole keeps its other me
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from omp_lsp.analysis.data.values.pointers import Buffer, BufferPointer, Storage, Value
-from omp_lsp.analysis.polynomial import Number
+from omp_lsp.analysis.data.tracing.trace import Nest, Spot
+from omp_lsp.analysis.data.values.pointers import (
+    Buffer,
+    BufferPointer,
+    Condition,
+    Conditions,
+    Storage,
+    Value,
+)
+from omp_lsp.analysis.polynomial import Number, constant_of
 
 Address = tuple[Buffer, Number]
 
 PACKS_MEMBERS = re.compile(r"%bf\.(?:clear|set)|.*\.(?:extract|insert)\b")
 """The names that clang and SROA give to the steps of packing members into one register."""
+
+
+class CopyEdit(NamedTuple):
+    """A write to a local that holds a copy. Its original gets it when the copy is stored back."""
+
+    offset: Number
+    size: Number | None
+    nest: Nest
+    conditions: Conditions
 
 
 class Origins:
@@ -25,6 +43,10 @@ class Origins:
         self._changes = Counter[Address]()
         self._copies: dict[Buffer, Address] = {}
         """For a local that holds a copy, the address that its first byte stands for."""
+        self._edits: dict[Buffer, dict[object, CopyEdit]] = {}
+        """By their places, so that a later pass over a loop replaces those of an earlier one."""
+        self.inputs: dict[Condition | int, tuple[Spot, BufferPointer, Number]] = {}
+        """What an `fread` has filled, by each outcome of a test that shows that it has."""
 
     def note_load(self, pointer: BufferPointer, value: Value) -> None:
         address = self._original(pointer)
@@ -42,6 +64,21 @@ class Origins:
         if target.buffer.storage is Storage.STACK and not self.is_copied_back(target, source):
             buffer, offset = self._original(source)
             self._copies[target.buffer] = buffer, offset - target.offset
+            self._edits[target.buffer] = {
+                place: edit._replace(offset=edit.offset - source.offset + target.offset)
+                for place, edit in self._edits.get(source.buffer, {}).items()
+                if source.buffer.size == target.buffer.size
+            }
+
+    def note_write(
+        self, spot: Spot, pointer: BufferPointer, size: Number | None, nest: Nest, known: Conditions
+    ) -> None:
+        if (edits := self._edits.get(pointer.buffer)) is not None:
+            place = constant_of(pointer.offset), *(each.location for each in spot.chain())
+            edits[place] = CopyEdit(pointer.offset, size, nest, known)
+
+    def edits(self, buffer: Buffer) -> list[CopyEdit]:
+        return list(self._edits.get(buffer, {}).values())
 
     def is_put_back(self, pointer: BufferPointer, value: Value) -> bool:
         address = pointer.buffer, pointer.offset

@@ -11,7 +11,7 @@ from omp_lsp.analysis.data.tracing import library
 from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Unhandled
 from omp_lsp.analysis.data.tracing.trace import Team
 from omp_lsp.analysis.data.values.pointers import BufferPointer, Cell, Value
-from omp_lsp.analysis.polynomial import FROM_THREAD, unknown
+from omp_lsp.analysis.polynomial import FROM_THREAD, tick, unknown
 from omp_lsp.ir.listing.instructions import Leaf, Scalar
 from omp_lsp.ir.summary import Frame
 
@@ -25,7 +25,7 @@ _ASKS_WHO = re.compile(
     r"|omp_get_(thread_num|team_num|ancestor_thread_num|num_threads|num_teams)$"
 )
 _NO_EFFECT = re.compile(
-    r"__kmpc_(global_thread_num|barrier|end_(single|master|masked)|push_proc_bind|dispatch_\w*fini"
+    r"__kmpc_(global_thread_num|end_(single|master|masked)|push_proc_bind|dispatch_\w*fini"
     r"|dispatch_deinit|omp_task_(begin|complete)_if0|omp_task(wait|yield)|omp_wait_deps"
     r"|(end_)?taskgroup|set_thread_limit)|omp_(init|destroy)_(nest_)?lock|__tgt_register_"
 )
@@ -80,6 +80,9 @@ def call(machine: Machine, context: CallContext) -> Value | Unhandled | None:
         route.locks |= {_lock_name(name, arguments)}
     elif _DROPS_LOCK.match(name):
         route.locks -= {_lock_name(name, arguments)}
+    elif name.startswith("__kmpc_barrier"):
+        for team in machine.teams[-1:]:
+            team.barriers.append(tick())
     elif name == "__kmpc_flush":
         machine.flush()
     elif _ASKS_WHO.match(name):

@@ -59,7 +59,9 @@ class Team:
     """It orders its threads in a way that we do not follow."""
     has_flush: bool = False
     may_wait: bool = False
-    """It has a loop that only the contents of memory end. With a flush, that may order threads."""
+    """It has a loop that the contents of memory can end. With a flush, that may order threads."""
+    barriers: list[int] = field(default_factory=list)
+    """The moment of each."""
     chunk: Number | None = None
     """Of the schedule that it has set up for the next loop. None if it has set up none."""
 
@@ -102,6 +104,8 @@ class TracedAccess(NamedTuple):
     """What it stores."""
     locks: frozenset[object] = frozenset()
     """`ATOMIC`, each lock and `critical` that it holds, and the `Team` whose reduction it ends."""
+    is_input: bool = False
+    """A write by `fread`, which happens unless the file has ended."""
 
 
 ATOMIC = "atomic"
@@ -197,7 +201,9 @@ class LaunchStep(TraceStep):
     untried: set[str] = field(default_factory=set)
     """What else its accesses leave out, and the search for races therefore lacks."""
     signature: tuple[object, ...] = ()
-    """Equal for launches with the same constants, and the same arguments that share a buffer."""
+    """Equal for launches with the same constants, and the same distances within one buffer."""
+    bounds: Mapping[Symbol, int] = field(default_factory=dict)
+    """The greatest value of each unknown that a test on the way to it limits."""
 
 
 @dataclass(eq=False, slots=True, kw_only=True)

@@ -23,6 +23,7 @@ from omp_lsp.analysis.polynomial import (
     born_at,
     exact_quotient,
     linear_in,
+    lone_symbol,
     note_size,
     number_of,
     substituted,
@@ -106,6 +107,12 @@ class Variation:
                     step = last - number_of(symbol)
                     if born_at(step) < run.start:
                         run.inductions[symbol] = first + step * number_of(run.counter)
+                    if isinstance(first, int) and _falls(symbol, last):
+                        symbol.most = max(first, 0)
+        # A loop is taken to run, so what its body asserts holds after it.
+        asserted = {each for each in back.route.required if born_at(each.number) < run.start}
+        for edge in exits:
+            edge.route.required |= asserted
         for buffer in list(self._head.differences(back.route.memory)):
             if buffer not in self._exposed and buffer.born < run.start:
                 for edge in exits:
@@ -142,6 +149,14 @@ class Variation:
             pair = old.cells.get(offset), new.cells.get(offset)
             if not pair[0] or not pair[1] or pair[0][:3] != pair[1][:3]:
                 self._cells.setdefault(Slot(buffer, offset), cell)
+
+
+def _falls(variable: Symbol, last: Formula) -> bool:
+    """As by `n--` or `n /= 2`."""
+    step, quotient = last - number_of(variable), lone_symbol(last)
+    if quotient and quotient.operation == "div":
+        return quotient.operands[0] == number_of(variable)
+    return isinstance(step, int) and step < 0
 
 
 def _stays_within(first: BufferPointer, last: Value | None) -> bool:

@@ -20,11 +20,9 @@ def note_small_sizes(conditions: Conditions) -> None:
         symbol.least = min(symbol.least, max(most, 0))
 
 
-def note_required(condition: Condition) -> None:
-    """Bounds an unknown by a test without which the program does not go on."""
-    for symbol, most in upper_bounds(frozenset([condition])).items():
-        symbol.most = most
-        symbol.least = min(symbol.least, max(most, 0))
+def bounding(condition: Condition) -> Conditions:
+    """The condition, if it limits an unknown."""
+    return frozenset([condition] if _upper_bound(condition) else [])
 
 
 def note_choice(chosen: Value, options: Sequence[tuple[Value, Conditions]]) -> None:
