@@ -98,6 +98,7 @@ SIZES = """
       EACH(g) u[i] = u[i + 4];
     //        ^ data-race: `u`
     }
+    void either(double *u, int g) { if (g != 2 && g != 8) exit(2); shift(u, g); }
     void counted_up(double *u) { for (int g = 1; g <= 8; g++) shift(u, g); }
     void halved(double *u) { for (int g = 8; g; g /= 2) shift(u, g); }
     void from_a_table(double *u, int k) { static const int width[] = {1, 2, 8}; shift(u, width[k]); }

@@ -22,6 +22,7 @@ from omp_lsp.analysis.data.tracing.trace import (
     TracedAccess,
     TraceStep,
 )
+from omp_lsp.analysis.data.values.bounds import common_bounds
 from omp_lsp.analysis.data.values.pointers import (
     Buffer,
     BufferPointer,
@@ -134,7 +135,8 @@ class Machine:
                 joined.conditions & other.conditions,
                 tuple(dict.fromkeys(joined.after + other.after)),
                 joined.locks | other.locks,
-                required=joined.required & other.required,
+                required=joined.required & other.required
+                | common_bounds(joined.known, other.known),
             )
         return joined, taint
 

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 
 from omp_lsp.analysis.data.values.pointers import Condition, Conditions, Value
-from omp_lsp.analysis.polynomial import Formula, Symbol, linear_in, lone_symbol, symbols_in
+from omp_lsp.analysis.polynomial import (
+    Formula,
+    Symbol,
+    linear_in,
+    lone_symbol,
+    number_of,
+    symbols_in,
+)
 
 
 def upper_bounds(conditions: Conditions) -> dict[Symbol, int]:
@@ -23,6 +30,13 @@ def note_small_sizes(conditions: Conditions) -> None:
 def bounding(condition: Condition) -> Conditions:
     """The condition, if it limits an unknown."""
     return frozenset([condition] if _upper_bound(condition) else [])
+
+
+def common_bounds(left: Conditions, right: Conditions) -> Conditions:
+    """Where two paths meet: the wider bound of each unknown that both limit in their own ways."""
+    ours, theirs = upper_bounds(left - right), upper_bounds(right - left)
+    limits = (number_of(each) - max(ours[each], theirs[each]) for each in ours if each in theirs)
+    return frozenset(Condition(each, False, False) for each in limits if isinstance(each, Formula))
 
 
 def note_choice(chosen: Value, options: Sequence[tuple[Value, Conditions]]) -> None:
