@@ -28,7 +28,14 @@ class Home:
     unseen: tuple[str, ...] = ()
     """The functions that it leads to and no file defines, with "" for an indirect call."""
     may_differ: bool = False
-    """Under another `#if`, or on the device, that code may be other than what was read."""
+    """In another build, or on the device, that code may be other than what was read."""
+    weak: tuple[str, ...] = ()
+    """The weak symbols that it is or leads to. Host and device may each link another definition."""
+
+    @property
+    def takes_directive(self) -> bool:
+        """Whether `declare target` alone gives the device what the host has."""
+        return not self.flag and not self.weak
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,9 +10,8 @@ from omp_lsp.ir import names
 from omp_lsp.ir.summary import Frame, Function
 from omp_lsp.model import Language, Span, Spelling
 from omp_lsp.model.warning import ClangWarning
-from omp_lsp.source.editing.configurations import statement_at
 from omp_lsp.source.lexing import tokens
-from omp_lsp.source.lexing.lexer import Range, is_system_header
+from omp_lsp.source.lexing.lexer import is_system_header
 from omp_lsp.source.lexing.renumbering import NumberedLines, stretches_of
 from omp_lsp.source.parsing.declarations import Declaration, declarations, matching, signature_of
 from omp_lsp.source.text import Text, encode
@@ -34,6 +33,8 @@ class SourceFile:
     """Those that start with `-fopenmp-assume`, as the driver hands them to the device's compile."""
     warns_of_exceptions: bool = True
     """False if its flags silence the warning on a `throw` in device code."""
+    macros: frozenset[str] = frozenset()
+    """The names that its flags define."""
 
     @property
     def ignored_attributes(self) -> frozenset[Span]:
@@ -91,16 +92,6 @@ class Sources:
         path, line = self.locate(function.place.file, function.place.line)
         name = names.unqualified(function.name)
         return tokens.name_span(self.text(path), path, line, name)
-
-    def bodies(self, functions: Iterable[Function]) -> dict[Path, set[Range]]:
-        """The text of those among the functions that the user wrote, by file."""
-        ranges: dict[Path, set[Range]] = {}
-        for span in filter(None, map(self.definition, functions)):
-            text = self.text(span.path)
-            ranges.setdefault(span.path, set()).add(
-                statement_at(text.data, text.offset(span.line, 1))
-            )
-        return ranges
 
     def unread_naming(self, name: str) -> list[Path]:
         """Fortran ignores case, and names a C function in a string."""

@@ -48,6 +48,8 @@ class Operation(NamedTuple):
     touches_memory: bool = False
     """False for a call that is known to neither read nor write."""
     frames: Frames = ()
+    wraps_at: int = 0
+    """The bits, up to 32, at which its result wraps around. An extension has those under 32."""
 
 
 class RegionBody(NamedTuple):

@@ -20,6 +20,11 @@ _GLOBAL = re.compile(
     re.M,
 )
 _CASTS = {"addrspacecast", "bitcast", "ptrtoint", "inttoptr", "sext", "zext", "trunc", "freeze"}
+_WRAPPING = {
+    **dict.fromkeys(("add", "sub", "mul", "shl"), re.compile(r"^i(8|16|32) ")),
+    **dict.fromkeys(("sext", "zext"), re.compile(r"^i(8|16) ")),
+    "trunc": re.compile(r" to i(8|16|32)$"),
+}
 _ENDS = {"br", "switch", "ret", "unreachable", "resume", "indirectbr"}
 _IDLE = ("llvm.lifetime.", "llvm.dbg.", "llvm.assume", "llvm.experimental.", "llvm.invariant")
 _Layout = tuple[int, tuple[int, ...]]
@@ -41,6 +46,12 @@ def function_reader(text: str) -> Callable[[Definition], Code]:
     """Reads a module's functions one by one, with no word of their parallel regions."""
     module = _ModuleText(text)
     return lambda definition: _Reader(module).read(definition, {})
+
+
+def _wraps_at(opcode: str, flags: str, rest: str) -> int:
+    pattern = None if "nsw" in flags else _WRAPPING.get(opcode)
+    found = pattern.search(rest) if pattern else None
+    return int(found[1]) if found else 0
 
 
 def _region_body(function: Definition) -> RegionBody:
@@ -104,13 +115,14 @@ class _Reader:
         blocks: dict[str, list[Operation]] = {}
         current: list[Operation] | None = None
         body = _DEBUG_RECORD.sub("", definition.body)
-        for label, result, opcode, _, rest in LINE.findall(body):
+        for label, result, opcode, flags, rest in LINE.findall(body):
             if label or current is None:
                 current = blocks[unquote(label)] = []
             if opcode:
                 frames = self._module.locations.frames_in(rest)
                 rest = re.sub(r", !.*", "", rest)
-                current += (o._replace(frames=frames) for o in self._decode(result, opcode, rest))
+                decoded, bits = self._decode(result, opcode, rest), _wraps_at(opcode, flags, rest)
+                current += (each._replace(frames=frames, wraps_at=bits) for each in decoded)
         next(iter(blocks.values()))[:0] = self._expressions.values()
         pointers = (each.rpartition(" ")[2] for each in definition.parameters if each[:3] == "ptr")
         return Code(

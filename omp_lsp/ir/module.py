@@ -122,7 +122,7 @@ def summarize(text: str, with_loops: bool = False, calls_only: bool = False) -> 
     )
     words = {symbol: (_linkage(w), w) for symbol, w, _, _ in variables.values()}
     words |= {s: (_linkage(d.words, bool(d.body)), d.words) for s, d in found.items()}
-    return _with_symbols(functions, stored, words)
+    return _with_symbols(functions, stored, words, aliases)
 
 
 def _is_linked_in(symbol: str) -> bool:
@@ -182,6 +182,7 @@ def _with_symbols(
     functions: Mapping[str, Function],
     stored: frozenset[str],
     words: Mapping[str, tuple[Linkage, list[str]]],
+    aliases: Mapping[str, str],
 ) -> Module:
     def having(*linkages: Linkage) -> frozenset[str]:
         return frozenset(
@@ -192,9 +193,10 @@ def _with_symbols(
 
     defined = having(Linkage.STRONG, Linkage.INLINE, Linkage.WEAK)
     public = frozenset(symbol for symbol in defined if _is_public(words[symbol][1]))
-    return Module(
-        functions, stored, defined, having(Linkage.STRONG), having(Linkage.DECLARED), public
-    )
+    weak = having(Linkage.WEAK).union(s for s, (_, own) in words.items() if "extern_weak" in own)
+    weak |= {aliases[alias] for alias in weak & aliases.keys()}
+    strong, needed = having(Linkage.STRONG), having(Linkage.DECLARED)
+    return Module(functions, stored, defined, strong, needed, public, weak)
 
 
 def _is_public(words: list[str]) -> bool:

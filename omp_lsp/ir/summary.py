@@ -267,6 +267,8 @@ class Module:
     """The symbols that it leaves to other modules."""
     public: frozenset[str] = frozenset()
     """Those of `defined` that stay visible after the link."""
+    weak: frozenset[str] = frozenset()
+    """The symbols that the link may give another meaning, and those behind a weak alias."""
     demands: Demands = field(default_factory=Demands)
     """Only of the front end's IR."""
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+MOST_NAMED = 3
+"""How many things a title or a message names, before it counts the rest."""
+
 
 def listed(words: Iterable[str], most: int = 0, rest: str = "more") -> str:
     """As in "a, b and c", with no repeats. Past `most` words, the last counts the `rest`."""

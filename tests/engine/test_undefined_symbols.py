@@ -104,11 +104,41 @@ def test_a_copy_that_the_host_can_leave_stale_is_unsafe(engine, analyze, files):
     assert "the host changes `k` only if a `target update` follows" in fix.title
 
 
-def test_a_global_under_another_if_is_unsafe(engine, analyze):
-    gain = "int k;\ndouble gain(int n) {\n#ifdef TUNED\n  n *= k;\n#endif\n  return n;\n}\n"
-    analysis = analyze({"main.c": CALLS_GAIN, "gain.c": gain})
+@pytest.mark.parametrize(
+    "gain",
+    [
+        "double gain(int n) {\n#ifdef TUNED\n  n *= k;\n#endif\n  return n;\n}\n",
+        "#ifndef ON\n#define ON 0\n#endif\nenum { on = ON };\n"
+        "double gain(int n) { return on ? k : n; }\n",
+    ],
+    ids=["in the body", "through an enumeration"],
+)
+def test_a_global_under_another_if_is_unsafe(engine, analyze, gain):
+    analysis = analyze({"main.c": CALLS_GAIN, "gain.c": f"int k;\n{gain}"})
     (fix,) = engine.fixes(analysis, *analysis.report.findings)
     assert (fix.safety, "under any `#if`" in fix.title) == (Safety.UNSAFE, True)
+
+
+RATE = "double rate(void) { return 2; }\n"
+
+
+@pytest.mark.parametrize(
+    ("weak", "use", "strong"),
+    [
+        ("double rate(void) { return 1; }", "rate()", RATE),
+        ("double rate(void);", "rate ? rate() : 1", RATE),
+        ('double rate(void) __attribute__((alias("one")));', "rate()", RATE),
+        ("const double rate = 1;", "rate", "const double rate = 2;\n"),
+    ],
+    ids=["function", "reference", "alias", "constant"],
+)
+def test_no_fix_gives_the_device_a_weak_definition(engine, analyze, weak, use, strong):
+    head = f"double one(void) {{ return 1; }}\n__attribute__((weak)) {weak}\n"
+    gain = f"{head}double gain(int n) {{ return {use}; }}\n"
+    analysis = analyze({"main.c": CALLS_GAIN, "gain.c": gain, "site.c": strong})
+    (finding,) = analysis.report.findings
+    assert "whatever replaces the weak" in finding.message
+    assert engine.fixes(analysis, finding) == ()
 
 
 @pytest.mark.parametrize("kind", ["double", "const double"])

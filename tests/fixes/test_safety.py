@@ -261,6 +261,18 @@ def test_a_definition_in_a_file_that_is_switched_off_counts(program):
     assert "you make no build with `TRACE=1`" in the_fix(program(files), "OMP121").title
 
 
+@pytest.mark.parametrize("default", [0, 2])
+def test_a_default_is_tried_however_it_reaches_the_code(program, default):
+    head = f"#ifndef LEVEL\n#define LEVEL {default}\n#endif\nenum {{ level = LEVEL }};"
+    fix = the_fix(program(weighing(f"  if (level > {default}) calls++;", head)), "OMP121")
+    assert f"you make no build with `LEVEL={default + 1}`" in fix.title
+
+
+def test_a_default_that_changes_no_promise_leaves_the_fix_safe(program):
+    head = "#ifndef SIZE\n#define SIZE 8\n#endif\nenum { size = SIZE };"
+    assert the_fix(program(weighing("  row += size;", head)), "OMP121").safety is Safety.SAFE
+
+
 def test_an_if_in_a_definition_without_offloading_counts(program, tmp_path):
     mock = "double *seen;\nvoid fill(double *v, int i) {\n#ifdef KEEP\n  seen = v;\n#endif\n}\n"
     files = filling("") | {"mock.c": f'#include "api.h"\n{mock}int main(void) {{ return 0; }}\n'}

@@ -8,12 +8,19 @@ from tests.support.tools import need, write
 
 HEAD = """
 #define KEEP(variable, value) variable = (value)
+#define DEPTH 2
+typedef __SIZE_TYPE__ size_t;
 typedef struct { int a, b; } Pair;
+typedef enum Cell { FIRST, LAST = 50000 } Place;
+typedef Place Spot;
 static inline void put(int *place, int value) { *place = value; }
 """
-LOCALS = "int i, j = 1, t = 0; Pair pair = {1, 2};"
+LOCALS = "int i, j = 1, t = 0; Pair pair = {1, 2}; long wide = n; unsigned u; Spot s;"
 EACH = "for (int i = 0; i < n; i++)"
 IN_PART = "{ KEEP(pair.a, i); y[i] = pair.a + pair.b; }"
+COLLAPSED = "target parallel for collapse(DEPTH)"
+ROWS = "for (long i = 0; i < n; i++)"
+COUNTER, INDEX = "holds its bounds", "no index wraps"
 SAFE, NONE = "safe", "no fix"
 
 # The directive, its loop, and the outcome or some words of an unsafe fix's title.
@@ -22,7 +29,32 @@ LOOPS = [
     ("target", "for (i = n - 1; i >= 0; i -= 2) y[i] = i;", SAFE),
     ("target", "for (int i = 0; i != n; ++i) { int t = i * m; y[i] = t; }", SAFE),
     ("target", "for (int i = 0; i < n / 2; i++) y[i] = 1;", SAFE),
-    ("target", "for (long i = 0; i < n; i++) { int k = i; y[k] = 1; }", SAFE),
+    ("target", "for (long i = 0; i < n; i++) y[2 * i + 1] = 1;", SAFE),
+    ("target", "for (size_t i = 0; i < n; i++) y[i] = 1;", SAFE),
+    ("target", "for (u = 1; u < n; u++) y[u] = 1;", SAFE),
+    ("target parallel for", "for (unsigned long i = 1; i < n; i++) y[i] = 1;", SAFE),
+    ("target simd", f"{EACH} y[i] = 1;", SAFE),
+    ("target parallel for", "for (int i = 1; i < n - 1; i++) y[i] = 1;", SAFE),
+    ("target", "for (unsigned i = 0; i < wide - 1; i++) y[i] = 1;", COUNTER),
+    ("target", "for (u = 0; u < wide; u++) y[u] = 1;", COUNTER),
+    ("target", "for (int i = 0; i < wide; i++) y[i] = 1;", COUNTER),
+    ("target", "for (int i = 0; i < (size_t)n; i++) y[i + 1] = 1;", COUNTER),
+    ("target", "for (i = 0; i < n + 0u; i += 1u) y[i + 1] = 1;", COUNTER),
+    ("target", "for (int i = m; i < n; i++) y[i] = 1;", COUNTER),
+    ("target", "for (short i = 0; i < n; i++) y[i] = 1;", COUNTER),
+    ("target parallel for", "for (int *p = y; p < y + n; p++) *p = 1;", "you promise"),
+    ("target", "for (int i = 0; i < n + 0.5; i++) y[i] = 1;", NONE),
+    ("target", "for (enum Cell c = FIRST; c < LAST; c++) y[c] = 1;", NONE),
+    ("target", "for (s = FIRST; s < LAST; s++) y[s] = 1;", NONE),
+    ("target", f"{EACH} y[i * 65536u * 65536u + 1] = i;", INDEX),
+    ("target", f"{EACH} y[i * 65536u] = i;", INDEX),
+    ("target", f"{EACH} y[i * (1ul << 62)] = i;", "you promise"),
+    ("target", f"{ROWS} {{ int k = i; y[k] = 1; }}", INDEX),
+    ("target", f"{EACH} y[i + (signed char)m] = y[i + (unsigned char)m];", INDEX),
+    ("target", f"{EACH} for (unsigned k = 0; k < m; k++) y[i * m + k] = k;", INDEX),
+    (COLLAPSED, f"{ROWS} for (long k = 0; k < m; k++) y[i * m + k] = k;", SAFE),
+    (COLLAPSED, f"{ROWS} for (long k = 0; k < m / n; k++) y[i * (m / n) + k] = k;", "s bounds"),
+    (f"{COLLAPSED} is_device_ptr(d)", f"{ROWS} for (long k = 0; k < *d; k++) y[i] = k;", NONE),
     ("target parallel for", f"{EACH} for (int k = 0; k < m; k++) y[i * m + k] = k;", SAFE),
     ("target", f"{EACH} {{ t = i; y[i] = t; }}", "private(t)"),
     ("target", f"{EACH} {{ KEEP(t, i); y[i] = t; }}", "private(t)"),
@@ -62,7 +94,7 @@ def analyze(engine, tmp_path_factory):
 @pytest.fixture(scope="module")
 def offered(engine, analyze):
     functions = (
-        f"void k{number}(int *y, int n, int m) {{\n{LOCALS}\n"
+        f"void k{number}(int *y, int n, int m, int *d) {{\n{LOCALS}\n"
         f"#pragma omp {directive} map(y[0 : n * m])\n{loop}\n}}\n"
         for number, (directive, loop, _) in enumerate(LOOPS)
     )
@@ -80,6 +112,28 @@ def test_a_fix_is_safe_only_in_the_closed_class(offered, number):
     (fix,) = fixes
     assert fix.safety is (Safety.SAFE if expected == SAFE else Safety.UNSAFE), fix.title
     assert expected == SAFE or expected in fix.title
+
+
+LAGGING = f"void f(int *y, int n) {{\n#pragma omp target map(y[0 : n])\n{EACH} y[i] += LAST;\n}}"
+BY_ENUM = "enum { lag = LAG };\n#define LAST y[i + lag]\n"
+WEAK = "__attribute__((weak)) int one(void) { return 1; }\n#define LAST one()\n"
+
+
+@pytest.mark.parametrize(
+    ("head", "flags", "promise"),
+    [
+        (f"#define LAG 0\n{BY_ENUM}", ("-DUNUSED",), ""),
+        (f"#ifndef LAG\n#define LAG 0\n#endif\n{BY_ENUM}", (), "under every `#if`"),
+        (BY_ENUM, ("-DLAG=0",), "and `-D`"),
+        (WEAK, (), "you promise"),
+    ],
+    ids=["one build", "a default", "a flag", "a weak callee"],
+)
+def test_a_loop_that_another_build_may_change_is_unsafe(engine, analyze, head, flags, promise):
+    analysis = analyze(head + LAGGING, (*QUICK, *flags))
+    (fix,) = engine.fixes(analysis, *analysis.report.findings)
+    assert fix.safety is (Safety.UNSAFE if promise else Safety.SAFE), fix.title
+    assert promise in fix.title
 
 
 ONE_HELPER = f"""

@@ -14,6 +14,7 @@ from omp_lsp.analysis.parallelism.overlap import Dependence, overlap
 from omp_lsp.analysis.parallelism.sweeps import Sweep, sweeps_of
 from omp_lsp.analysis.parallelism.values import SymbolicValues, is_pure
 from omp_lsp.analysis.parallelism.variables import LASTPRIVATE, REDUCTION, Assigned
+from omp_lsp.analysis.parallelism.wrapping import index_may_wrap
 from omp_lsp.analysis.polynomial import Number, Symbol, constant_of, symbols_in
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import FINAL_VALUE, SCOPE_START, FlatKernel, Kind, NaturalLoop
@@ -57,6 +58,12 @@ class Independence(NamedTuple):
     """The number of its iterations. It is an interval once the host's values are put in."""
     sweeps: frozenset[Sweep] = frozenset()
     """Its accesses through the kernel's pointers, which the host may show to share an array."""
+    may_wrap: bool = False
+    """An index may wrap around, which the proof of `Dependence.NONE` takes none to do."""
+    test: str = ""
+    """The predicate that ends it, such as `slt`. Empty if the counter is converted for it."""
+    has_constant_end: bool = False
+    """Its start or its bound is a constant."""
 
     @property
     def most_trips(self) -> int | None:
@@ -128,7 +135,18 @@ def _examine(values: SymbolicValues, terms: Terms, loop: NaturalLoop) -> Indepen
         variables.unfollowed(iteration),
         length_of(iteration, terms) if dependence < Dependence.SEEN else Interval(),
         sweeps_of(iteration, terms) if dependence < Dependence.SEEN else frozenset(),
+        may_wrap=dependence is Dependence.NONE and index_may_wrap(iteration),
+        test=_test(iteration),
+        has_constant_end=any(constant_of(e) is not None for e in (counter.start, counter.bound)),
     )
+
+
+def _test(iteration: Iteration) -> str:
+    values = iteration.values
+    branch = values.kernel.code.blocks[iteration.loop.header][-1]
+    test = values.flow.definition(branch.operands[0])
+    is_direct = test and values.unknowns[iteration.counter.unknown].name in test.operands
+    return test.name.removeprefix("icmp ") if test and is_direct else ""
 
 
 def _takes_directive(iteration: Iteration) -> bool:

@@ -12,14 +12,12 @@ from omp_lsp.engine.run import Run
 from omp_lsp.facts.faults import Home
 from omp_lsp.facts.libraries import spoken
 from omp_lsp.facts.programs import HostCode
-from omp_lsp.facts.sources import SourceFile
 from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Linkage, Module
 from omp_lsp.model import Unit, UserError
-from omp_lsp.source.editing import configurations
+from omp_lsp.source.lexing.variation import may_vary
 from omp_lsp.source.parsing.declarations import declarations
-from omp_lsp.source.parsing.variables import variable_definitions
 from omp_lsp.source.text import encode
 
 _MARK = re.compile(rb"\bdeclare\s+target\b")
@@ -89,13 +87,16 @@ def _defines(module: Module, symbol: str, is_user: bool) -> bool:
 def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> Home:
     """Follows the symbol into each file that defines something which it leads to."""
     unit, functions = definition.unit, _functions(definition.code.module, symbol)
-    state, unseen, may_differ = set[str](), set[str](), False
+    state, unseen, weak, may_differ = set[str](), set[str](), set[str](), False
     work, sought = [(definition, functions or (symbol,))], {symbol}
     for holder, roots in work:
         module = holder.code.module
         reached = {each for each in _reached(module, roots) if not each.startswith("_ZT")}
         state |= {s for s in reached & module.demands.writable if not names.is_generated(s)}
-        may_differ |= _may_differ(run, holder, reached)
+        for each in (module, *(member.compiled.module for member in image.members)):
+            weak |= {s for s in reached & each.weak if not _is_compilers(s)}
+        texts = [run.texts.text(path).data for path in holder.code.files]
+        may_differ |= may_vary(texts, holder.unit.macros)
         foreign = {
             s for s in (reached & module.needed) - sought - state if not _is_standard(image, s)
         }
@@ -112,7 +113,12 @@ def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> H
         tuple(sorted(state)),
         tuple(sorted(unseen)),
         may_differ,
+        tuple(sorted(weak)),
     )
+
+
+def _is_compilers(symbol: str) -> bool:
+    return names.is_generated(symbol) or names.is_library(symbol)
 
 
 def _functions(module: Module, symbol: str) -> tuple[str, ...]:
@@ -140,18 +146,3 @@ def _is_standard(image: Image, symbol: str) -> bool:
     """A user's function may have the name of one in the C library."""
     is_users = any(symbol in member.compiled.module.defined for member in image.members)
     return names.is_library(symbol) or (names.is_host_library(symbol) and not is_users)
-
-
-def _may_differ(run: Run, holder: _HostDefinition, symbols: Collection[str]) -> bool:
-    """Whether an `#if` or a variant bears on the definitions of these symbols."""
-    unit, code = holder
-    module = code.module
-    sources = run.texts.sources([SourceFile(unit.source, unit.language, code.files)])
-    bodies = sources.bodies(module.functions[s] for s in symbols if s in module.functions)
-    for symbol in (each for each in symbols if each and each not in module.functions):
-        name = names.unqualified(names.demangle(symbol))
-        for path in (path for path in code.files if encode(name) in sources.text(path).data):
-            bodies.setdefault(path, set()).update(variable_definitions(sources.text(path), name))
-    spoken_names = frozenset(encode(names.unqualified(names.demangle(s))) for s in symbols if s)
-    files = {path: sources.text(path).data for path in code.files}
-    return configurations.may_differ(files, bodies, spoken_names)

@@ -157,7 +157,7 @@ def _graded(facts: Facts, missing: Missing, found: Diagnosis) -> Diagnosis:
         found = replace(found, finding=replace(found.finding, predicted=facts[FAULTS].predicted))
     else:
         found = replace(found, finding=replace(found.finding, severity=Severity.INFO))
-    remedies = (DeclareTarget(missing.symbol, home),) if home and not home.flag else ()
+    remedies = (DeclareTarget(missing.symbol, home),) if home and home.takes_directive else ()
     return replace(found, remedies=remedies, gives_way=not missing.is_certain)
 
 
@@ -206,6 +206,9 @@ def advice(missing: Missing, libraries: str = "", is_called: bool = True) -> str
 def _advice_at_home(symbol: str, home: Home) -> str:
     what = "the class's virtual functions" if symbol.startswith("_ZT") else "the definition"
     mark = f"put {what} in `{home.path.name}` under `declare target`"
+    if home.weak:
+        weak = listed(f"`{spoken(each)}`" for each in home.weak)
+        mark += f", with whatever replaces the weak {weak} on the host"
     if home.flag:
         build = f"compile `{home.path.name}` with `{home.flag}`"
         return build if home.is_marked else f"{build}, and {mark}"

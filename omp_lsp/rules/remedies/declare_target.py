@@ -8,7 +8,7 @@ from pathlib import Path
 from omp_lsp.facts.faults import Home
 from omp_lsp.facts.sources import SourceFile, Sources
 from omp_lsp.ir import names
-from omp_lsp.model.wording import listed
+from omp_lsp.model.wording import MOST_NAMED, listed
 from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.source.editing.lines import enclosure, lines_after, lines_before
 from omp_lsp.source.editing.rewrite import Change, as_edits
@@ -19,7 +19,6 @@ from omp_lsp.source.parsing.variables import has_neighbours, variable_definition
 from omp_lsp.source.text import Text, encode
 
 _PRAGMAS = b"#pragma omp declare target", b"#pragma omp end declare target"
-_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class DeclareTarget(Remedy):
         if home.unseen:
             return "what it calls through a pointer needs no host variable"
         if home.may_differ:
-            return "it needs no variable that the host changes, under any `#if`"
+            return "it needs no variable that the host changes, under any `#if` or `-D`"
         if any(has_neighbours(sources.text(file), at) for file, at in self._variables(sources)):
             return "the device needs none of the variables that are declared with it"
         return ""
@@ -93,7 +92,7 @@ class DeclareTarget(Remedy):
 
 
 def _spoken(symbols: Iterable[str]) -> str:
-    return listed((f"`{names.untemplated(names.demangle(s))}`" for s in symbols), _MOST_NAMED)
+    return listed((f"`{names.untemplated(names.demangle(s))}`" for s in symbols), MOST_NAMED)
 
 
 def _definitions(sources: Sources, unit: SourceFile, symbol: str) -> list[Declaration]:

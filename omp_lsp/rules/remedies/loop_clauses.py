@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from omp_lsp.analysis.parallelism.independence import Independence
 from omp_lsp.analysis.parallelism.overlap import Dependence
-from omp_lsp.analysis.parallelism.variables import PRIVATE
+from omp_lsp.analysis.parallelism.variables import PRIVATE, Assigned
 from omp_lsp.facts.sources import SourceFile, Sources
 from omp_lsp.source.directives.clauses import listed_in
 from omp_lsp.source.directives.nests import DirectiveNest
@@ -17,21 +17,24 @@ from omp_lsp.source.directives.sharing import PRIVATIZING, DataClause
 from omp_lsp.source.directives.statements import directives_in, plain_code, region_of
 from omp_lsp.source.editing.configurations import expansions
 from omp_lsp.source.lexing.lexer import lex
+from omp_lsp.source.parsing.counters import declared_types, is_enumeration, is_signed
 from omp_lsp.source.parsing.loops import (
     Assignment,
     CanonicalHead,
     Stored,
-    canonical_head,
     has_side_effect,
     is_arithmetic,
+    nested_heads,
     outer_assignments,
 )
+from omp_lsp.source.text import encode
 
 _DIRECT = (Stored.WHOLE, Stored.UPDATED, Stored.MEMBER)
 
 
 class SharedLoop(NamedTuple):
     head: CanonicalHead
+    """With the operands of the loops that are collapsed with it, and of their macros."""
     clauses: tuple[DataClause, ...]
     """Those that the loop's own directive lacks."""
     outer_variables: tuple[str, ...]
@@ -39,17 +42,28 @@ class SharedLoop(NamedTuple):
     is_parsed: bool
     has_plain_bounds: bool
     """Clang's host code counts the iterations of `teams distribute`, so it evaluates them too."""
+    has_plain_counter: bool
+    """Its type is known to hold its bound, and its distance from there."""
 
 
 def shared_loop(
     sources: Sources, unit: SourceFile, data: bytes, nest: DirectiveNest, found: Independence
 ) -> SharedLoop | None:
     """None where a directive would be rejected or wrong, or needs a clause that we cannot write."""
-    head = canonical_head(plain_code(data), nest.loop)
-    if head is None or found.dependence > Dependence.UNKNOWN or not found.takes_directive:
+    files = [sources.text(path).data for path in unit.files]
+    heads = _heads(files, data, nest)
+    if not heads or found.dependence > Dependence.UNKNOWN or not found.takes_directive:
         return None
-    macros = expansions((sources.text(path).data for path in unit.files), b" ".join(head.operands))
-    head = head._replace(operands=(*head.operands, *macros))
+    types = [_counter_types(data, nest, each, unit) for each in heads]
+    spelled = b" ".join(spelling for each in types for spelling in each)
+    # gcc stops with an internal error on such a counter.
+    if is_enumeration(b" ".join([spelled, *expansions(files, spelled)]), files):
+        return None
+    operands = [operand for each in heads for operand in each.operands]
+    macros = expansions(files, b" ".join(operands))
+    head = heads[0]._replace(
+        operands=(*operands, *macros), may_wrap=any(each.may_wrap for each in heads)
+    )
     is_plain = all(map(is_arithmetic, head.operands))
     on_device = head.names & nest.items("is_device_ptr", "has_device_addr")
     if any(map(has_side_effect, macros)) or (on_device and not is_plain):
@@ -60,12 +74,44 @@ def shared_loop(
     clauses = _clauses(data, nest, found, assignments)
     if clauses is None or (parsed is None and found.unfollowed) or _loses_count(nest, head):
         return None
+    inner_counters = {each.counter for each in heads[1:]}
     assigned |= {clause.variable for clause in clauses} | {each.name for each in found.assigned}
-    if head.counter in assigned or not head.names.isdisjoint(assigned):
+    if head.counter in assigned or not head.names.isdisjoint(assigned - inner_counters):
         return None
     outer = (assigned | found.unfollowed | nest.items("private")) - {"", head.counter}
     named = tuple(sorted(outer | nest.items("lastprivate", "reduction")))
-    return SharedLoop(head, tuple(clauses), named, parsed is not None, is_plain)
+    is_plain &= head.names.isdisjoint({head.counter, *inner_counters})
+    is_counted = all(_is_plain_counter(each, nest, found) for each in types)
+    return SharedLoop(head, tuple(clauses), named, parsed is not None, is_plain, is_counted)
+
+
+def _heads(files: Sequence[bytes], data: bytes, nest: DirectiveNest) -> list[CanonicalHead] | None:
+    """Of the loop, and of those that `collapse` joins to it. A macro may give their number."""
+    clauses = nest.directives[-1].named("collapse") if nest.has_loop_directive else ()
+    depth = encode(" ".join(item.text for each in clauses for item in each.items) or "1")
+    depth = b" ".join(expansions(files, depth)).strip() if depth.decode().isidentifier() else depth
+    return nested_heads(plain_code(data), nest.loop, int(depth)) if depth.isdigit() else None
+
+
+def _counter_types(
+    data: bytes, nest: DirectiveNest, head: CanonicalHead, unit: SourceFile
+) -> set[bytes]:
+    """Several, if the function has several variables of the counter's name."""
+    if head.counter_type:
+        return {head.counter_type}
+    return set(declared_types(plain_code(data), nest.loop[0], head.counter, unit.language))
+
+
+def _is_plain_counter(types: Collection[bytes], nest: DirectiveNest, found: Independence) -> bool:
+    """gcc converts a shared loop's bound to the counter's type, and subtracts the start in it."""
+    signs = set(map(is_signed, types))
+    if signs not in ({True}, {False}):
+        return False
+    if nest.has_loop_directive:
+        return True  # It is counted in that way already.
+    if signs == {True}:
+        return found.test.startswith(("s", "ne")) and found.has_constant_end
+    return found.test.startswith(("u", "ne"))
 
 
 def _unordered(
@@ -78,7 +124,7 @@ def _unordered(
 
 def _loses_count(nest: DirectiveNest, head: CanonicalHead) -> bool:
     """Whether the host may get the counter's last value, as it does from `simd` and from `loop`."""
-    if head.declares_counter:
+    if head.counter_type:
         return False
     last = nest.directives[-1]
     return last.has("simd") or last.has("loop") or head.counter in nest.items("map")
@@ -87,27 +133,38 @@ def _loses_count(nest: DirectiveNest, head: CanonicalHead) -> bool:
 def _clauses(
     data: bytes, nest: DirectiveNest, found: Independence, assignments: Sequence[Assignment]
 ) -> list[DataClause] | None:
+    """Those that the loop's own directive lacks. None if no clause serves some variable."""
     needs = [each for each in found.assigned if not each.is_declared]
-    private = nest.items(*PRIVATIZING)
-    clauses = [DataClause(e.clause, e.name, e.operator) for e in needs if e.name and e.clause]
-    unlisted = [a for a in assignments if a.variable not in private | {e.name for e in needs}]
-    unnamed = [each for each in needs if not each.name]
     if any(each.is_lost for each in needs) or not _are_own(nest, found, assignments):
         return None
-    if unnamed and not _are_scratch(nest, [each.clause for each in unnamed], unlisted):
+    known = nest.items(*PRIVATIZING) | {each.name for each in needs}
+    in_text_alone = [each for each in assignments if each.variable not in known]
+    nameless = [each for each in needs if not each.name]
+    if nameless and not _are_scratch(nest, nameless, in_text_alone):
         return None
+    temporaries = _temporaries(data, nest, in_text_alone)
+    if temporaries is None:
+        return None
+    clauses = [DataClause(e.clause, e.name, e.operator) for e in needs if e.name and e.clause]
+    clauses += (DataClause(PRIVATE, variable) for variable in sorted(temporaries))
+    own = listed_in(nest.directives[len(nest.around) :], *PRIVATIZING)
+    return [clause for clause in clauses if clause.variable not in own]
+
+
+def _temporaries(
+    data: bytes, nest: DirectiveNest, in_text_alone: Sequence[Assignment]
+) -> set[str] | None:
+    """The variables that the text assigns, and whose values the IR shows no later code to read.
+
+    None if one is never assigned whole, or if an `#if` in the loop may hide such a read.
+    """
+    whole = {each.variable for each in in_text_alone if each.written is Stored.WHOLE}
+    changed = {each.variable for each in in_text_alone if each.written in _DIRECT}
     has_conditional = any(
         nest.loop[0] < line.start < nest.loop[1] and line.keyword.startswith(b"if")
         for line in lex(data).directives
     )
-    # These have no `phi`, so neither the next iteration nor later code reads what they get.
-    reset = {each.variable for each in unlisted if each.written is Stored.WHOLE}
-    changed = {each.variable for each in unlisted if each.written in _DIRECT}
-    if changed - reset or (changed and has_conditional):
-        return None
-    clauses += (DataClause(PRIVATE, variable) for variable in sorted(reset))
-    own = listed_in(nest.directives[len(nest.around) :], *PRIVATIZING)
-    return [clause for clause in clauses if clause.variable not in own]
+    return None if changed != whole or (changed and has_conditional) else whole
 
 
 def _are_own(nest: DirectiveNest, found: Independence, assignments: Sequence[Assignment]) -> bool:
@@ -118,17 +175,16 @@ def _are_own(nest: DirectiveNest, found: Independence, assignments: Sequence[Ass
 
 
 def _are_scratch(
-    nest: DirectiveNest, needed: Sequence[str | None], unlisted: Sequence[Assignment]
+    nest: DirectiveNest, nameless: Sequence[Assigned], in_text_alone: Sequence[Assignment]
 ) -> bool:
-    """Whether the locals that the loop writes in memory are its own, or private to each iteration.
+    """Whether the locals that the IR writes in memory, and cannot name, need no clause.
 
-    A `private` array of a serial loop is neither: it may carry values to the next iteration.
+    They do not if the loop declares them, or if its directive gives each thread its own.
     """
-    last = nest.directives[-1]
-    is_shared = not nest.in_braces and any(map(last.has, ("distribute", "for", "simd", "loop")))
-    return (
-        all(clause == PRIVATE for clause in needed)
-        and nest.directives[0].has("target")
-        and all(each.written is Stored.ELEMENT for each in unlisted)
-        and (is_shared or not nest.items("private", "firstprivate"))
-    )
+    only_need_copies = all(each.clause == PRIVATE for each in nameless)
+    # Then the kernel declares nothing outside the loop.
+    is_whole_kernel = nest.directives[0].has("target")
+    may_be_outer = any(each.written is not Stored.ELEMENT for each in in_text_alone)
+    # A serial loop's `private` array may carry values to the next iteration.
+    may_carry = not nest.has_loop_directive and bool(nest.items("private", "firstprivate"))
+    return only_need_copies and is_whole_kernel and not may_be_outer and not may_carry

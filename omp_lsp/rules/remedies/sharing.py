@@ -13,19 +13,19 @@ from omp_lsp.facts.loops import PlacedLoop, WastefulKernel
 from omp_lsp.facts.sources import Sources
 from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
+from omp_lsp.ir.summary import Linkage
 from omp_lsp.model import Kernel, Span
-from omp_lsp.model.wording import listed
+from omp_lsp.model.wording import MOST_NAMED, listed
 from omp_lsp.rules.remedies.loop_clauses import SharedLoop, shared_loop
 from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.source.directives.clauses import directive_on_line
 from omp_lsp.source.directives.nests import DirectiveNest, nest_from
 from omp_lsp.source.directives.sharing import share_loop, spelled
-from omp_lsp.source.editing import configurations
 from omp_lsp.source.editing.rewrite import as_edits, splice
+from omp_lsp.source.lexing.variation import may_vary
 from omp_lsp.source.text import Text, encode
 
 _WHOLE_GPU: tuple[str, ...] = ("target", "teams", "distribute", "parallel", "for")
-_MOST_NAMED = 3
 SIDE_BY_SIDE = "the loop's iterations may run side by side"
 
 
@@ -106,7 +106,7 @@ def sharing_remedies(
     if shared is None:
         return
     if done := share_loop(text.data, nest, constructs, shared.clauses, shared.head.counter):
-        promise = _promise(found, waste, shared) or _beyond_this_build(sources, node, path, nest)
+        promise = _promise(found, waste, shared) or _beyond_this_build(sources, node, path)
         title = f"Share the loop among {among} with `{done.directive}`"
         edits = as_edits(text, path, done.changes)
         yield ShareLoop(title, edits, kernel.analyzed.kernel.span, promise)
@@ -119,7 +119,7 @@ def _promise(found: Independence, waste: Waste, shared: SharedLoop) -> str:
     if waste.repeats and not found.idempotent:
         return "each iteration is meant to run once, which changes the result"
     if shared.outer_variables:
-        named = listed((f"`{name}`" for name in shared.outer_variables), _MOST_NAMED)
+        named = listed((f"`{name}`" for name in shared.outer_variables), MOST_NAMED)
         return f"no iteration needs what another one leaves in {named}"
     if not shared.is_parsed or found.assigned:
         return "the loop assigns no variable that is declared outside it"
@@ -127,22 +127,24 @@ def _promise(found: Independence, waste: Waste, shared: SharedLoop) -> str:
         return "the host may evaluate the loop's bounds too"
     if shared.head.may_wrap:
         return f"`{shared.head.counter}` reaches its bound and does not wrap around"
+    if not shared.has_plain_counter:
+        return f"the type of `{shared.head.counter}` holds its bounds and their difference"
+    if found.may_wrap:
+        return "no index wraps around"
     return "" if found.has_constant_step else "the loop's step is never 0, and leads to its bound"
 
 
-def _beyond_this_build(sources: Sources, kernel: Node, path: Path, nest: DirectiveNest) -> str:
+def _beyond_this_build(sources: Sources, kernel: Node, path: Path) -> str:
     """What the proof, which is of one build's device code, does not cover."""
     if path != sources.units[kernel.module].path:
         return f"{SIDE_BY_SIDE} in each file that includes `{path.name}`"
     nodes = closure([kernel], lambda node: node.successors)
-    functions = [node.function for node in nodes if not names.is_generated(node.function.symbol)]
-    bodies = sources.bodies(functions)
-    bodies.setdefault(path, set()).add((nest.directives[0].start, nest.loop[1]))
-    paths = {each for node in nodes for each in sources.units[node.module].files}
-    files = {each: sources.text(each).data for each in paths}
-    callees = frozenset(encode(names.unqualified(function.name)) for function in functions)
-    if configurations.may_differ(files, bodies, callees):
-        return f"{SIDE_BY_SIDE} on the host too, and under every `#if`"
+    for unit in (sources.units[module] for module in {node.module for node in nodes}):
+        if may_vary([sources.text(each).data for each in unit.files], unit.macros):
+            return f"{SIDE_BY_SIDE} on the host too, and under every `#if` and `-D`"
+    weak = (node.function for node in nodes if node.function.linkage is Linkage.WEAK)
+    if name := next((each.name for each in weak if not names.is_generated(each.symbol)), ""):
+        return f"{SIDE_BY_SIDE} with whatever replaces the weak `{names.unqualified(name)}`"
     return ""
 
 

@@ -4,7 +4,7 @@ from omp_lsp.analysis.data.results import MappingFault, MissingUpdate
 from omp_lsp.facts.data_places import DataPlaces, variable_of
 from omp_lsp.ir.summary import Frame
 from omp_lsp.model import Edit
-from omp_lsp.model.wording import listed
+from omp_lsp.model.wording import MOST_NAMED, listed
 from omp_lsp.rules.remedies import clauses
 from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.source.directives.host_statements import directive_beside, end_of_sibling
@@ -13,7 +13,6 @@ from omp_lsp.source.directives.statements import directives_in
 from omp_lsp.source.directives.variables import may_change, names_in
 from omp_lsp.source.text import encode
 
-_MOST_NAMED = 3
 _EFFECTS = {
     frozenset({True}): "kernels see what the host wrote",
     frozenset({False}): "the host sees what kernels wrote",
@@ -40,7 +39,7 @@ def add_updates(places: DataPlaces, fault: MappingFault) -> tuple[Remedy, ...]:
     if not edits:
         return ()
     effect = _EFFECTS[frozenset(update.is_to_device for update in fault.updates)]
-    title = f"Add {listed(lines, _MOST_NAMED)}, so that {effect}"
+    title = f"Add {listed(lines, MOST_NAMED)}, so that {effect}"
     return clauses.remedy_if_drafted(title, tuple(edits), [fault.memory])
 
 

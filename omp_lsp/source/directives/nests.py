@@ -34,6 +34,12 @@ class DirectiveNest(NamedTuple):
         """The directives but for the loop's own."""
         return self.directives if self.in_braces else self.directives[:-1]
 
+    @property
+    def has_loop_directive(self) -> bool:
+        """Whether the loop has one already, so that the compiler counts its iterations."""
+        constructs = ("distribute", "for", "simd", "loop")
+        return not self.in_braces and any(map(self.directives[-1].has, constructs))
+
     def items(self, *clauses: str) -> set[str]:
         return listed_in(self.directives, *clauses)
 

@@ -37,9 +37,6 @@ _DECLARED = re.compile(
 _ENUM = re.compile(rb"\benum\b[^{;]*\{([^}]*)")
 _CONSTANT = re.compile(rb"\b(?:const|constexpr|using)\b[^;(){}=]*?(%s)\s*=([^;]*)" % IDENTIFIER)
 _STATEMENT_PART = re.compile(rb"[(\[{;]")
-_TWO_SIDED = re.compile(
-    rb"\b(?:declare\s+variant|device_type\s*\(|metadirective|omp_is_initial_device)"
-)
 _CONTINUES = re.compile(rb"\s*(?:[,{]|else\b|catch\b)")
 
 
@@ -86,30 +83,6 @@ def deciding_macros(files: Mapping[Path, bytes], subject: Subject) -> Values:
     return {name: frozenset(values) for name, values in found.items()}
 
 
-def may_differ(
-    files: Mapping[Path, bytes], bodies: Mapping[Path, Collection[Range]], names: frozenset[bytes]
-) -> bool:
-    """Whether some code may be other than it is here: in another build, or on the other side.
-
-    `names` are what the code defines, which another branch of an `#if` may define anew.
-    """
-    subject = Subject(bodies, names, frozenset())
-    words = _words_used(files, subject)
-
-    def bears(data: bytes, conditional: Conditional, own: Collection[Range]) -> bool:
-        if default := _default_of(data, conditional):
-            return default[1] in words
-        inside = _stands_in(conditional, own)
-        branches = (each for each in conditional.branches if not _holds(each, own))
-        return any(_matters(data, branch, inside, words, subject) for branch in branches)
-
-    return b"assert" in words or any(
-        _TWO_SIDED.search(lex(data).code)
-        or any(bears(data, c, bodies.get(path, ())) for c in conditionals(lex(data).directives))
-        for path, data in files.items()
-    )
-
-
 def tested_macros(data: bytes) -> Values:
     """The macros of all a file's `#if`s, but for the compiler's own and those of include guards."""
     found: Values = {}
@@ -117,6 +90,18 @@ def tested_macros(data: bytes) -> Values:
         for name, values in () if _default_of(data, conditional) else _tested(data, conditional):
             if not _OF_THE_COMPILER.match(name):
                 found[name] = found.get(name, frozenset()) | values
+    return found
+
+
+def other_defaults(data: bytes) -> Values:
+    """For each `#ifndef LEVEL`, `#define LEVEL 2`, `#endif`, some values that a build may give."""
+    found: Values = {}
+    for conditional in conditionals(lex(data).directives):
+        default = _default_of(data, conditional)
+        is_value = default and default[2][:1].isspace()
+        if default and is_value and not mask(data).plain[slice(*conditional.branches[0])].strip():
+            own = int(default[2]) if default[2].strip().isdigit() else None
+            found[default[1]] = frozenset({0, (own or 0) + 1} - {own})
     return found
 
 
@@ -144,7 +129,7 @@ def combinations(values: Values) -> Iterator[Configuration]:
 
 def describe(configuration: Configuration) -> str:
     return ", ".join(
-        f"no `{decode(name)}`" if value is None else f"`{decode(name)}={value}`"
+        f"`{decode(name)}` undefined" if value is None else f"`{decode(name)}={value}`"
         for name, value in configuration.items()
     )
 

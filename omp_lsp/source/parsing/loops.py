@@ -28,6 +28,7 @@ _ARITHMETIC = re.compile(rb"(?:[\w$.\s()+*/%:-]|[\x80-\xff]|<<|>>)*")
 _INDIRECTION = re.compile(rb"(?:^|[-+*/%(<>]|\([\w\s:]+\))\s*\*")
 """After a name in parentheses, which may be a cast, a star is taken for one too."""
 _BY_VARIABLE = re.compile(rb"[/%](?!\s*\d)")
+_NEXT_LOOP = re.compile(rb"[\s{]*(?=for\s*\()")
 _DECLARATIONS = ("declaration", "parameter_declaration", "for_range_loop")
 _SCOPES = {"compound_statement", "for_statement", "for_range_loop", "lambda_expression"}
 _SCOPES |= {"if_statement", "while_statement", "switch_statement"}
@@ -38,7 +39,8 @@ class CanonicalHead(NamedTuple):
     """What stands in the parentheses of a canonical loop."""
 
     counter: str
-    declares_counter: bool
+    counter_type: bytes
+    """Empty if the counter is declared before the loop."""
     operands: tuple[bytes, ...]
     """The start, the bound and the step."""
     may_wrap: bool
@@ -83,7 +85,8 @@ def canonical_head(code: bytes, loop: Range) -> CanonicalHead | None:
         return None
     comparison, bound = test
     may_wrap = comparison == b"!=" and (start["start"].strip() != b"0" or b"-" in parts[2])
-    head = CanonicalHead(decode(counter), is_declared, (start["start"], bound, stride), may_wrap)
+    operands = (start["start"], bound, stride)
+    head = CanonicalHead(decode(counter), start["type"] or b"", operands, may_wrap)
     if (
         (comparison == b"!=" and stride != b"1")
         or head.counter in head.names
@@ -93,6 +96,16 @@ def canonical_head(code: bytes, loop: Range) -> CanonicalHead | None:
     ):
         return None
     return head
+
+
+def nested_heads(code: bytes, loop: Range, depth: int) -> list[CanonicalHead] | None:
+    """Of a loop and of those that start its body in turn. None unless `depth` are canonical."""
+    head = canonical_head(code, loop)
+    if head is None or depth <= 1:
+        return [head] if head else None
+    inner = _NEXT_LOOP.match(code, closing(code, code.index(b"(", loop[0])))
+    rest = nested_heads(code, (inner.end(), loop[1]), depth - 1) if inner else None
+    return [head, *rest] if rest else None
 
 
 def has_side_effect(expression: bytes) -> bool:

@@ -23,7 +23,7 @@ from omp_lsp.source.lexing.lexer import Range, lex, pragmas
 from omp_lsp.source.text import decode, encode
 
 MOST_BUILDS = 16
-"""That one fix is proven in, for the macros that are seen to decide it and again for the rest."""
+"""That one fix is proven in, for each of: its deciding macros, the other tests, the defaults."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +43,11 @@ class PromisedCode:
 
     def other_configurations(self) -> Iterator[Configuration]:
         """One for each value of any other macro, as the text hides some of what an `#if` does."""
-        tested = (configurations.tested_macros(data) for data in self.files.values())
-        pairs = ((n, v) for macros in tested for n in macros for v in sorted(macros[n], key=str))
-        fresh = ({name: value} for name, value in dict.fromkeys(pairs) if name not in self.macros)
-        return islice(filterfalse(self.is_this_build, fresh), MOST_BUILDS)
+        for read in (configurations.tested_macros, configurations.other_defaults):
+            found = map(read, self.files.values())
+            pairs = ((n, v) for macros in found for n in macros for v in sorted(macros[n], key=str))
+            fresh = ({n: value} for n, value in dict.fromkeys(pairs) if n not in self.macros)
+            yield from islice(filterfalse(self.is_this_build, fresh), MOST_BUILDS)
 
     def is_this_build(self, configuration: Configuration) -> bool:
         def holds(name: bytes, value: int | None) -> bool:

@@ -1,0 +1,72 @@
+"""Whether a unit's text is the same program in every build, and on both host and device.
+
+Nothing here traces where a macro leads, since it may reach code through a constant, a type or a
+template's argument. Every conditional counts, but for a few forms that hold no code.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from omp_lsp.source.lexing.lexer import IDENTIFIER, lex, pragmas
+from omp_lsp.source.lexing.masking import NOESCAPE_MACRO, Conditional, conditionals
+from omp_lsp.source.text import encode
+
+_WORD = re.compile(rb"(?<!\w)%s" % IDENTIFIER)
+_SWITCHED_ELSEWHERE = re.compile(
+    rb"\b(?:assert\b|assert_perror|declare\s+variant|device_type\s*\(|metadirective"
+    rb"|omp_is_initial_device)"
+)
+_GUARD = re.compile(
+    rb"\s*(?:#\s*pragma\s+once\s+)?#\s*(?:ifndef\s|if\s*!\s*defined\b)[\s(]*(?P<name>%s)[\s)]*"
+    rb"#\s*define\s+(?P=name)(?:[ \t]+1)?[ \t]*[\r\n]" % IDENTIFIER
+)
+_OF_THE_COMPILER = re.compile(
+    rb"defined|__cplusplus|_OPENMP|__clang__|__clang_major__|__has_cpp_attribute|omp|assume"
+)
+_NO_CODE = re.compile(
+    rb'(?:\s|extern\s*" "\s*\{?|\}'
+    rb"|#\s*include\s*<omp\.h>"
+    rb"|#\s*pragma\s+omp\s+(?:(?:begin\s+|end\s+)?declare\s+target|(?:begin|end)\s+assumes)\b.*"
+    rb'|\[\[omp::assume\(" *"\)\]\]|__attribute__\(\(assume\(" *"\)\)\)'
+    rb"|#\s*define\s+%s(?: __attribute__\(\(noescape\)\))?[ \t]*[\r\n])*+" % NOESCAPE_MACRO
+)
+"""What stands around C's declarations in C++, and what omp-lsp's own fixes write."""
+
+
+def may_vary(files: Collection[bytes], given: Collection[str]) -> bool:
+    """`files` are a source and the user's headers, and `given` the macros of its command line."""
+    words = Counter(word for data in files for code in _code(data) for word in _WORD.findall(code))
+    return any(encode(macro) in words for macro in given) or any(
+        any(map(_SWITCHED_ELSEWHERE.search, _code(data)))
+        or not all(_is_harmless(data, each, words) for each in conditionals(lex(data).directives))
+        for data in files
+    )
+
+
+def _code(data: bytes) -> list[bytes]:
+    """With the words of each `_Pragma`, which stand in a string."""
+    return [lex(data).code, *(pragma.words for pragma in pragmas(data))]
+
+
+def _is_harmless(data: bytes, conditional: Conditional, words: Counter[bytes]) -> bool:
+    code = lex(data).code
+    tested = {w for line in conditional.lines for w in _WORD.findall(code, line.rest, line.end)}
+    holds_no_code = all(_NO_CODE.fullmatch(code, *branch) for branch in conditional.branches)
+    return (
+        not tested
+        or (all(map(_OF_THE_COMPILER.fullmatch, tested)) and holds_no_code)
+        or _is_include_guard(code, conditional, words)
+    )
+
+
+def _is_include_guard(code: bytes, conditional: Conditional, words: Counter[bytes]) -> bool:
+    """It holds a whole file, and only its first two lines name its macro."""
+    guard, (opening, *rest) = _GUARD.match(code), conditional.lines
+    return bool(
+        guard
+        and opening.start < guard.end()
+        and len(rest) == 1
+        and not code[rest[0].end :].strip()
+        and words[guard["name"]] == 2
+    )
