@@ -18,7 +18,7 @@ WRONG = """
     void show(double *y, int n) { EACH(n) printf("%f", y[i]); }
     static void ramp(double *y, int n) {
     #pragma omp target teams distribute parallel for map(to : y[0 : n])
-    //                                                        ^^^^^^^^ lost-result: map it as `tofrom`
+    //                                                        ^^^^^^^^ lost-result: map it as `from`
       EACH(n) y[i] = i;
     }
     void lost_in_a_callee(int n) { double *y = NEW(n); ramp(y, n); show(y, n); }
@@ -335,7 +335,7 @@ CLASSES = """
     double through_a_lambda(int n) {
       double *x = new double[n], *y = new double[n];
     #pragma omp target data map(from : x[0 : n]) map(to : y[0 : n])
-    //                                                    ^^^^^^^^ lost-result: map it as `tofrom`
+    //                                                    ^^^^^^^^ lost-result: map it as `from`
       forall(n, [=](int i) { x[i] = y[i] = i; });
       return x[0] + y[0];
     }
@@ -373,7 +373,7 @@ VECTORS = """
       std::vector<double> v(n), w(n);
       double *p = w.data();
     #pragma omp target map(to : p[0 : n])
-    //                          ^^^^^^^^ lost-result: map it as `tofrom`
+    //                          ^^^^^^^^ lost-result: map it as `from`
       for (int i = 0; i < n; i++) p[i] = v[i];
     //                                   ^ host-pointer: take a pointer to its elements
       double sum = 0;
