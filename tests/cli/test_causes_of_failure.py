@@ -81,6 +81,8 @@ def test_an_interrupted_fix_says_what_it_wrote(tmp_path, gated_compiler, number)
     gate.close()
     options = ("--compiler", gated_compiler, "--fix", "--unsafe-fixes", "--resources")
     command = [*OMP_LSP, "check", *options]
+    # A shell starts background jobs, such as this suite, with SIGINT ignored.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, cwd=folder, env=os.environ | gate.env, **PIPES) as check:
         until(lambda: (folder / "main.c").read_text() != SERIAL)
         check.send_signal(number)

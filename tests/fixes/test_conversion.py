@@ -137,13 +137,13 @@ def test_the_finding_is_on_the_store_and_names_the_read(program):
 
 def test_a_kernel_with_no_region_has_one_thread(program):
     workspace = program({"main.c": HEAD + function("alone", RACES["shift"], region="\n")})
-    assert (workspace.modes, workspace.codes) == (["spmdized"], [])
+    assert (workspace.modes, warned(workspace)) == (["spmdized"], set())
 
 
 def test_a_team_of_one_thread_has_no_race(program):
     source = function("step", RACES["shift"]).replace("distribute", "distribute thread_limit(1)")
     workspace = program({"main.c": HEAD + source})
-    assert (workspace.modes, workspace.codes) == (["spmdized"], [])
+    assert (workspace.modes, warned(workspace)) == (["spmdized"], set())
 
 
 def test_a_generic_kernel_has_no_race(program):
@@ -228,7 +228,7 @@ def test_a_possible_race_makes_the_fix_unsafe_and_is_named(program):
 def test_stores_elsewhere_cost_no_fix(program, compiler, statements):
     workspace = blocked(program, statements, compiler=compiler)
     assert len(workspace.fix()) == 1
-    assert (workspace.modes, workspace.codes) == (["spmdized"], [])
+    assert (workspace.modes, warned(workspace)) == (["spmdized"], set())
 
 
 def test_a_callee_that_counts_into_a_shared_variable_is_reported(program):

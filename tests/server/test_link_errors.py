@@ -21,7 +21,7 @@ def test_an_undefined_symbol_and_its_fix_need_no_save(start):
 
 
 def test_each_error_of_the_back_end_shows_once(start):
-    statements = "a[i] = __builtin_pow(a[i], a[0]);\n__atomic_thread_fence(__ATOMIC_SEQ_CST);"
+    statements = "a[i] = __builtin_pow(a[i], a[i]);\n__atomic_thread_fence(__ATOMIC_SEQ_CST);"
     client = start({"main.c": main(statements)})
     client.open("main.c")
     client.settle()
