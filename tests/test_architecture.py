@@ -2,7 +2,9 @@
 
 import ast
 import graphlib
+import importlib
 import itertools
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -115,3 +117,13 @@ def test_a_class_name_means_one_thing():
 def test_llvmlite_stays_out_of_the_main_process():
     code = "import sys, omp_lsp.server.server, omp_lsp.engine; sys.exit('llvmlite' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_every_lazy_pattern_compiles_and_is_used_by_its_methods():
+    texts = {path: path.read_text() for path in PACKAGE.rglob("*.py")}
+    for path, text in texts.items():
+        module = ".".join(path.relative_to(REPOSITORY).with_suffix("").parts)
+        for name in re.findall(r"(?m)^(\w+) = lazy\(", text):
+            assert getattr(importlib.import_module(module), name).groups >= 0
+            users = [text] if name.startswith("_") else texts.values()
+            assert not any(re.search(rf"\bre\.\w+\(\s*{name}[,)]", each) for each in users), name

@@ -5,7 +5,6 @@ kernel: it stands in a file that the user cannot edit, or it is a template that 
 kernel's body. No library is known by name.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -15,6 +14,7 @@ from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Frame, Function, Module
 from omp_lsp.ir.templates import bare_name, template_arguments
+from omp_lsp.model.patterns import lazy
 
 IsLibrary = Callable[[Frame], bool]
 """Whether a place is in a file that the user cannot edit."""
@@ -25,7 +25,7 @@ Bodies = Mapping[str, bool]
 Each has whether it is run for its effect, as a loop's body is, and not for a value.
 """
 
-_CLOSURE = re.compile(r"(?:\$_\d+|\{lambda#\d+\})$")
+_CLOSURE = lazy(r"(?:\$_\d+|\{lambda#\d+\})$")
 
 
 class LaunchingCall(NamedTuple):

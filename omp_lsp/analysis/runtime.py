@@ -8,6 +8,7 @@ import re
 from enum import Enum, auto
 
 from omp_lsp.ir.summary import Call, Function, Module
+from omp_lsp.model.patterns import lazy
 
 
 class Role(Enum):
@@ -78,7 +79,7 @@ _ROLES = (
 _PATTERNS = tuple((role, re.compile(pattern)) for role, pattern in _ROLES)
 _STATIC_SCHEDULES = {33, 34, 91, 92}
 """Static and distribute, each chunked and not, with no modifier."""
-_FOLLOWER = re.compile(
+_FOLLOWER = lazy(
     r"__kmpc_(end_\w+|dispatch_(next|deinit)\w*|omp_task_(alloc|complete_if0)"
     r"|warp_active_thread_mask|syncwarp)"
 )

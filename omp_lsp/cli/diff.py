@@ -1,17 +1,17 @@
 """Fixes as a unified diff that `git apply` and `patch -p1` take byte for byte."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import Style
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.text import decode
 
 # To both tools only a line feed ends a line.
-_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
-_NEEDS_QUOTES = re.compile(rb'["\\\x00-\x1f\x7f-\xff]')
+_LINE = lazy(rb"[^\n]*\n|[^\n]+")
+_NEEDS_QUOTES = lazy(rb'["\\\x00-\x1f\x7f-\xff]')
 _LOOKS = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
 

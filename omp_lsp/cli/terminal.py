@@ -2,15 +2,16 @@
 
 import errno
 import os
-import re
 import sys
 import unicodedata
 from dataclasses import dataclass
 from typing import TextIO
 
+from omp_lsp.model.patterns import lazy
+
 # Controls, line separators, bidirectional controls and bytes that are not UTF-8. GitHub's runner
 # takes `##[` for a command wherever it stands in a line of a log.
-_UNSAFE = re.compile(
+_UNSAFE = lazy(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]|(?<=##)\["
 )
 _SGR = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "blue": "34"}

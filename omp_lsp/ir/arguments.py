@@ -4,7 +4,6 @@ The order of statements is ignored: a variable may have any value that is ever s
 the comparisons that guard its use. A file without `main` may have users that are out of sight.
 """
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 
@@ -15,12 +14,13 @@ from omp_lsp.ir.host_functions import FORKS, CallSite, HostFunctions, callee_and
 from omp_lsp.ir.ranges import Asked, Given, Input, Interval, evaluate, exactly, hull
 from omp_lsp.ir.syntax import SYMBOL, unquote
 from omp_lsp.ir.text import global_symbols
+from omp_lsp.model.patterns import lazy
 
 _MOST_STEPS = 400
 _MOST_DEPTH = 8
 _LOCAL = {"internal", "private"}
 _OF_THE_RUNTIME = ("%.offload_", "%kernel_args")
-_INITIAL = re.compile(r"i\d+ (-?\d+)\b")
+_INITIAL = lazy(r"i\d+ (-?\d+)\b")
 
 
 def given_to_kernels(

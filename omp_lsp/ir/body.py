@@ -18,18 +18,19 @@ from omp_lsp.ir.summary import (
     Write,
 )
 from omp_lsp.ir.syntax import NAME, VALUE, Attributes, Locations, split_list, unquote
+from omp_lsp.model.patterns import lazy
 
-_INSTRUCTION = re.compile(
+_INSTRUCTION = lazy(
     rf"^  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?([a-z_]+) ?([^\n]*)(?:\n +to label ([^\n]*))?",
     re.M,
 )
-_CALLEE = re.compile(rf'([%@]{NAME}|\basm [a-z ]*"[^"]*", "[^"]*"|\b(?:null|undef|poison)|\))\(')
-_DIRECT_CALL = re.compile(rf"@({NAME})\((.*)(?:\n +to label (.*))?")
-_SYMBOL_USE = re.compile(rf"@({NAME})(\(?)")
-_GROUP = re.compile(r" (#\d+)")
-_CONSTANT = re.compile(r" (?:-?\d+|true|false|null)$")
+_CALLEE = lazy(rf'([%@]{NAME}|\basm [a-z ]*"[^"]*", "[^"]*"|\b(?:null|undef|poison)|\))\(')
+_DIRECT_CALL = lazy(rf"@({NAME})\((.*)(?:\n +to label (.*))?")
+_SYMBOL_USE = lazy(rf"@({NAME})(\(?)")
+_GROUP = lazy(r" (#\d+)")
+_CONSTANT = lazy(r" (?:-?\d+|true|false|null)$")
 _TESTS = {"icmp", "br", "select", "switch", "and", "zext", "sext"}
-_TESTED = re.compile(
+_TESTED = lazy(
     rf"(?:icmp [\w ]+ (?=%{NAME}, [^%])|(?:br|select|zext) i1 "
     rf"|(?:switch|and) i\d+ |[sz]ext i(?:8|16) )(%{NAME})"
 )

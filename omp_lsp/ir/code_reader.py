@@ -8,13 +8,12 @@ from omp_lsp.ir.code import Code, Kind, Operation, RegionBody
 from omp_lsp.ir.listing.types import leading_type
 from omp_lsp.ir.syntax import CALLEE, LABEL, LINE, NAME, VALUE, Locations, split_list, unquote
 from omp_lsp.ir.text import Definition, definitions
+from omp_lsp.model.patterns import lazy
 
-_DEBUG_RECORD = re.compile(r"\n +#dbg_.*")
-_EXPRESSION = re.compile(r"\b(getelementptr|addrspacecast|bitcast|ptrtoint|inttoptr)([ \w]*)\(")
-_ORDERING = re.compile(
-    r'( syncscope\(".*?"\))? (unordered|monotonic|acquire|release|acq_rel|seq_cst)\b'
-)
-_GLOBAL = re.compile(
+_DEBUG_RECORD = lazy(r"\n +#dbg_.*")
+_EXPRESSION = lazy(r"\b(getelementptr|addrspacecast|bitcast|ptrtoint|inttoptr)([ \w]*)\(")
+_ORDERING = lazy(r'( syncscope\(".*?"\))? (unordered|monotonic|acquire|release|acq_rel|seq_cst)\b')
+_GLOBAL = lazy(
     rf"^(@{NAME}) = (?:\w+ )*?(addrspace\(\d+\) )?(?:\w+ )?(global|constant) "
     r"(?:\[(\d+) x i8\])?",
     re.M,

@@ -1,13 +1,13 @@
 """Finds the global variables that a function may change, now or through a pointer that it keeps."""
 
-import re
 from collections.abc import Iterator, Set
 
 from omp_lsp.ir.syntax import NAME, SYMBOL, VALUE, unquote
+from omp_lsp.model.patterns import lazy
 
-_RESULT = re.compile(rf"  (%{NAME}) = (?:getelementptr|select|phi|addrspacecast) ")
-_LOAD = re.compile(rf"  %{NAME} = (?:load|icmp) ")
-_COPY_TO = re.compile(r"  (?:tail )?call void @llvm\.mem(?:cpy|move)[\w.]*\(ptr [^,(]*,")
+_RESULT = lazy(rf"  (%{NAME}) = (?:getelementptr|select|phi|addrspacecast) ")
+_LOAD = lazy(rf"  %{NAME} = (?:load|icmp) ")
+_COPY_TO = lazy(r"  (?:tail )?call void @llvm\.mem(?:cpy|move)[\w.]*\(ptr [^,(]*,")
 
 
 def changed_in(body: str, variables: Set[str]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from omp_lsp.ir.summary import ConstructKind
 from omp_lsp.ir.syntax import NAME, split_list
+from omp_lsp.model.patterns import lazy
 
 _WIDE_FLOAT = r"(?:fp128|x86_fp80|ppc_fp128)"
 _WIDE_INTEGER = r"i(?:12[89]|1[3-9]\d|[2-9]\d\d|\d{4,})"
@@ -17,29 +18,25 @@ _ORDERED = r'((?:syncscope\("[^"]*"\) )?(?:acquire|release|acq_rel|seq_cst))'
 _MATH = r"(?:pow|exp(?:2|10)?|log(?:2|10)?|a?(?:sin|cos|tan)h?|atan2|sincos|ldexp|ll?r(?:ound|int))"
 _THREAD_LOCAL = r'@llvm\.threadlocal\.address|@"?_ZTW'
 """C++ reaches a global one through a wrapper function."""
-_CLUE = re.compile(
+_CLUE = lazy(
     rf"alloca [^\n]*, i\d+ %|fp128|x86_fp80|i\d\d\d| atomic |fence |indirectbr | asm "
     rf"|alloc_shared\(|{_THREAD_LOCAL}"
     rf"|@llvm\.(?:{_MATH}\.|x86\.|aarch64\.|ppc\.|\w+address|stacksave)"
 )
-_DYNAMIC_SIZE = re.compile(r"= alloca .*, i\d+ %|@__kmpc_alloc_shared\(i\d+ [a-z ]*%")
+_DYNAMIC_SIZE = lazy(r"= alloca .*, i\d+ %|@__kmpc_alloc_shared\(i\d+ [a-z ]*%")
 """Clang globalizes a callee's array, and LLVM may move it back to the stack."""
-_BINARY = re.compile(
+_BINARY = lazy(
     rf"= (f(?:add|sub|mul|div|rem)|[su](?:div|rem)|fcmp) {_FLAGS}([a-z]{{3}} )?"
     rf"({_WIDE_FLOAT}|{_WIDE_INTEGER}) "
 )
-_CAST = re.compile(
-    rf"= (fpext|fptrunc|fpto[su]i|[su]itofp) {_FLAGS}({_SCALAR}) \S+ to ({_SCALAR})\b"
-)
-_ATOMIC = re.compile(
-    rf" (load|store) atomic (?:volatile )?({_SCALAR})(?=[ ,]).* {_ORDERED}(, align \d+)"
-)
-_FENCE = re.compile(rf" fence {_ORDERED}")
-_CALL = re.compile(
+_CAST = lazy(rf"= (fpext|fptrunc|fpto[su]i|[su]itofp) {_FLAGS}({_SCALAR}) \S+ to ({_SCALAR})\b")
+_ATOMIC = lazy(rf" (load|store) atomic (?:volatile )?({_SCALAR})(?=[ ,]).* {_ORDERED}(, align \d+)")
+_FENCE = lazy(rf" fence {_ORDERED}")
+_CALL = lazy(
     rf" call ({_FLAGS}).*?(void|{_SCALAR}|\{{[^}}]*\}}|<[^>]*>) "
     rf'(@llvm\.[\w.]+|asm [a-z ]*"[^"]*", "[^"]*")\('
 )
-_OPERAND = re.compile(rf"({_SCALAR}|<[^>]*>)(?: (elementtype\([^%]*\)))?.*? ([%@]{NAME}|\S+)$")
+_OPERAND = lazy(rf"({_SCALAR}|<[^>]*>)(?: (elementtype\([^%]*\)))?.*? ([%@]{NAME}|\S+)$")
 _INTRINSICS = (
     (ConstructKind.WIDE_FLOAT, r"\.(f80|f128|ppcf128)\b"),
     (ConstructKind.DYNAMIC_STACK, r"^@llvm\.stacksave"),

@@ -10,8 +10,9 @@ from omp_lsp.ir.constructs import constructs_in
 from omp_lsp.ir.summary import Construct, Demands, Frames, Use
 from omp_lsp.ir.syntax import SYMBOL, Locations, unquote
 from omp_lsp.ir.text import definitions, global_symbols
+from omp_lsp.model.patterns import lazy
 
-_FOR_A_GPU = re.compile(r'^target triple = "(nvptx|amdg)', re.M)
+_FOR_A_GPU = lazy(r'^target triple = "(nvptx|amdg)', re.M)
 _HIDDEN = {"private", "internal", "hidden", "linkonce_odr"}
 
 

@@ -14,17 +14,16 @@ from omp_lsp.ir.inlining import inline_kernels, with_stack_locals, without_runti
 from omp_lsp.ir.loops import LoopReader
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, split_list, unquote
 from omp_lsp.ir.text import Definition, definitions, rewritten
+from omp_lsp.model.patterns import lazy
 
-_PARALLEL = re.compile(r"^  call void @__kmpc_parallel_\d+\((.*?)(, !dbg !\d+)?$", re.M)
+_PARALLEL = lazy(r"^  call void @__kmpc_parallel_\d+\((.*?)(, !dbg !\d+)?$", re.M)
 _REGION, _CAPTURED = 5, 7
 """The arguments of a parallel call that hold the region's function, and its variables."""
-_GLOBALIZED = re.compile(rf"^  %{NAME} = alloca \[\d+ x i8\], align 16.*\n", re.M)
-_FUNCTION = re.compile(r"^define .*?^}", re.M | re.S)
-_CHOSEN_POINTER = re.compile(
-    rf"^  (%{NAME}) = select (i1 %{NAME}), ptr (%{NAME}), ptr (%{NAME})", re.M
-)
-_LOAD = re.compile(rf"^  (%[-\w$.]+) = load (\w+), ptr (%{NAME}),.*", re.M)
-_SIZE = re.compile(r" dereferenceable\((\d+)\)")
+_GLOBALIZED = lazy(rf"^  %{NAME} = alloca \[\d+ x i8\], align 16.*\n", re.M)
+_FUNCTION = lazy(r"^define .*?^}", re.M | re.S)
+_CHOSEN_POINTER = lazy(rf"^  (%{NAME}) = select (i1 %{NAME}), ptr (%{NAME}), ptr (%{NAME})", re.M)
+_LOAD = lazy(rf"^  (%[-\w$.]+) = load (\w+), ptr (%{NAME}),.*", re.M)
+_SIZE = lazy(r" dereferenceable\((\d+)\)")
 _DEINIT = "  call void @__kmpc_target_deinit("
 _THREAD = "@omp-lsp.thread"
 

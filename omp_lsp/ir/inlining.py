@@ -12,27 +12,28 @@ from omp_lsp.ir.graph import postorder
 from omp_lsp.ir.summary import Frame
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, unquote
 from omp_lsp.ir.text import Definition, bodies, named_in, reached_from, rewritten
+from omp_lsp.model.patterns import lazy
 
 MOST_LINES = 60_000
 """Of one function after inlining, which can double it at each level of calls."""
 _ACCESSOR_LINES = 60
 
-_LINKAGE = re.compile(
+_LINKAGE = lazy(
     r"^define (?:(?:private|internal|available_externally|linkonce\w*|weak\w*|dso_local"
     r"|hidden|protected) )*"
 )
-_INLINING_MARKS = re.compile(r" (?:noinline|alwaysinline|optnone)\b")
-_VARIABLE = re.compile(
+_INLINING_MARKS = lazy(r" (?:noinline|alwaysinline|optnone)\b")
+_VARIABLE = lazy(
     rf"^@({NAME}) = ((?:\w+ )*?)(addrspace\(\d+\) )?(?:externally_initialized )?global (.*)", re.M
 )
-_REFERENCE = re.compile(r'^(@"[^"]*\$ref" = [^@\n]*constant ptr(?: addrspace\(\d\))?) .*', re.M)
-_ALLOCATE = re.compile(
+_REFERENCE = lazy(r'^(@"[^"]*\$ref" = [^@\n]*constant ptr(?: addrspace\(\d\))?) .*', re.M)
+_ALLOCATE = lazy(
     rf"^  (%{NAME}) = (?:tail )?call [^@\n]*@__kmpc_alloc_shared\(i64 (?:noundef )?(\d+)\).*", re.M
 )
-_RELEASE = re.compile(r"^  (?:tail )?call [^@\n]*@__kmpc_free_shared\(.*\n", re.M)
-_CALLED = re.compile(rf"@({NAME})\(")
+_RELEASE = lazy(r"^  (?:tail )?call [^@\n]*@__kmpc_free_shared\(.*\n", re.M)
+_CALLED = lazy(rf"@({NAME})\(")
 _ROOT = "omp-lsp.root"
-_EFFECT = re.compile(
+_EFFECT = lazy(
     r"^  (?:%\S+ = )?(?:store|atomicrmw|cmpxchg|ret|(?:tail )?call) .*(!dbg !\d+).*", re.M
 )
 _MARK = r"  call void @omp-lsp.mark(), \1\n\g<0>"

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.syntax import NAME, unquote
 from omp_lsp.ir.text import definitions
+from omp_lsp.model.patterns import lazy
 
-_CALL = re.compile(rf"\b(?:call|invoke) [^@\n]*?(?:(asm) [^\n]*|(%{NAME})\(|@({NAME})\()")
-_WRITE = re.compile(r"^\s*(?:%\S+ = )?(?:store|atomicrmw|cmpxchg) (?!.*, ptr addrspace\(5\))", re.M)
+_CALL = lazy(rf"\b(?:call|invoke) [^@\n]*?(?:(asm) [^\n]*|(%{NAME})\(|@({NAME})\()")
+_WRITE = lazy(r"^\s*(?:%\S+ = )?(?:store|atomicrmw|cmpxchg) (?!.*, ptr addrspace\(5\))", re.M)
 _Function = tuple[int, str]
 """A module's index and a symbol, since several modules may have a local function of one name."""
 

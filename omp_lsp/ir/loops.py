@@ -16,19 +16,18 @@ from omp_lsp.ir.summary import (
     Workshare,
 )
 from omp_lsp.ir.syntax import LABEL, NAME, Locations, unquote
+from omp_lsp.model.patterns import lazy
 
-_BLOCK = re.compile(rf"\n({NAME}):")
-_BACK_EDGE = re.compile(r"!llvm\.loop (!\d+)")
-_LOOP_NODE = re.compile(r"\n(!\d+) = distinct !\{!\d+, (!\d+)")
-_CALL = re.compile(rf"call [^@\n]*@({NAME})\(.*!dbg (!\d+)")
-_SETUP = re.compile(
-    r"@__kmpc_(distribute_static|for_static|dispatch)_init_\w+\([^,]*,[^,]*, i32 (\d+)"
-)
+_BLOCK = lazy(rf"\n({NAME}):")
+_BACK_EDGE = lazy(r"!llvm\.loop (!\d+)")
+_LOOP_NODE = lazy(r"\n(!\d+) = distinct !\{!\d+, (!\d+)")
+_CALL = lazy(rf"call [^@\n]*@({NAME})\(.*!dbg (!\d+)")
+_SETUP = lazy(r"@__kmpc_(distribute_static|for_static|dispatch)_init_\w+\([^,]*,[^,]*, i32 (\d+)")
 _DISTRIBUTE_SCHEDULES = ("91", "92")
-_EXCLUSIVE = re.compile(r"@__kmpc_(single|master|masked|critical)(?:_with_hint)?\(")
+_EXCLUSIVE = lazy(r"@__kmpc_(single|master|masked|critical)(?:_with_hint)?\(")
 _ITERATIONS, _CHUNKS, _SECTION = "omp.inner.for.cond", "omp.dispatch.cond", ".omp.sections.case"
 """Clang's names for a directive's loop, the loop over its chunks, and the block of a `section`."""
-_BOUND = re.compile(r'"omp_target_(num_teams|thread_limit)"="(\d+)"')
+_BOUND = lazy(r'"omp_target_(num_teams|thread_limit)"="(\d+)"')
 
 
 class _Blocks(BlockGraph):

@@ -10,14 +10,15 @@ from collections.abc import Collection
 from omp_lsp.ir.summary import Destroyed
 from omp_lsp.ir.syntax import Locations
 from omp_lsp.ir.text import bodies, definitions, rewritten
+from omp_lsp.model.patterns import lazy
 
-_CALL = re.compile(
+_CALL = lazy(
     r"^(  (?:%\S+ = )?(?:tail )?call [^@\n]*"
     r'@"?(?!__kmpc_error)(__kmpc_\w+|omp_\w+|ompx_\w+|llvm_omp_\w+)"?\([^\n]*)'
     r"\n(?!  unreachable)",
     re.M,
 )
-_MARKER = re.compile(
+_MARKER = lazy(
     r"call void @omp_lsp\.(before|after)\.(\w+)\.(\d+)\(\)[^\n]*?(?:!dbg (!\d+)|$)", re.M
 )
 _HARMLESS = (

@@ -11,10 +11,11 @@ from omp_lsp.ir.summary import Entry, Function, Linkage, Module
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, attribute_groups, location_in, unquote
 from omp_lsp.ir.text import HEADER, Definition, definitions, global_symbols
 from omp_lsp.model import Mode, Specialization
+from omp_lsp.model.patterns import lazy
 
-_ENVIRONMENT = re.compile(r"\{ i8 (\d+), i8 \d+, i8 (\d+),")
-_OLD_INIT = re.compile(r"@__kmpc_target_init\(.*, i8 (?:\w+ )*\d+, i1 (?:\w+ )*(true|false)")
-_ANNOTATION = re.compile(rf'^!\d+ = !\{{ptr @({NAME}),.*!"kernel", i32 1', re.M)
+_ENVIRONMENT = lazy(r"\{ i8 (\d+), i8 \d+, i8 (\d+),")
+_OLD_INIT = lazy(r"@__kmpc_target_init\(.*, i8 (?:\w+ )*\d+, i1 (?:\w+ )*(true|false)")
+_ANNOTATION = lazy(rf'^!\d+ = !\{{ptr @({NAME}),.*!"kernel", i32 1', re.M)
 _MODES = {1: Mode.GENERIC, 2: Mode.SPMD, 3: Mode.SPMDIZED}
 _SPECIALIZATIONS = {
     6: Specialization.NO_LOOP,

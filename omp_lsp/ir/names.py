@@ -7,24 +7,26 @@ import os
 import re
 from collections.abc import Callable, Collection
 
+from omp_lsp.model.patterns import lazy
+
 KERNEL_PREFIX = "__omp_offloading_"
-_KERNEL = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.*?)_l(\d+)(?:_\d+)?(?:_debug__)?$")
-_LIBRARY = re.compile(
+_KERNEL = lazy(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.*?)_l(\d+)(?:_\d+)?(?:_debug__)?$")
+_LIBRARY = lazy(
     r"omp_((get|set|unset|test|init|destroy|in|is|target|aligned)_|(c?alloc|realloc|free)$)"
     r"|__kmpc_|ompx_|llvm_omp_|__llvm_omp_|__omp_rtl_|_ZN\w?4(ompx|_OMP)|__keep_alive"
     r"|__assert_fail|__nv_|__nvvm_|__internal_|__ocml|__ockl_|__oclc_|llvm\."
     r"|(malloc|free|memcmp|memset|v?printf|IsSPMDMode|DynamicSharedBuffer)$"
 )
-_HOST_LIBRARY = re.compile(
+_HOST_LIBRARY = lazy(
     r"llvm\.|__(kmpc|tgt|cxa|atomic)_|ompx?_|P?MPI_|__(mul|div)[sdxt]c3$|__dynamic_cast$"
     r"|_Z(N?K?S[tasiod]|NK?9__gnu_cxx|[nd][wal]|T[VI]N?(S[tasiod]|10__cxxabiv1))"
 )
-_GENERATED = re.compile(
+_GENERATED = lazy(
     r"__omp_offloading_|.*omp_outlined|\.omp|_omp_reduction|__omp_|\.red_|__clang_|\.?omp\."
 )
-_LAMBDA = re.compile(r"\$_\d+|\{lambda[^{}]*#\d+\}")
-_CALL_OF_LAMBDA = re.compile(rf"(?:::(?:{_LAMBDA.pattern})::operator\(\)(?:<[^:]*>)?)+$")
-_LLVM_LAMBDA = re.compile(r"'lambda(\d*)'(?:<[^()]*>)?\(")
+_LAMBDA = lazy(r"\$_\d+|\{lambda[^{}]*#\d+\}")
+_CALL_OF_LAMBDA = lazy(rf"(?:::(?:{_LAMBDA.pattern})::operator\(\)(?:<[^:]*>)?)+$")
+_LLVM_LAMBDA = lazy(r"'lambda(\d*)'(?:<[^()]*>)?\(")
 _LONGEST_NAME = 48
 
 

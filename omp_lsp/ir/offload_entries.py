@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable
 
+from omp_lsp.model.patterns import lazy
+
 OffloadEntries = tuple[str, ...]
 """The operands of each node of `!omp_offload.info`."""
-_KERNEL = re.compile(r'(i32 0, i32 -?\d+, i32 (-?\d+), !".*", i32 )(\d+)((?:, i32 \d+)+)')
+_KERNEL = lazy(r'(i32 0, i32 -?\d+, i32 (-?\d+), !".*", i32 )(\d+)((?:, i32 \d+)+)')
 
 
 def read(text: str) -> OffloadEntries:

@@ -1,12 +1,12 @@
 """Follows the pointers in one function back to the objects that they point into."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from omp_lsp.ir.summary import Base, Origin, Origins
 from omp_lsp.ir.syntax import VALUE, split_list, unquote
+from omp_lsp.model.patterns import lazy
 
 NOTHING: Origins = frozenset()
 UNKNOWN = Origin(Base.UNKNOWN)
@@ -22,7 +22,7 @@ _DERIVING = {
     "select",
     "shufflevector",
 }
-_POINTER_TYPE = re.compile(r"\bptr\b|^(?:volatile |atomic |weak )*[\[{< \dx]*%")
+_POINTER_TYPE = lazy(r"\bptr\b|^(?:volatile |atomic |weak )*[\[{< \dx]*%")
 
 
 class Instruction(NamedTuple):

@@ -8,11 +8,12 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from omp_lsp.ir import module, remarks
+from omp_lsp.model.patterns import lazy
 
 __all__ = ["as_text", "assembled", "inlined", "layouts", "linked", "module", "promoted", "remarks"]
 
-_HOST_TEST = re.compile(r'( = )call [\w ]*i32 @"?(?:_Z\w*\d)?omp_is_initial_device[^(\n]*\(\).*')
-_UNOPTIMIZED = re.compile(r"(\nattributes #.*) optnone")
+_HOST_TEST = lazy(r'( = )call [\w ]*i32 @"?(?:_Z\w*\d)?omp_is_initial_device[^(\n]*\(\).*')
+_UNOPTIMIZED = lazy(r"(\nattributes #.*) optnone")
 """At -O0 clang tells every pass to leave its functions alone."""
 _SIMPLIFY = ("sroa", "sccp", "simplify_cfg")
 _INLINE = ("always_inliner", "sccp")

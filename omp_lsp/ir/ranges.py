@@ -13,14 +13,15 @@ from typing import NamedTuple
 
 from omp_lsp.ir.code import Code, Kind, Operation
 from omp_lsp.ir.guards import Guard, Guarded, Guards
+from omp_lsp.model.patterns import lazy
 
 _MOST_DEPTH = 24
 _MOST_PARTS = 200
 _LARGEST = 2**31
 """Casts count as no change, which holds only for numbers that every type of a counter can hold."""
 _UPPER_HALF = str(-(2**32))
-_INTEGER = re.compile(r"-?\d+")
-_EXTREME = re.compile(r"(?:llvm\.[su]|__nv_u?(?:ll)?)(min|max)(?:\.\w+)?")
+_INTEGER = lazy(r"-?\d+")
+_EXTREME = lazy(r"(?:llvm\.[su]|__nv_u?(?:ll)?)(min|max)(?:\.\w+)?")
 
 
 class Interval(NamedTuple):

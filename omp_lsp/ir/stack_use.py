@@ -6,9 +6,10 @@ from typing import NamedTuple
 from omp_lsp.ir.summary import Frames
 from omp_lsp.ir.syntax import NAME, Locations, split_list, unquote
 from omp_lsp.ir.text import definitions
+from omp_lsp.model.patterns import lazy
 
-_ALLOCA = re.compile(rf"^  %({NAME}) = alloca (.*)", re.M)
-_CALL = re.compile(rf"^  (?:\S+ = )?(?:\w+ )?call [^@\n]*?([@%])({NAME})\((.*)", re.M)
+_ALLOCA = lazy(rf"^  %({NAME}) = alloca (.*)", re.M)
+_CALL = lazy(rf"^  (?:\S+ = )?(?:\w+ )?call [^@\n]*?([@%])({NAME})\((.*)", re.M)
 
 
 class StackLocal(NamedTuple):

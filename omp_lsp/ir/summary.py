@@ -1,14 +1,14 @@
 """What the analysis needs to know of a module. Plain values that pickle quickly."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from omp_lsp.model import Mode, Specialization
+from omp_lsp.model.patterns import lazy
 
-_COPY_SUFFIX = re.compile(r"(\.internalized|\.\d+)+$")
+_COPY_SUFFIX = lazy(r"(\.internalized|\.\d+)+$")
 LARGEST_TEAM = 1024
 """The runtime starts no more threads on either vendor's GPUs, whatever a clause asks for."""
 

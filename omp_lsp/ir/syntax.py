@@ -5,26 +5,25 @@ import re
 from typing import NamedTuple
 
 from omp_lsp.ir.summary import Frame, Frames
+from omp_lsp.model.patterns import lazy
 
 NAME = r'(?:"[^"]*"|[-\w$.]+)'
-VALUE = re.compile(rf"[%@]{NAME}")
-SYMBOL = re.compile(rf"@({NAME})")
-LABEL = re.compile(rf"label %({NAME})")
-CALLEE = re.compile(rf"([%@]{NAME})\(")
-LINE = re.compile(
+VALUE = lazy(rf"[%@]{NAME}")
+SYMBOL = lazy(rf"@({NAME})")
+LABEL = lazy(rf"label %({NAME})")
+CALLEE = lazy(rf"([%@]{NAME})\(")
+LINE = lazy(
     rf"^(?:({NAME}):|  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?([a-z_]+) ?"
     r"((?:(?:inbounds|nuw|nsw|nusw|nneg|exact|disjoint|samesign|volatile|atomic|weak|fast|contract"
     r"|nnan|ninf|nsz|arcp|afn|reassoc) )*)(.*(?:\n(?:   |  \]).*)*))",
     re.M,
 )
 """A block's label, or else an instruction's result, opcode, flags and operands."""
-_LOCATION = re.compile(r"!dbg (!\d+)")
-_PUNCTUATION = re.compile(r'"[^"]*"|[()\[\]{}<>,]')
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
-_FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]+)')
-_NODE = re.compile(
-    r"^(!\d+) = (?:distinct )?!DI(Location|Subprogram|LexicalBlock\w*|File)\((.*)", re.M
-)
+_LOCATION = lazy(r"!dbg (!\d+)")
+_PUNCTUATION = lazy(r'"[^"]*"|[()\[\]{}<>,]')
+_ESCAPE = lazy(rb"\\([0-9A-Fa-f]{2}|\\)")
+_FIELD = lazy(r'(\w+): ("[^"]*"|[^,)]+)')
+_NODE = lazy(r"^(!\d+) = (?:distinct )?!DI(Location|Subprogram|LexicalBlock\w*|File)\((.*)", re.M)
 
 
 def unquote(name: str) -> str:

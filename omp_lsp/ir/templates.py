@@ -4,12 +4,13 @@ import functools
 import re
 
 from omp_lsp.ir import names
+from omp_lsp.model.patterns import lazy
 
-_TOKEN = re.compile(
+_TOKEN = lazy(
     r"(?P<word>\{[^{}#]*#\d+\}|operator(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?)|[\w$~]+)"
     r"|::|&\(|[<>(),]"
 )
-_NOISE = re.compile(r"\[abi:\w+\]|\(anonymous namespace\)::|(?<=\))(?: const| volatile| &+)+")
+_NOISE = lazy(r"\[abi:\w+\]|\(anonymous namespace\)::|(?<=\))(?: const| volatile| &+)+")
 
 
 def bare_name(function: str) -> str:

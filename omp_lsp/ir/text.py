@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.syntax import NAME, SYMBOL, split_list, unquote
+from omp_lsp.model.patterns import lazy
 
-HEADER = re.compile(rf"^(define|declare) ([^@\n]*)@({NAME})\(([^\n]*)", re.M)
-_GLOBAL = re.compile(
-    rf"^@({NAME}) = ((?:\w+(?:\(\w+\))? )*?)(global|constant|alias|ifunc) (.*)", re.M
-)
-_MARKS = re.compile(r"^define (?:linkonce_odr |dso_local |hidden |protected )*")
+HEADER = lazy(rf"^(define|declare) ([^@\n]*)@({NAME})\(([^\n]*)", re.M)
+_GLOBAL = lazy(rf"^@({NAME}) = ((?:\w+(?:\(\w+\))? )*?)(global|constant|alias|ifunc) (.*)", re.M)
+_MARKS = lazy(r"^define (?:linkonce_odr |dso_local |hidden |protected )*")
 _ON_DEMAND = {"internal", "private", "linkonce_odr"}
 """Clang emits a function of these linkages only where something uses it."""
 

@@ -1,15 +1,15 @@
 """Lines, byte offsets and editor columns in one file's bytes."""
 
-import re
 from bisect import bisect_right
 from enum import StrEnum
 from pathlib import Path
 
 from omp_lsp.model import Span
+from omp_lsp.model.patterns import lazy
 
 BOM = b"\xef\xbb\xbf"
 # Clang and LSP agree on these three line ends. `splitlines` knows more.
-_LINE_END = re.compile(rb"\r\n|\n|\r")
+_LINE_END = lazy(rb"\r\n|\n|\r")
 
 
 class Encoding(StrEnum):

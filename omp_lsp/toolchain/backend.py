@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from omp_lsp.model import UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain import gpu
 from omp_lsp.toolchain.cache import digest, key
 from omp_lsp.toolchain.compiler import file_identity
@@ -11,7 +12,7 @@ from omp_lsp.toolchain.plan import LINK_BUILTIN, Plan, without
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
 
-_UNALIGNED_ALLOCA = re.compile(rb"^\s*alloca\.u\d+\s[^;]*, 0;", re.M)
+_UNALIGNED_ALLOCA = lazy(rb"^\s*alloca\.u\d+\s[^;]*, 0;", re.M)
 """What clang 19 makes of a dynamic `alloca`. `ptxas` rejects it, and need not be installed."""
 _GAVE_UP = ("error:", "LLVM ERROR", "Stack dump:")
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from omp_lsp.model import Resources, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain import backend, cuda, errors, gpu, jit_link
 from omp_lsp.toolchain.link import join, llvm_tool
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.process import Done
 from omp_lsp.toolchain.tools import Tools
 
-_UNDEFINED = re.compile(
+_UNDEFINED = lazy(
     r"(?:Undefined reference to|Unresolved extern function) '([^']+)'"
     r"|undefined (?:\w+ )?symbol: (\S+)"
 )

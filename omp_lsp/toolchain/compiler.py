@@ -9,13 +9,14 @@ from pathlib import Path
 
 from omp_lsp.disk.stamps import stamp
 from omp_lsp.model import AMENABLE, Language, Spelling, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain import advice
 from omp_lsp.toolchain.cache import key
 from omp_lsp.toolchain.shell import split_command
 from omp_lsp.toolchain.tools import Tools
 
 OLDEST = 16
-_NAME = re.compile(r"(?:amd)?clang(?:-(\d+))?")
+_NAME = lazy(r"(?:amd)?clang(?:-(\d+))?")
 _SPELLINGS = {
     Spelling.GNU: f'__attribute__((assume("{AMENABLE}"))) void f(void);',
     Spelling.STANDARD: f'[[omp::assume("{AMENABLE}")]] void f(void);',

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from omp_lsp.model import Unit, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain import archives, driver, gpu
 from omp_lsp.toolchain.compiler import Compiler
 from omp_lsp.toolchain.tools import Tools
 
 LINK_BUILTIN = "-mlink-builtin-bitcode"
 _RUNTIME_ARCHIVES = ("libompdevice.a", "libomptarget.devicertl.a")
-_DEVICE_LINKER = re.compile(r"--device-linker=(?:([^-=][^=]*)=)?(.*)")
-_LIBRARY_FILE = re.compile(r"libomp(target|device).*|lib[cm](gpu.*)?\.a|llvm-libc-decls")
+_DEVICE_LINKER = lazy(r"--device-linker=(?:([^-=][^=]*)=)?(.*)")
+_LIBRARY_FILE = lazy(r"libomp(target|device).*|lib[cm](gpu.*)?\.a|llvm-libc-decls")
 
 
 @dataclass(frozen=True, slots=True)

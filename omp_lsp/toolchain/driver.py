@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from omp_lsp.model import Language, Span, Unit, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain import gpu
 from omp_lsp.toolchain.compiler import Compiler, printed_jobs
 from omp_lsp.toolchain.tools import Tools
 
-_ERROR = re.compile(r"^\S+: error: (.*)", re.M)
-_NO_RUNTIME = re.compile(r"no library 'libomptarget|bitcode library '.*' does not exist")
-_HARMLESS = re.compile(
+_ERROR = lazy(r"^\S+: error: (.*)", re.M)
+_NO_RUNTIME = lazy(r"no library 'libomptarget|bitcode library '.*' does not exist")
+_HARMLESS = lazy(
     rf"{_NO_RUNTIME.pattern}|invalid linker name|(invalid|unsupported) (runtime|unwind) library"
 )
 """It prints its jobs all the same. The runtime is sought by other means, and no host is linked."""
-_UNKNOWN_ARCH = re.compile(r"deduce triple|gpu architecture|invalid target ID|offload arch")
+_UNKNOWN_ARCH = lazy(r"deduce triple|gpu architecture|invalid target ID|offload arch")
 _MOVES_THE_SEARCH = ("-resource-dir=", "--sysroot=", "-B")
 
 

@@ -5,19 +5,20 @@ from pathlib import Path
 
 from omp_lsp.disk.paths import absolute
 from omp_lsp.model import Related, Span, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain.process import Done
 
-_PLACED = re.compile(r"^((?:(?!: warning: ).)+?):(\d+):(\d+): (?:fatal )?error: (.*)$", re.M)
-_INCLUDED = re.compile(r"^In file included from (.+):(\d+):$", re.M)
-_UNPLACED = re.compile(r"^(?:fatal )?error: (.*)$", re.M)
-_IN_FLAGS = re.compile(
+_PLACED = lazy(r"^((?:(?!: warning: ).)+?):(\d+):(\d+): (?:fatal )?error: (.*)$", re.M)
+_INCLUDED = lazy(r"^In file included from (.+):(\d+):$", re.M)
+_UNPLACED = lazy(r"^(?:fatal )?error: (.*)$", re.M)
+_IN_FLAGS = lazy(
     r"^(?:<(?:built-in|command line)>[:\d]+ (?:fatal )?error: |error: (?=invalid|unknown))(.*)",
     re.M,
 )
-_BACK_END = re.compile(r"(?:LLVM ERROR|error in backend|error(?!: error in)): (.*)")
-_ASSEMBLER = re.compile(r"(?:error|fatal) *: (.*)")
+_BACK_END = lazy(r"(?:LLVM ERROR|error in backend|error(?!: error in)): (.*)")
+_ASSEMBLER = lazy(r"(?:error|fatal) *: (.*)")
 _LONGEST_CAUSE = 200
-_NEWER_OPENMP = re.compile(r"unexpected ('\w+' |OpenMP )clause|in OpenMP clause")
+_NEWER_OPENMP = lazy(r"unexpected ('\w+' |OpenMP )clause|in OpenMP clause")
 
 
 class CompileError(UserError):

@@ -1,7 +1,6 @@
 """One run's view of the files: buffers first, then the disk, each looked at once."""
 
 import os
-import re
 import stat
 import time
 from collections.abc import Iterable, Mapping
@@ -9,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from omp_lsp.disk.stamps import Stamp, stamp
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain.cache import digest
 
 COMPUTED_NAME = ""
 """Among the headers that a file tests for, it stands for one that a macro names."""
-_HAS_INCLUDE = re.compile(rb'__has_include\w*\s*\(\s*(?:["<]([^">\n]+)|\w)')
+_HAS_INCLUDE = lazy(rb'__has_include\w*\s*\(\s*(?:["<]([^">\n]+)|\w)')
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".def", ".tcc", ".ipp")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.model.warning import ClangWarning
 from omp_lsp.toolchain import backend, errors, thread_locals, trace
 from omp_lsp.toolchain.plan import LINK_BUILTIN, Plan, without
@@ -16,7 +17,7 @@ from omp_lsp.toolchain.warnings import may_pass_silenced, read_warnings
 _REMARKS = ("-Rpass=openmp-opt", "-Rpass-missed=openmp-opt", "-Rpass-analysis=openmp-opt")
 _FOR_DATA_CHECKS = ("-Rpass=openmp-opt", "-disable-lifetime-markers")
 """The host's IR gets places and names of mapped items, and no blocks that only end lifetimes."""
-_MAKE_WORD = re.compile(r"(?:\\[ #]|[^\s])+")
+_MAKE_WORD = lazy(r"(?:\\[ #]|[^\s])+")
 
 
 def read_dependencies(path: Path, directory: Path) -> list[str]:

@@ -1,18 +1,18 @@
 """What a build's own command lacks. A plan looks in more places than clang's driver does."""
 
 import os
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from omp_lsp.model import Unit
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain import driver
 from omp_lsp.toolchain.device_libraries import LINK_BUILTIN
 from omp_lsp.toolchain.gpu import Vendor
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.tools import Tools
 
-_NO_VENDOR_LIBRARY = re.compile(r"cannot find (ROCm device library|libdevice|CUDA installation)")
+_NO_VENDOR_LIBRARY = lazy(r"cannot find (ROCm device library|libdevice|CUDA installation)")
 
 
 class Unfound(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.model.warning import ClangWarning
 from omp_lsp.toolchain.frontend import dependency_flags, read_dependencies
 from omp_lsp.toolchain.plan import Plan
@@ -14,8 +15,8 @@ from omp_lsp.toolchain.warnings import read_warnings
 
 SIZE_LIMIT = 2 << 30
 """Of all precompiled headers in one cache, in bytes."""
-_DIRECTIVE = re.compile(rb"^\s*#\s*pragma\s+omp\s+(.*\S)", re.M)
-_BLOCK = re.compile(rb"(begin|end)\s+(declare\s+\w+|assumes)\b.*|(declare\s+target)")
+_DIRECTIVE = lazy(rb"^\s*#\s*pragma\s+omp\s+(.*\S)", re.M)
+_BLOCK = lazy(rb"(begin|end)\s+(declare\s+\w+|assumes)\b.*|(declare\s+target)")
 
 
 class Precompiled(NamedTuple):

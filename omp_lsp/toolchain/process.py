@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from omp_lsp.model import Cancelled, Control, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain.lifeline import Lifeline
 from omp_lsp.toolchain.slots import POLL_SECONDS, Slots
 from omp_lsp.toolchain.unexpected import NO_ROOM
@@ -31,7 +32,7 @@ _CRASH_MARKS = ("PLEASE submit a bug report", "Stack dump:", "LLVM ERROR", "erro
 _OWN_ERROR = r"(?:[\w./+-]+: )?(?:fatal error|error|LLVM ERROR): "
 """How a tool starts an error that stands on no line of a source."""
 _RESERVED_OUTPUT = 8192
-_LAST_FRAME = re.compile(r"^ ?#?255 .*0x[0-9a-f]{8}", re.M)
+_LAST_FRAME = lazy(r"^ ?#?255 .*0x[0-9a-f]{8}", re.M)
 
 
 class TimedOut(UserError):

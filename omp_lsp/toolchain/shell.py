@@ -2,10 +2,12 @@
 
 import re
 
+from omp_lsp.model.patterns import lazy
+
 # `shlex` reads a character at a time, which takes a minute over a large database.
-_WORD = re.compile(r"""(?:[^ \t\r\n"'\\]++|\\.?|"(?:[^"\\]|\\.)*+"|'[^']*+')++|(["'])""", re.S)
-_QUOTED = re.compile(r"""\\(.)|"((?:[^"\\]|\\.)*+)"|'([^']*+)'""", re.S)
-_ESCAPE = re.compile(r'\\(["\\])')
+_WORD = lazy(r"""(?:[^ \t\r\n"'\\]++|\\.?|"(?:[^"\\]|\\.)*+"|'[^']*+')++|(["'])""", re.S)
+_QUOTED = lazy(r"""\\(.)|"((?:[^"\\]|\\.)*+)"|'([^']*+)'""", re.S)
+_ESCAPE = lazy(r'\\(["\\])')
 
 
 def _unquote(part: re.Match[str]) -> str:

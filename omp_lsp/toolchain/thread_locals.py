@@ -9,17 +9,18 @@ import itertools
 import re
 from pathlib import Path
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain import backend
 from omp_lsp.toolchain.gpu import Vendor
 from omp_lsp.toolchain.plan import Plan
 from omp_lsp.toolchain.tools import Tools
 
-_OF_A_CAST = re.compile(
+_OF_A_CAST = lazy(
     rb"^  (%\S+) = call [^@\n]*@llvm\.threadlocal\.address\.p0\(ptr [^@\n]*"
     rb"addrspacecast \(ptr addrspace\((\d+)\) (@.+) to ptr\)\)(.*)",
     re.M,
 )
-_WRAPPER_RETURN = re.compile(
+_WRAPPER_RETURN = lazy(
     rb"^(define [^@\n]*ptr @\"?_ZTW.*\n(?:[^}].*\n|\n)*?)  ret (ptr addrspace\(\d+\) [^,\n]+)", re.M
 )
 _CAST_RETURN = rb"\1  %thread.local = addrspacecast \2 to ptr\n  ret ptr %thread.local"

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain.compiler import Compiler
 from omp_lsp.toolchain.process import Runner
 
-_HEADING = re.compile(r"^(?:; )?\*\*\* IR Dump After .*\n", re.M)
-_LAST_LINE = re.compile(r"(?s).*\n(?:!\d+|attributes #\d+) = [^\n]*\n")
+_HEADING = lazy(r"^(?:; )?\*\*\* IR Dump After .*\n", re.M)
+_LAST_LINE = lazy(r"(?s).*\n(?:!\d+|attributes #\d+) = [^\n]*\n")
 
 
 def options(compiler: Compiler, output: Path) -> list[str]:

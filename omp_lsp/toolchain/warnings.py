@@ -6,6 +6,7 @@ from pathlib import Path
 
 from omp_lsp.disk.paths import absolute
 from omp_lsp.model import Related, Span
+from omp_lsp.model.patterns import lazy
 from omp_lsp.model.warning import ClangWarning
 
 _RELAYED = (
@@ -18,10 +19,10 @@ _RELAYED = (
 _UNKNOWN_PRAGMAS = "unknown-pragmas"
 _SILENCED = "-Wno-omp-lsp-silenced"
 """Stands where the build has `-w`. Clang passes over a group that it does not know."""
-_PROMOTED = re.compile(r": (?:fatal )?error: .* \[-W[^\]]+\]$", re.M)
-_EXCEPTION_SWITCH = re.compile(r"-W(no-)?(openmp(-target-exception)?|everything)")
-_WARNING = re.compile(r"^([^<\n].*?):(\d+):(\d+): warning: (.*)((?:\n(?!.*: warning: ).+)*)", re.M)
-_NOTE = re.compile(r"^([^<\n].*?):(\d+):(\d+): note: (.*)", re.M)
+_PROMOTED = lazy(r": (?:fatal )?error: .* \[-W[^\]]+\]$", re.M)
+_EXCEPTION_SWITCH = lazy(r"-W(no-)?(openmp(-target-exception)?|everything)")
+_WARNING = lazy(r"^([^<\n].*?):(\d+):(\d+): warning: (.*)((?:\n(?!.*: warning: ).+)*)", re.M)
+_NOTE = lazy(r"^([^<\n].*?):(\d+):(\d+): note: (.*)", re.M)
 
 
 def with_warnings(flags: Sequence[str]) -> list[str]:

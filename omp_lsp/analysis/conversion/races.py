@@ -1,6 +1,5 @@
 """The pairs of accesses in a converted kernel that no barrier keeps apart."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -12,8 +11,9 @@ from omp_lsp.analysis.conversion.liveness import needed_by_all
 from omp_lsp.analysis.conversion.objects import Memory, Objects
 from omp_lsp.ir.code import Kind
 from omp_lsp.ir.graph import closure
+from omp_lsp.model.patterns import lazy
 
-_BARRIER = re.compile(
+_BARRIER = lazy(
     r"__kmpc_(parallel_\d+|(cancel_)?barrier\w*)|ompx_sync_block\w*|llvm\.nvvm\.bar.*"
     r"|llvm\.amdgcn\.s\.barrier"
 )

@@ -1,6 +1,5 @@
 """Names what a kernel's stack frame and its spills come from, as far as finished IR shows it."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -10,12 +9,13 @@ from omp_lsp.ir.graph import closure
 from omp_lsp.ir.stack_use import StackLocal, StackUse
 from omp_lsp.ir.summary import Frames
 from omp_lsp.model import Resources
+from omp_lsp.model.patterns import lazy
 
 _MOST_OF_A_KIND = 4
 _MOST_REGISTERS = 255
 """That one instruction can name, with either vendor."""
-_TEMPORARY = re.compile(r"(agg|ref)\.tmp|retval|tmp\d*$|\.compoundliteral")
-_OPENMP_OWN = re.compile(r"\.|captured_vars|global_args|\d")
+_TEMPORARY = lazy(r"(agg|ref)\.tmp|retval|tmp\d*$|\.compoundliteral")
+_OPENMP_OWN = lazy(r"\.|captured_vars|global_args|\d")
 
 
 class Explanation(NamedTuple):

@@ -1,7 +1,6 @@
 """Whether a loop's iterations can run side by side, and what that would take."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -21,13 +20,14 @@ from omp_lsp.ir.code import FINAL_VALUE, SCOPE_START, FlatKernel, Kind, NaturalL
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.ranges import Interval, Term, Terms
 from omp_lsp.ir.summary import Frames
+from omp_lsp.model.patterns import lazy
 
 MOST_ACCESSES = 300
 """To one array in one loop, at different places. Each pair of them is compared."""
 TOO_MANY_ACCESSES = f"a loop has more than {MOST_ACCESSES} accesses to one array"
 _IN_ORDER = ("__kmpc_critical", "__kmpc_ordered", "__kmpc_cancel", "__kmpc_doacross")
-_ASKS_TEAM = re.compile(r"omp_(get_\w*(team|thread|level)\w*|in_parallel)")
-_BINDS_TO_TEAM = re.compile(r"__kmpc_(for_static|dispatch|barrier|single|master|masked)\w*")
+_ASKS_TEAM = lazy(r"omp_(get_\w*(team|thread|level)\w*|in_parallel)")
+_BINDS_TO_TEAM = lazy(r"__kmpc_(for_static|dispatch|barrier|single|master|masked)\w*")
 _Doubt = tuple[Dependence, str]
 LoopPath = tuple[tuple[int, int], ...]
 """The line and column of a loop, then of each call that leads there from the kernel."""

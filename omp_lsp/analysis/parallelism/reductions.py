@@ -1,17 +1,15 @@
 """Recognizes a reduction: a variable that each iteration folds a value into, and no more."""
 
-import re
 from collections.abc import Collection, Iterator
 
 from omp_lsp.analysis.conversion.flow import Position
 from omp_lsp.analysis.parallelism.iteration import Iteration
 from omp_lsp.ir.code import FINAL_VALUE, Kind, Operation
+from omp_lsp.model.patterns import lazy
 
 _OPERATORS = {"fadd": "+", "mul": "*", "fmul": "*", "and": "&", "or": "|", "xor": "^"}
-_EXTREME = re.compile(
-    r"(?:__nv_|__ocml_|llvm\.)(?:f|s|u|ll|ull)?(max|min)(?:num|imum|f)?(?:[._]\w+)?"
-)
-_FUSED = re.compile(r"llvm\.fm(?:a|uladd)\..*|__nv_fmaf?|__ocml_fma_f\d+")
+_EXTREME = lazy(r"(?:__nv_|__ocml_|llvm\.)(?:f|s|u|ll|ull)?(max|min)(?:num|imum|f)?(?:[._]\w+)?")
+_FUSED = lazy(r"llvm\.fm(?:a|uladd)\..*|__nv_fmaf?|__ocml_fma_f\d+")
 
 
 def passes_on(operation: Operation, value: str) -> bool:

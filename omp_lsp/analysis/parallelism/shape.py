@@ -1,6 +1,5 @@
 """The loops that a kernel reaches, each with the constructs around it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -11,10 +10,11 @@ from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Call, Frames, LaunchBounds, Workshare
 from omp_lsp.model import NO_OPENMP, NO_PARALLELISM, Sharing
+from omp_lsp.model.patterns import lazy
 
 MOST_STEPS = 2000
 """Of the walk from one kernel, which follows each chain of calls apart."""
-_ASKS_POSITION = re.compile(
+_ASKS_POSITION = lazy(
     r"omp_get_(thread|team|ancestor_thread)_num|ompx_(thread|block)_id\w*"
     r"|__kmpc_get_hardware_thread_id_in_block|__ockl_get_(local|group|global)_id"
     r"|llvm\.nvvm\.read\.ptx\.sreg\.(tid|ctaid|laneid|warpid|smid).*"

@@ -19,10 +19,11 @@ from omp_lsp.analysis.polynomial import (
 )
 from omp_lsp.analysis.runtime import Role
 from omp_lsp.ir.code import FlatKernel, Kind, NaturalLoop, Operation
+from omp_lsp.model.patterns import lazy
 
 _MOST_TERMS = 24
 _MOST_FACTORS = 6
-_INTEGER = re.compile(r"-?\d+")
+_INTEGER = lazy(r"-?\d+")
 _UPPER_BOUND = {"static": 5, "dispatch": 4}
 """The argument in which the runtime learns a loop's last iteration: an address, or a value."""
 

@@ -14,10 +14,11 @@ from omp_lsp.ir.graph import closure
 from omp_lsp.ir.pointers import UNKNOWN, is_local
 from omp_lsp.ir.summary import Access, Base, Origin, Origins, Write
 from omp_lsp.model import Proof
+from omp_lsp.model.patterns import lazy
 
-_ACROSS_LANES = re.compile(r"shfl|vote|ballot|lane|permute|swizzle|dpp|[if]cmp|wave|wqm|wwm|redux")
-_ONLY_READS = re.compile(r"nan|norm|memcmp|reflect")
-_CLOCK = re.compile(r"time|clock|cycle")
+_ACROSS_LANES = lazy(r"shfl|vote|ballot|lane|permute|swizzle|dpp|[if]cmp|wave|wqm|wwm|redux")
+_ONLY_READS = lazy(r"nan|norm|memcmp|reflect")
+_CLOCK = lazy(r"time|clock|cycle")
 
 
 def prove(reach: Reach) -> Answer:

@@ -3,7 +3,6 @@
 No callee's own `noescape` is trusted.
 """
 
-import re
 from collections.abc import Iterator
 
 from omp_lsp.analysis import runtime
@@ -15,6 +14,7 @@ from omp_lsp.ir.graph import closure
 from omp_lsp.ir.pointers import is_local
 from omp_lsp.ir.summary import Access, Base, Escape, Exit, Frames, Origin
 from omp_lsp.model import Proof
+from omp_lsp.model.patterns import lazy
 
 _ONLY_LOOK = (
     "llvm.prefetch",
@@ -25,10 +25,10 @@ _ONLY_LOOK = (
     "llvm.nvvm.ldg",
 )
 """Other intrinsics, such as `llvm.ptrmask`, may give the pointer back."""
-_HOST_LIBRARY = re.compile(r"(frexp|modf|remquo|sincos)[fl]?|lgamma[fl]?_r|bcmp|str(n?len|n?cmp)")
+_HOST_LIBRARY = lazy(r"(frexp|modf|remquo|sincos)[fl]?|lgamma[fl]?_r|bcmp|str(n?len|n?cmp)")
 """The C library's functions that only read or fill their argument, as the host's IR names them."""
-_FREES = re.compile(r"free|realloc(array)?|_Zd[la]Pv\w*|omp_(target_)?free|omp_realloc|munmap")
-_ATOMIC = re.compile(r"omp_(set|unset|test)_(nest_)?lock|__(atomic|sync)_.*|llvm\..*atomic.*")
+_FREES = lazy(r"free|realloc(array)?|_Zd[la]Pv\w*|omp_(target_)?free|omp_realloc|munmap")
+_ATOMIC = lazy(r"omp_(set|unset|test)_(nest_)?lock|__(atomic|sync)_.*|llvm\..*atomic.*")
 
 
 def prove(reach: Reach, index: int) -> Answer:

@@ -12,11 +12,12 @@ from omp_lsp.cli.baseline.costs import RecordedCost
 from omp_lsp.cli.places import Places
 from omp_lsp.ir import names
 from omp_lsp.model import Finding, Kernel, Mode, Report, StateMachine
+from omp_lsp.model.patterns import lazy
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.source.text import decode
 
 # Compilers number lambdas and unnamed types in order, so a new one renames those after it.
-_NUMBERED = re.compile(r"(?<=\$_)\d+|(?<=#)\d+(?=\})|(?<='lambda)\d+|(?<='unnamed)\d+")
+_NUMBERED = lazy(r"(?<=\$_)\d+|(?<=#)\d+(?=\})|(?<='lambda)\d+|(?<='unnamed)\d+")
 _LONGEST_DIRECTIVE = 160
 _FIRST_CODES = frozenset(
     """

@@ -12,6 +12,7 @@ from omp_lsp.cli.baseline.costs import RecordedCost
 from omp_lsp.cli.baseline.entries import Baseline, FindingKey, KernelKey
 from omp_lsp.disk.writing import write_atomically
 from omp_lsp.model import Mode, Span, StateMachine, UserError
+from omp_lsp.model.patterns import lazy
 
 Key = TypeVar("Key", FindingKey, KernelKey)
 
@@ -19,8 +20,8 @@ VERSION = 1
 _MOST_BYTES = 64 * 2**20
 _MOST_COUNT = 10**5
 _OPTIONAL = ("function", "subject", "directive", "program", "state_machine")
-_BRACE_OR_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\n]')
-_CONFLICT = re.compile(r"^<{7}( |\r?$)", re.MULTILINE)
+_BRACE_OR_STRING = lazy(r'"(?:[^"\\]|\\.)*+"?|[{}\n]')
+_CONFLICT = lazy(r"^<{7}( |\r?$)", re.MULTILINE)
 
 
 class _BrokenFile(Exception):

@@ -12,6 +12,7 @@ from omp_lsp.cli.formats.fingerprints import fingerprinted
 from omp_lsp.cli.places import Places
 from omp_lsp.cli.terminal import printable
 from omp_lsp.model import Finding, Fix, Severity, Span
+from omp_lsp.model.patterns import lazy
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.source.text import encode
 
@@ -19,7 +20,7 @@ _Object = dict[str, object]
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _ROOT = "SRCROOT"
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning"}
-_CODE_OR_LINK = re.compile(
+_CODE_OR_LINK = lazy(
     r"```.*?```|`[^`]*`|\[(?P<label>[^\[\]]+)\]\((?!https?:)(?P<target>[^()\s]+)\)", re.DOTALL
 )
 """Code, in which nothing is a link, or a relative link."""

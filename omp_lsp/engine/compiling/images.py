@@ -1,6 +1,5 @@
 """Compiles a project, and sorts the results by program and architecture."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,13 +13,14 @@ from omp_lsp.engine.compiling.targets import Job, Planner
 from omp_lsp.engine.run import Run
 from omp_lsp.facts.sources import SourceFile
 from omp_lsp.model import Program, Project, Span, Unit, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.scanning.scan import scan_source
 from omp_lsp.source.text import decode
 from omp_lsp.toolchain.errors import CompileError
 from omp_lsp.toolchain.link import can_link
 
 _SPARE_COMPONENTS = 3
-_DEFINITION = re.compile(r"(\w+)\s*\((?:[^();]|\([^();]*\))*\)[\w\s&]*[{:]")
+_DEFINITION = lazy(r"(\w+)\s*\((?:[^();]|\([^();]*\))*\)[\w\s&]*[{:]")
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,6 @@ Clang names a kernel after its file's inode. So it crashes if the file goes betw
 and the device's, and drops the file's kernels if another takes its place.
 """
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,8 +11,9 @@ from omp_lsp.disk.stamps import stamp
 from omp_lsp.engine.run import Run
 from omp_lsp.ir.summary import Module
 from omp_lsp.model import Span, UserError
+from omp_lsp.model.patterns import lazy
 
-_INODE_IN_SYMBOL = re.compile(rb"__omp_offloading_[0-9a-f]+_([0-9a-f]+)_")
+_INODE_IN_SYMBOL = lazy(rb"__omp_offloading_[0-9a-f]+_([0-9a-f]+)_")
 _INODES = 1 << 32
 """A symbol has only the lower half."""
 

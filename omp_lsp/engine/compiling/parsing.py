@@ -1,7 +1,6 @@
 """The two front-end runs of a unit, with the shortcuts that leave their result the same."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
 from omp_lsp.ir.names import KERNEL_PREFIX
 from omp_lsp.ir.summary import Module
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain import preamble
 from omp_lsp.toolchain.cache import key
 from omp_lsp.toolchain.frontend import Frontend
@@ -26,8 +26,8 @@ _MOST_PREAMBLES = 12
 """That one run builds for files to share."""
 _THROWS = ("__cxa_throw", "llvm.trap")
 """What a `throw` becomes on the device: a call with clang 16, and later a trap."""
-_TRY = re.compile(rb"\btry\s*\{")
-_REGION = re.compile(rb"\.(__omp_offloading_[\w$.]+?)\.region_id")
+_TRY = lazy(rb"\btry\s*\{")
+_REGION = lazy(rb"\.(__omp_offloading_[\w$.]+?)\.region_id")
 
 
 class Shortcuts(NamedTuple):

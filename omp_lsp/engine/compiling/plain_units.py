@@ -1,19 +1,19 @@
 """Which of a program's files with no offload directive need no compile."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from omp_lsp.engine.compiling.inputs import fingerprint, read_inputs
 from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.engine.run import Run
+from omp_lsp.model.patterns import lazy
 from omp_lsp.toolchain.cache import key
 from omp_lsp.toolchain.frontend import headers_read
 from omp_lsp.toolchain.plan import Plan
 
 _FEW = 32
 _FOR_EACH_THAT_OFFLOADS = 4
-_DIRECTIVE = re.compile(rb"\bomp\s+(?:begin\s+)?(?:declare\s+)?target\b")
+_DIRECTIVE = lazy(rb"\bomp\s+(?:begin\s+)?(?:declare\s+)?target\b")
 
 
 def spared(run: Run, jobs: Sequence[Job]) -> set[Path]:

@@ -1,13 +1,13 @@
 """Chooses the text to precompile for each unit: its leading directives, or its standard headers."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from omp_lsp.engine.compiling.targets import Job
 from omp_lsp.model import Language
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.prologue import prologue
 from omp_lsp.toolchain.files import Files
 from omp_lsp.toolchain.plan import Plan
@@ -15,7 +15,7 @@ from omp_lsp.toolchain.plan import Plan
 _WORTH_SHARING = {Language.CXX: 3, Language.C: 8}
 """So many files pay for a preamble. It costs a little more than one compile, and C parses fast."""
 _MAX_DEPTH = 8
-_STANDARD = re.compile(
+_STANDARD = lazy(
     r"[a-z_]+|(assert|ctype|errno|float|inttypes|limits|math|omp|stdarg|stdbool|stddef|stdint|stdio"
     r"|stdlib|string|time|unistd|sys/time)\.h"
 )

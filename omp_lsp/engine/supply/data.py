@@ -1,6 +1,5 @@
 """Runs the data checks on a program. Each file's listing is cached, and so is their outcome."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -21,6 +20,7 @@ from omp_lsp.ir import bitcode
 from omp_lsp.ir.listing.outlines import Outlines, outlines
 from omp_lsp.ir.listing.simplify import HostListing
 from omp_lsp.model import Unit, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import lex
 from omp_lsp.toolchain.cache import key
 from omp_lsp.toolchain.frontend import Frontend
@@ -30,7 +30,7 @@ T = TypeVar("T")
 _FEW_HOST_FILES = 4
 """Files with no device code are compiled for us if no more than this, or than the others."""
 _NO_HOST_KERNELS = "-fopenmp-offload-mandatory"
-_MAY_TELL_SIDES_APART = re.compile(
+_MAY_TELL_SIDES_APART = lazy(
     rb"\b(?:__(?:NVPTX|AMDGCN|AMDGPU|CUDA_ARCH|HIP_DEVICE|SPIR|gfx|GFX)|metadirective|device_type"
     rb"|declare\s+variant|omp_(?:pteam|cgroup|thread)_mem_alloc|groupprivate|address_space)"
 )

@@ -16,11 +16,12 @@ from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Linkage, Module
 from omp_lsp.model import Unit, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.variation import may_vary
 from omp_lsp.source.parsing.declarations import declarations
 from omp_lsp.source.text import encode
 
-_MARK = re.compile(rb"\bdeclare\s+target\b")
+_MARK = lazy(rb"\bdeclare\s+target\b")
 
 
 class _HostDefinition(NamedTuple):

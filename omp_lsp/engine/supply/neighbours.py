@@ -1,18 +1,18 @@
 """Tells from a program's text which functions and globals of its main file the others may use."""
 
-import re
 from functools import lru_cache
 from pathlib import Path
 
 from omp_lsp.engine.compiling.component import Component
 from omp_lsp.engine.compiling.images import Image
 from omp_lsp.engine.run import Run
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.scanning.scan import scan_source
 from omp_lsp.source.text import decode
 
-_WORD = re.compile(rb"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*")
-_EXTERN = re.compile(rb"\bextern\b[^;{(]*")
-_FUNCTION_OR_MEMBER = re.compile(rb"\b(\w+)\s*\(|::\s*(\w+)")
+_WORD = lazy(rb"[A-Za-z_$\x80-\xff][\w$\x80-\xff]*")
+_EXTERN = lazy(rb"\bextern\b[^;{(]*")
+_FUNCTION_OR_MEMBER = lazy(rb"\b(\w+)\s*\(|::\s*(\w+)")
 
 
 def names_used_elsewhere(run: Run, image: Image, component: Component) -> frozenset[str]:

@@ -7,13 +7,12 @@ from omp_lsp.ir.listing.instructions import BasicBlock, HostInstruction, Routine
 from omp_lsp.ir.listing.loops import dead_ends, nested_order
 from omp_lsp.ir.listing.types import TypeTable, bits_of, leading_type
 from omp_lsp.ir.syntax import CALLEE, LABEL, LINE, VALUE, location_in, split_list, unquote
+from omp_lsp.model.patterns import lazy
 
-_TRAILER = re.compile(
-    r'(?: syncscope\(".*?"\))?(?: (?:unordered|monotonic|acq\w+|release|seq_cst))+'
-)
-_RETURN_TYPE = re.compile(r"[{\[<%]|\b(?:void|ptr|i\d+|float|double|half|bfloat|\w*fp\d+)\b")
-_NESTED_LIST = re.compile(r'[({"]|<[^>]*,')
-_COMPILER_BARRIER = re.compile(r'void asm [a-z ]*"", "[^"]*"\(\)')
+_TRAILER = lazy(r'(?: syncscope\(".*?"\))?(?: (?:unordered|monotonic|acq\w+|release|seq_cst))+')
+_RETURN_TYPE = lazy(r"[{\[<%]|\b(?:void|ptr|i\d+|float|double|half|bfloat|\w*fp\d+)\b")
+_NESTED_LIST = lazy(r'[({"]|<[^>]*,')
+_COMPILER_BARRIER = lazy(r'void asm [a-z ]*"", "[^"]*"\(\)')
 _CASTS = {"trunc", "zext", "sext", "bitcast", "ptrtoint", "inttoptr", "addrspacecast"}
 _ENDS = {"br", "switch", "ret", "unreachable", "resume", "indirectbr", "callbr"}
 

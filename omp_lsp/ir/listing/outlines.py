@@ -12,25 +12,26 @@ from omp_lsp.ir import names
 from omp_lsp.ir.graph import closure
 from omp_lsp.ir.listing.simplify import FUNCTION
 from omp_lsp.ir.syntax import CALLEE, LINE, NAME, SYMBOL, VALUE, Locations, unquote
+from omp_lsp.model.patterns import lazy
 
 Outlines = dict[str, frozenset[tuple[object, ...]]]
 
-_COMPUTES = re.compile(
+_COMPUTES = lazy(
     r"f?(add|sub|mul|neg)|[suf](div|rem)|shl|[al]shr|and|x?or|[if]cmp|select|atomicrmw|cmpxchg"
 )
-_LITERAL = re.compile(r"(?<![\w%@.#!(-])(?<!align )(?:-?\d[\w.+-]*|true|false)(?![\w.]| x )")
-_OF_THE_RUNTIME = re.compile(
+_LITERAL = lazy(r"(?<![\w%@.#!(-])(?<!align )(?:-?\d[\w.+-]*|true|false)(?![\w.]| x )")
+_OF_THE_RUNTIME = lazy(
     r"%\.|@__kmpc_(?!alloc_shared)|%captured_vars|\.casted|\.zero\.addr|%dyn_ptr|%agg\.captured"
 )
-_COMBINES_REDUCTIONS = re.compile(
+_COMBINES_REDUCTIONS = lazy(
     r"^\.omp\.reduction\.(?:case1|then).*?^\.omp\.reduction\.(?:default|done)", re.M | re.S
 )
-_DEVICE_INSTRUCTION = re.compile(r" asm |@llvm\.(?:nvvm|amdgcn)\.")
-_INITIAL_VALUE = re.compile(rf"^@({NAME}) = [\w() ]*?(?:global|constant) (.*?)(?:, align|$)", re.M)
-_VARIABLE = re.compile(r"[%@]([A-Za-z_$][\w$]*)(?:\.addr\d*)?")
-_TEMPORARY = re.compile(r"(?:_?tmp|retval|coerce|vla|this)\d*")
-_MEMBER = re.compile(rf"%{NAME}, [^,]*, i32 0, i32 \d+$")
-_NO_OPERAND = re.compile(rf"label %{NAME}|[%@]{NAME}\(|, %{NAME} \]")
+_DEVICE_INSTRUCTION = lazy(r" asm |@llvm\.(?:nvvm|amdgcn)\.")
+_INITIAL_VALUE = lazy(rf"^@({NAME}) = [\w() ]*?(?:global|constant) (.*?)(?:, align|$)", re.M)
+_VARIABLE = lazy(r"[%@]([A-Za-z_$][\w$]*)(?:\.addr\d*)?")
+_TEMPORARY = lazy(r"(?:_?tmp|retval|coerce|vla|this)\d*")
+_MEMBER = lazy(rf"%{NAME}, [^,]*, i32 0, i32 \d+$")
+_NO_OPERAND = lazy(rf"label %{NAME}|[%@]{NAME}\(|, %{NAME} \]")
 """A block, or a callee."""
 _MOST_SOURCES = 8
 _CONSTRUCTS = {
@@ -78,7 +79,7 @@ def _features(
     body = _COMBINES_REDUCTIONS.sub("combined", body)
     yield from ((name,) for name, pattern in _CONSTRUCTS.items() if pattern.search(body))
     of_the_runtime: set[str] = set()
-    sources = _Sources(body)
+    sources = _Provenance(body)
     for _, result, opcode, _, rest in LINE.findall(body):
         operands = rest.partition(", !")[0]
         used = sources.note(result, opcode, operands)
@@ -111,7 +112,7 @@ def _features(
                 yield line, opcode, literals, used
 
 
-class _Sources:
+class _Provenance:
     """The variables and members that each register of a function is computed from, in order."""
 
     def __init__(self, body: str) -> None:

@@ -10,11 +10,12 @@ from omp_lsp.ir.listing.simplify import HostListing
 from omp_lsp.ir.listing.types import TypeTable, leading_type
 from omp_lsp.ir.summary import Frame
 from omp_lsp.ir.syntax import NAME, SYMBOL, Locations, split_list, unquote
+from omp_lsp.model.patterns import lazy
 
-_DEFINITION = re.compile(rf"\ndefine (\w+)[^@\n]*@({NAME})\(")
-_GLOBAL = re.compile(rf"\n@({NAME}) = ((?:[\w()]+ )*?)(global|constant|alias) (.*)")
-_DECLARE_TARGET = re.compile(r' = !\{i32 1, !("[^"]*"), i32 (\d+), i32 \d+\}')
-_REQUIREMENTS = re.compile(
+_DEFINITION = lazy(rf"\ndefine (\w+)[^@\n]*@({NAME})\(")
+_GLOBAL = lazy(rf"\n@({NAME}) = ((?:[\w()]+ )*?)(global|constant|alias) (.*)")
+_DECLARE_TARGET = lazy(r' = !\{i32 1, !("[^"]*"), i32 (\d+), i32 \d+\}')
+_REQUIREMENTS = lazy(
     r"__tgt_(?:register_requires\(i64 (?:noundef )?(\d+)\)"
     r"|offload_entry \{ ptr null, [^{}\n]*i32 16, i32 (\d+) \}"
     r"|offload_entry \{ i64 0, i16 \d+, i16 \d+, i32 16, [^{}\n]*i64 (\d+), ptr null \})"

@@ -9,17 +9,18 @@ from typing import NamedTuple
 from omp_lsp.ir.listing.instructions import BY_VALUE_MARK, CAPTURE_MARK
 from omp_lsp.ir.names import KERNEL_PREFIX
 from omp_lsp.ir.syntax import NAME, unquote
+from omp_lsp.model.patterns import lazy
 
-FUNCTION = re.compile(rf"^define [^@\n]*@({NAME})\(.*\n(?:.+\n|\n)*?\}}", re.M)
-_PARAMETER_SLOT = re.compile(r"^  store \S+ %([\w.$]+), ptr (%\1\.addr\d*),.*\n", re.M)
-_CAPTURE = re.compile(
+FUNCTION = lazy(rf"^define [^@\n]*@({NAME})\(.*\n(?:.+\n|\n)*?\}}", re.M)
+_PARAMETER_SLOT = lazy(r"^  store \S+ %([\w.$]+), ptr (%\1\.addr\d*),.*\n", re.M)
+_CAPTURE = lazy(
     rf"^  (%\d+) = load \w+, ptr ([%@]{NAME}),.*\n(?:  %\S+ = (?:trunc|zext|icmp) .*\n)*"
     r"  store \w+ %[\w.]+, ptr %([\w$]+)\.casted\d*,",
     re.M,
 )
-_DEBUG_RECORD = re.compile(r"^    #dbg_.*\n", re.M)
-_UNOPTIMIZED = re.compile(r"^(attributes #.*) optnone", re.M)
-_UNREAD = re.compile(
+_DEBUG_RECORD = lazy(r"^    #dbg_.*\n", re.M)
+_UNOPTIMIZED = lazy(r"^(attributes #.*) optnone", re.M)
+_UNREAD = lazy(
     r"^(?:  call void @llvm\.lifetime\.|declare |attributes |; |\$|!\d+ = (?:distinct )?!DI"
     r"(?!Location|Subprogram|LexicalBlock|File)).*\n",
     re.M,

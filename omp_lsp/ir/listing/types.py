@@ -7,16 +7,17 @@ from itertools import islice
 
 from omp_lsp.ir.listing.instructions import GlobalAddress, Leaf, Operand, Scalar
 from omp_lsp.ir.syntax import NAME, split_list, unquote
+from omp_lsp.model.patterns import lazy
 
 MOST_LEAVES = 512
 
-_SIMPLE_TYPE = re.compile(rf"%{NAME}|\w+(?: addrspace\(\d+\))?")
-_SEQUENCE = re.compile(r"[\[<](\d+) x (.*)[\]>]$")
+_SIMPLE_TYPE = lazy(rf"%{NAME}|\w+(?: addrspace\(\d+\))?")
+_SEQUENCE = lazy(r"[\[<](\d+) x (.*)[\]>]$")
 _FLOATS = {"half": 2, "bfloat": 2, "float": 4, "double": 8}
-_EXPRESSION = re.compile(r"\b(getelementptr|ptrtoint|inttoptr|bitcast|addrspacecast)\b")
-_LAST_NAME = re.compile(rf"[%@]{NAME}$")
-_INTEGER = re.compile(r"-?\d+$")
-_DECIMAL = re.compile(r"-?\d+\.\d+e[-+]\d+$")
+_EXPRESSION = lazy(r"\b(getelementptr|ptrtoint|inttoptr|bitcast|addrspacecast)\b")
+_LAST_NAME = lazy(rf"[%@]{NAME}$")
+_INTEGER = lazy(r"-?\d+$")
+_DECIMAL = lazy(r"-?\d+\.\d+e[-+]\d+$")
 _WORDS = {"null": 0, "true": 1, "false": 0, "zeroinitializer": 0}
 
 

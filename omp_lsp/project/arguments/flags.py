@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.arguments.forwarded import unwrap
 from omp_lsp.project.arguments.offload import Offload, is_cpu, triple_of
 from omp_lsp.project.arguments.options import INCLUDE_FILES, Option, anchor, parse
 from omp_lsp.project.arguments.trust import TrustBoundary, is_forwarder
 from omp_lsp.project.arguments.vendors import from_amd, from_foreign
-from omp_lsp.project.patterns import lazy
 
 _STEPS = r"""-(c|S|E|P|C|CC|H|v|\#\#\#|pipe|emit-.*|fsyntax-only|d[DIMN]|dump.*|print-.*|R.*)
     |--(compile|precompile|analyze.*|verbose|help.*|version|print-.*|driver-mode|pipe|param|)

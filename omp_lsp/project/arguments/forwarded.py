@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.arguments.options import Option, parse
-from omp_lsp.project.patterns import lazy
 
 _LIKE_THE_DRIVERS = ("-D", "-U", "-I", "-isystem", "-include", "-imacros", "-mllvm", "-fopenmp")
 _OUTPUT_WITH_VALUE = lazy(

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.arguments.options import Option
-from omp_lsp.project.patterns import lazy
 
 NVIDIA = "nvptx64-nvidia-cuda"
 AMD = "amdgcn-amd-amdhsa"

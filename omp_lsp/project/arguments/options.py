@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from omp_lsp.project.patterns import lazy
+from omp_lsp.model.patterns import lazy
 
 
 def _words(text: str) -> frozenset[str]:

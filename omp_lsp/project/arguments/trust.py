@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from omp_lsp.disk.paths import ancestors, within
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.arguments.options import DATA_PATHS, INCLUDE_FILES, TOOL_PATHS, Option, parse
-from omp_lsp.project.patterns import lazy
 
 HOW_TO_TRUST = (
     "if you trust this project, pass `--trust-project` or set `trust-project` in your editor"

@@ -2,8 +2,8 @@
 
 import re
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.arguments.options import INCLUDE_FILES, INCLUDE_FOLDERS, Option, parse
-from omp_lsp.project.patterns import lazy
 
 _SHARED = lazy(
     r"""-O[0-3sgz]|-Ofast|-pthread|-ansi|-nostdinc(\+\+)?|-nogpu(lib|inc)|-stdlib=lib(std)?c\+\+

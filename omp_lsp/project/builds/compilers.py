@@ -3,9 +3,9 @@
 import os
 from dataclasses import dataclass
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.arguments.flags import Dialect
 from omp_lsp.project.arguments.trust import TrustBoundary
-from omp_lsp.project.patterns import lazy
 from omp_lsp.project.scanning.files import FileView
 
 _CLANG = lazy(r"([\w.]+-)*(amd)?clang(\+\+)?(-\d+(\.\d+)*)?")

@@ -9,7 +9,7 @@ from pathlib import Path
 from omp_lsp.disk.paths import is_argument
 from omp_lsp.disk.reading import DATABASE_LIMIT, TEXT_LIMIT, folder_entries
 from omp_lsp.model import Span, UserError
-from omp_lsp.project.patterns import lazy
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.scanning.files import FileView
 from omp_lsp.project.scanning.sources import DATABASE_NAME
 from omp_lsp.toolchain.shell import split_command

@@ -11,8 +11,8 @@ from typing import Any
 from omp_lsp.disk.paths import ancestors
 from omp_lsp.disk.reading import DATABASE_LIMIT
 from omp_lsp.model import UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.arguments.response_files import expand
-from omp_lsp.project.patterns import lazy
 from omp_lsp.project.scanning.files import FileView
 from omp_lsp.toolchain.shell import split_command
 

@@ -2,8 +2,8 @@
 
 import os
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.arguments.flags import Recipe
-from omp_lsp.project.patterns import lazy
 from omp_lsp.project.scanning.files import FileView
 from omp_lsp.project.scanning.scan import scan_source
 

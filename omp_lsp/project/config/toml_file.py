@@ -6,7 +6,7 @@ from pathlib import Path
 
 from omp_lsp.disk.reading import TEXT_LIMIT, read_text
 from omp_lsp.model import Span, UserError
-from omp_lsp.project.patterns import lazy
+from omp_lsp.model.patterns import lazy
 
 _PLACE = lazy(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 

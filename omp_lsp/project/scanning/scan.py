@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from os import fsdecode
 
-from omp_lsp.project.patterns import lazy
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import SPLICE, Directive, included_header, lex
 from omp_lsp.source.lexing.misspelled import offload_without_omp
 

@@ -1,6 +1,5 @@
 """compile-warning: what clang warns of in offload code, and a directive that lacks its `omp`."""
 
-import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -10,6 +9,7 @@ from omp_lsp.facts.fact import Facts, Level, each, gathered
 from omp_lsp.facts.programs import ALL_SOURCES
 from omp_lsp.facts.sources import SourceFile, Sources
 from omp_lsp.model import Finding, Severity, Span
+from omp_lsp.model.patterns import lazy
 from omp_lsp.model.warning import ClangWarning
 from omp_lsp.rules.diagnosis import Diagnosis
 from omp_lsp.rules.rule import Rule
@@ -33,7 +33,7 @@ _ON_ANY_DIRECTIVE = ("openmp-clauses", "source-uses-openmp", "extra-tokens")
 """Clang gives these to the host's directives too."""
 _NOT_DECLARED = "not declared in any declare target region"
 """Clang says this of harmless constants too. `undefined-symbol` reports those that do not link."""
-_OFFLOADS = re.compile(r"\bomp\s+(?:(?:begin|end)\s+)?(?:declare\s+)?target\b")
+_OFFLOADS = lazy(r"\bomp\s+(?:(?:begin|end)\s+)?(?:declare\s+)?target\b")
 
 
 def check(facts: Facts) -> Iterator[Diagnosis]:

@@ -10,13 +10,14 @@ from omp_lsp.analysis.data.results import MapItem
 from omp_lsp.facts.data_places import DataPlaces, WrittenItem
 from omp_lsp.facts.sources import Sources
 from omp_lsp.ir.summary import Frame
+from omp_lsp.model.patterns import lazy
 from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.source.directives import edits
 from omp_lsp.source.editing.rewrite import Change, as_edits
 from omp_lsp.source.text import encode
 
 _MAP_TYPES = frozenset({"to", "from", "tofrom", "alloc", "release", "delete"})
-_MAP_MODIFIER = re.compile(r"(always|close|present|mapper ?\(.*\))$")
+_MAP_MODIFIER = lazy(r"(always|close|present|mapper ?\(.*\))$")
 
 
 @dataclass(frozen=True, slots=True)

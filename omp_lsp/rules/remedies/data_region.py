@@ -1,9 +1,8 @@
 """The remedy for a copy in every step: a `target data` region around the loop's statement."""
 
-import re
-
 from omp_lsp.analysis.data.results import NeedlessCopy
 from omp_lsp.facts.data_places import DataPlaces
+from omp_lsp.model.patterns import lazy
 from omp_lsp.rules.remedies import clauses
 from omp_lsp.rules.remedies.remedy import Remedy
 from omp_lsp.source.directives.host_statements import HostStatement, beside_the_steps
@@ -18,10 +17,10 @@ from omp_lsp.source.editing.lines import lines_before
 from omp_lsp.source.text import encode
 
 _LOOPS = (b"for", b"while", b"do")
-_LEAVES_A_REGION = re.compile(rb"\b(?:throw|longjmp|co_await|co_yield)\b")
+_LEAVES_A_REGION = lazy(rb"\b(?:throw|longjmp|co_await|co_yield)\b")
 """The compiler itself rejects a `return` or a `goto` that does."""
-_CATCHES = re.compile(rb"\b(?:catch|(?:sig|_)?setjmp)\s*\(")
-_CALL = re.compile(rb"\b(?!(?:if|for|while|sizeof|f?printf|f?puts|exit|abort)\b)\w+\s*\(")
+_CATCHES = lazy(rb"\b(?:catch|(?:sig|_)?setjmp)\s*\(")
+_CALL = lazy(rb"\b(?!(?:if|for|while|sizeof|f?printf|f?puts|exit|abort)\b)\w+\s*\(")
 
 
 def keep_on_device(places: DataPlaces, copy: NeedlessCopy) -> tuple[Remedy, ...]:

@@ -1,10 +1,9 @@
 """Hover on a directive, an assumption or a device function. It never waits for an analysis."""
 
-import re
-
 from lsprotocol import types
 
 from omp_lsp.model import DeviceFunction, Span
+from omp_lsp.model.patterns import lazy
 from omp_lsp.server.files.documents import Document
 from omp_lsp.server.presentation import records
 from omp_lsp.server.presentation.labels import figures_for
@@ -14,7 +13,7 @@ from omp_lsp.server.scheduling.scope import EditorScope
 from omp_lsp.server.server import Server
 from omp_lsp.source.text import decode
 
-_CALLED_NAME = re.compile(rb"(?<![\w$\x80-\xff])[\w$\x80-\xff]+(?=\s*(?:<[^;(){}]*>\s*)?(?:\(|$))")
+_CALLED_NAME = lazy(rb"(?<![\w$\x80-\xff])[\w$\x80-\xff]+(?=\s*(?:<[^;(){}]*>\s*)?(?:\(|$))")
 
 _Point = tuple[int, int]
 _Answer = tuple[Span, str] | None

@@ -1,7 +1,6 @@
 """The open buffers, and the client's spelling of each path."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -10,6 +9,7 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from omp_lsp.disk.stamps import stamp
 from omp_lsp.model import Span
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.scanning.sources import language_of
 from omp_lsp.source.editing.line_map import LineMap
 from omp_lsp.source.lexing.lexer import lex
@@ -23,8 +23,8 @@ C_SUFFIXES = frozenset(
     | {".h", ".H", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".tpp"}
 )
 _LANGUAGES = ("c", "cpp")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_OFFLOAD = re.compile(rb"\bomp(?:[ \t]|\\\r?\n)+(?:begin\s+)?(?:declare\s+)?target\b")
+_SURROGATE = lazy("[\ud800-\udfff]")
+_OFFLOAD = lazy(rb"\bomp(?:[ \t]|\\\r?\n)+(?:begin\s+)?(?:declare\s+)?target\b")
 
 
 def spelled_path(uri: str) -> Path | None:

@@ -2,11 +2,12 @@
 
 import re
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.project.config.values import READERS
 
-_OPTION = re.compile(r"(?P<verb>\bpass )?`(?:--(?P<name>[a-z-]+)|-p)(?: (?P<value>[^`]+))?`")
-_FLAGS = re.compile(r"`-- (-[^`]+)`")
-_BOTH_WAYS = re.compile(r"(pass `--([a-z-]+)`) or set `\2` in your editor")
+_OPTION = lazy(r"(?P<verb>\bpass )?`(?:--(?P<name>[a-z-]+)|-p)(?: (?P<value>[^`]+))?`")
+_FLAGS = lazy(r"`-- (-[^`]+)`")
+_BOTH_WAYS = lazy(r"(pass `--([a-z-]+)`) or set `\2` in your editor")
 
 
 def for_editor(message: str, prefix: str) -> str:

@@ -1,8 +1,8 @@
 """A user's names and our messages, as Markdown that shows them as they are."""
 
-import re
+from omp_lsp.model.patterns import lazy
 
-_CODE_OR_MARKUP = re.compile(r"(`[^`]*`)|([\\`*_\[\]<>&])")
+_CODE_OR_MARKUP = lazy(r"(`[^`]*`)|([\\`*_\[\]<>&])")
 
 
 def code(name: str) -> str:

@@ -1,6 +1,5 @@
 """Between the model's values and the protocol's. Columns are bytes on one side of this file."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -9,6 +8,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from omp_lsp.model import Edit, Finding, Severity, Span
+from omp_lsp.model.patterns import lazy
 from omp_lsp.server.files.documents import Document, Documents, Texts, text_of
 from omp_lsp.server.presentation.advice import for_editor
 from omp_lsp.source.text import BOM, Encoding, Text, decode
@@ -20,7 +20,7 @@ _SEVERITIES = {
     Severity.INFO: types.DiagnosticSeverity.Information,
     Severity.HINT: types.DiagnosticSeverity.Hint,
 }
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_STRAY_BYTE = lazy("[\udc80-\udcff]")
 
 
 def printable(text: str) -> str:

@@ -7,13 +7,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from omp_lsp.model.patterns import lazy
+
 LONGEST_HEADER = 8 << 10
 LONGEST_BODY = 1 << 30
-_HEADER_END = re.compile(rb"\r?\n\r?\n")
-_FIELD = re.compile(rb"([\w-]+):[ \t]*(.*?)[ \t\r]*")
-_CHARSET = re.compile(rb'charset\s*=\s*"?([\w-]+)', re.IGNORECASE)
+_HEADER_END = lazy(rb"\r?\n\r?\n")
+_FIELD = lazy(rb"([\w-]+):[ \t]*(.*?)[ \t\r]*")
+_CHARSET = lazy(rb'charset\s*=\s*"?([\w-]+)', re.IGNORECASE)
 # JSON holds no raw line end inside a string, so the text of a document cannot match this.
-_NEXT_HEADER = re.compile(rb"content-length:[ \t]*\d+[ \t]*\r?\n", re.IGNORECASE)
+_NEXT_HEADER = lazy(rb"content-length:[ \t]*\d+[ \t]*\r?\n", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,6 @@
 """Builds a scope's GPU binaries in the background, and remembers what the last build said."""
 
 import asyncio
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from omp_lsp.model import BuildReport, Cancelled, Control, Kernel, Resources, Settings, UserError
+from omp_lsp.model.patterns import lazy
 from omp_lsp.server.files.documents import Document
 from omp_lsp.server.scheduling.basis import Basis
 from omp_lsp.server.scheduling.jobs import ServerJob
@@ -17,7 +17,7 @@ from omp_lsp.server.scheduling.scope import EditorScope, EditorState, Services, 
 from omp_lsp.server.scheduling.survey import Survey
 
 # Saving by rename gives a file a new inode, and so its kernels new names.
-_FILE_ID = re.compile(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_")
+_FILE_ID = lazy(r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_")
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from omp_lsp.model import NOESCAPE, Language, Span, Spelling
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.annotations.blocks import Block, blocks, clause_meaning, is_known
 from omp_lsp.source.annotations.macros import Macro
 from omp_lsp.source.lexing.lexer import Range, closing, comma_separated, lex, trimmed
@@ -16,10 +17,10 @@ from omp_lsp.source.lexing.masking import attribute_ranges, mask
 from omp_lsp.source.parsing.declarations import Declaration, declarations
 from omp_lsp.source.text import Text, decode
 
-_MENTION = re.compile(rb"noescape|assume(?:s\b|_*[\s\\]*(?:/[*/]|\([\s\\]*[\"/]))")
-_STANDARD_LIST = re.compile(rb"\[\s*\[\s*(?:using\s+(\w+)\s*:)?(.*)\]\s*\]", re.DOTALL)
-_GNU_LIST = re.compile(rb"__attribute(?:__)?\s*\(\s*\(()(.*)\)\s*\)", re.DOTALL)
-_ITEM = re.compile(rb'(?:(\w+)\s*::\s*)?(\w+)\s*(?:\(\s*((?:" *"\s*)*)\))?')
+_MENTION = lazy(rb"noescape|assume(?:s\b|_*[\s\\]*(?:/[*/]|\([\s\\]*[\"/]))")
+_STANDARD_LIST = lazy(rb"\[\s*\[\s*(?:using\s+(\w+)\s*:)?(.*)\]\s*\]", re.DOTALL)
+_GNU_LIST = lazy(rb"__attribute(?:__)?\s*\(\s*\(()(.*)\)\s*\)", re.DOTALL)
+_ITEM = lazy(rb'(?:(\w+)\s*::\s*)?(\w+)\s*(?:\(\s*((?:" *"\s*)*)\))?')
 _ASSUME_NAMESPACES = (b"omp", b"clang", b"_Clang")
 
 

@@ -1,14 +1,14 @@
 """`#pragma omp assumes` and the blocks of `#pragma omp begin assumes`."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import Pragma, Range, closing, lex, pragmas
 from omp_lsp.source.lexing.masking import mask
 
-_ASSUMES = re.compile(rb"\s*omp\s+(?:(begin|end)\s+)?assumes\b")
-_CLAUSE = re.compile(rb"\w+(\s*\()?")
+_ASSUMES = lazy(rb"\s*omp\s+(?:(begin|end)\s+)?assumes\b")
+_CLAUSE = lazy(rb"\w+(\s*\()?")
 _STANDARD = ("no_openmp", "no_openmp_routines", "no_openmp_constructs", "no_parallelism")
 
 

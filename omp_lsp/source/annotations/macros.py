@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from omp_lsp.model import NOESCAPE, Spelling
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import IDENTIFIER, Directive, lex
 from omp_lsp.source.lexing.masking import mask
 from omp_lsp.source.text import decode
 
-_HEAD = re.compile(rb"\s*(%s)(?:\(\s*(\w+)\s*\))?" % IDENTIFIER)
+_HEAD = lazy(rb"\s*(%s)(?:\(\s*(\w+)\s*\))?" % IDENTIFIER)
 _ITEM = rb'_*(?:(?P<noescape>noescape)_*|assume_*\((?:"(?P<name>\w+)"|(?P<parameter>\w+))\))'
 _BODIES = {
     Spelling.STANDARD: re.compile(rb"\[\[(?:omp|clang)::%s\]\]" % _ITEM),

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import IDENTIFIER, Pragma, closing, comma_separated, pragmas
 from omp_lsp.source.text import Text, decode
 
-_OMP = re.compile(rb"\s*omp(?=\s)")
-_WORD = re.compile(rb"[\s,]*(%s)(\s*\()?" % IDENTIFIER)
-_SEPARATOR = re.compile(rb"::|[:?(\[{]")
+_OMP = lazy(rb"\s*omp(?=\s)")
+_WORD = lazy(rb"[\s,]*(%s)(\s*\()?" % IDENTIFIER)
+_SEPARATOR = lazy(rb"::|[:?(\[{]")
 _LOOPS = "for loop simd"
 _NEXT_NAME_WORDS = {
     word: frozenset(following.split())

@@ -3,8 +3,7 @@
 Changes to different parts of a directive do not overlap, so several can be spliced at once.
 """
 
-import re
-
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.directives.clauses import Clause, OmpDirective, Phrase
 from omp_lsp.source.editing.rewrite import Change
 from omp_lsp.source.lexing.lexer import (
@@ -20,7 +19,7 @@ from omp_lsp.source.lexing.lexer import (
 from omp_lsp.source.text import encode
 
 _LONGEST_LINE = 100
-_SPLICE = re.compile(SPLICE)
+_SPLICE = lazy(SPLICE)
 
 
 def rename_directive(data: bytes, directive: OmpDirective, name: str) -> list[Change]:

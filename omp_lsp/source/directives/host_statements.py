@@ -1,9 +1,9 @@
 """Where a directive may stand beside or around one of the host's statements. It is lexical."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.directives.clauses import omp_directives
 from omp_lsp.source.directives.statements import (
     bodies_of,
@@ -26,12 +26,12 @@ from omp_lsp.source.lexing.lexer import (
 )
 from omp_lsp.source.lexing.masking import mask
 
-_KEYWORD = re.compile(rb"(?:for|while|do|if|switch)\b")
-_LOOP_PRAGMA = re.compile(
+_KEYWORD = lazy(rb"(?:for|while|do|if|switch)\b")
+_LOOP_PRAGMA = lazy(
     rb"\s*(?:(?:GCC|nv)\s+)?(?:(?:no)?unroll|ivdep|(?:no)?vector|simd|loop_count|clang\s+loop"
     rb"|acc\s+(?:loop|parallel|kernels))"
 )
-_LEAVING = re.compile(rb"\b(?:break|return|goto|throw|_?[eE]xit|abort|longjmp|MPI_Abort)\b")
+_LEAVING = lazy(rb"\b(?:break|return|goto|throw|_?[eE]xit|abort|longjmp|MPI_Abort)\b")
 
 
 class HostStatement(NamedTuple):

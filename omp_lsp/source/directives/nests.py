@@ -1,8 +1,8 @@
 """The directives that stand right above a loop, with nothing else in their regions."""
 
-import re
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.directives.clauses import OmpDirective, listed_in, omp_directives
 from omp_lsp.source.directives.statements import statement_end
 from omp_lsp.source.lexing.lexer import (
@@ -14,9 +14,9 @@ from omp_lsp.source.lexing.lexer import (
     skip_blanks_back,
 )
 
-_FOR = re.compile(rb"for\s*\(")
-_HINT = re.compile(rb"\s*(?:(?:no)?unroll|ivdep|GCC\s+(?:ivdep|unroll)|clang\s+loop)")
-_WITHOUT_OMP = re.compile(rb"\s*((?:teams|distribute|parallel|for)\b.*)")
+_FOR = lazy(rb"for\s*\(")
+_HINT = lazy(rb"\s*(?:(?:no)?unroll|ivdep|GCC\s+(?:ivdep|unroll)|clang\s+loop)")
+_WITHOUT_OMP = lazy(rb"\s*((?:teams|distribute|parallel|for)\b.*)")
 
 
 class DirectiveNest(NamedTuple):

@@ -3,18 +3,17 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.directives.statements import plain_code
 from omp_lsp.source.directives.variables import mentions_of, names_in
 from omp_lsp.source.lexing.lexer import IDENTIFIER, Range, closing, lex, skip_blanks
 from omp_lsp.source.lexing.masking import mask
 from omp_lsp.source.text import decode
 
-_DEFINITION = re.compile(rb"\s*(%s)(.*)" % IDENTIFIER, re.DOTALL)
-_GUARD = re.compile(
-    rb"#\s*(?:ifndef|if\s*!\s*defined)[\s(]*(%s)[\s)]*#\s*define\s+\1\b" % IDENTIFIER
-)
-_IDLE_LINE = re.compile(rb"#(?!\s*(?:pragma\s+omp\s+target|include))(?:.*\\\r?\n)*.*")
-_ACTS = re.compile(rb"[A-Za-z_].*[\[=(;]|[\[=(;].*[A-Za-z_]", re.DOTALL)
+_DEFINITION = lazy(rb"\s*(%s)(.*)" % IDENTIFIER, re.DOTALL)
+_GUARD = lazy(rb"#\s*(?:ifndef|if\s*!\s*defined)[\s(]*(%s)[\s)]*#\s*define\s+\1\b" % IDENTIFIER)
+_IDLE_LINE = lazy(rb"#(?!\s*(?:pragma\s+omp\s+target|include))(?:.*\\\r?\n)*.*")
+_ACTS = lazy(rb"[A-Za-z_].*[\[=(;]|[\[=(;].*[A-Za-z_]", re.DOTALL)
 """Of a macro's definition: it is more than a constant, a type or another name."""
 
 VaryingMacros = Mapping[str, frozenset[str]]

@@ -3,20 +3,21 @@
 import re
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.directives.host_statements import HostStatement, statement_holding
 from omp_lsp.source.directives.statements import bodies_of, plain_code
 from omp_lsp.source.directives.variables import ASSIGNMENT, may_change, mention_at, names_in
 from omp_lsp.source.lexing.lexer import closing, skip_blanks
 from omp_lsp.source.text import decode
 
-_CHAIN = re.compile(r"\w+(?:(?:\.|->|::)\w+)*")
-_ARITHMETIC = re.compile(r"(?:->|[\w\s.()\[\]*/%]|::|\+(?!\+)|-(?!-))+")
-_CALL = re.compile(r"\w\s*\(")
-_COUNTING = re.compile(
+_CHAIN = lazy(r"\w+(?:(?:\.|->|::)\w+)*")
+_ARITHMETIC = lazy(r"(?:->|[\w\s.()\[\]*/%]|::|\+(?!\+)|-(?!-))+")
+_CALL = lazy(r"\w\s*\(")
+_COUNTING = lazy(
     r"for\s*\((?:[\w:\s]+\s)?(\w+)\s*=([^;,]+);\s*\1\s*(<=?)([^;]+);"
     r"\s*(?:\1\s*\+\+|\+\+\s*\1|\1\s*\+=\s*1)\s*\)"
 )
-_JUMP = re.compile(rb"\b(?:break|continue|return|goto)\b")
+_JUMP = lazy(rb"\b(?:break|continue|return|goto)\b")
 
 
 class WrittenSection(NamedTuple):

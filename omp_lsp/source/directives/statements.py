@@ -1,21 +1,21 @@
 """Where statements start and end, with the directives that stand above them. It is lexical."""
 
-import re
 from functools import lru_cache
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.directives.clauses import OmpDirective, omp_directives
 from omp_lsp.source.lexing.lexer import Range, blank, closing, lex, skip_blanks
 
-_HEAD = re.compile(rb"(?:for|while|switch|if(?:\s+constexpr)?)\s*(?=\()")
-_LABEL = re.compile(rb"(?:case\b[^:;]*|\w+\s*):(?!:)|do\b|try\b")
-_ELSE = re.compile(rb"\s*else\b")
-_CATCH = re.compile(rb"\s*catch\s*(?=\()")
-_END_OR_BRACKET = re.compile(rb"[;(\[{}]")
-_MACRO_HEAD = re.compile(rb"(?!struct\b|union\b|enum\b|return\b)\w+\s*")
+_HEAD = lazy(rb"(?:for|while|switch|if(?:\s+constexpr)?)\s*(?=\()")
+_LABEL = lazy(rb"(?:case\b[^:;]*|\w+\s*):(?!:)|do\b|try\b")
+_ELSE = lazy(rb"\s*else\b")
+_CATCH = lazy(rb"\s*catch\s*(?=\()")
+_END_OR_BRACKET = lazy(rb"[;(\[{}]")
+_MACRO_HEAD = lazy(rb"(?!struct\b|union\b|enum\b|return\b)\w+\s*")
 """As in `FOR_EACH(i) { ... }`, which no semicolon ends."""
-_GOES_ON = re.compile(rb"\s*[;,.(]")
-_BRACE = re.compile(rb"[{}]")
-_STANDS_ALONE = re.compile(r"target (enter|exit|update)|barrier|flush|task(wait|yield)|cancel|scan")
+_GOES_ON = lazy(rb"\s*[;,.(]")
+_BRACE = lazy(rb"[{}]")
+_STANDS_ALONE = lazy(r"target (enter|exit|update)|barrier|flush|task(wait|yield)|cancel|scan")
 
 
 @lru_cache(maxsize=16)

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.directives.statements import plain_code
 from omp_lsp.source.lexing.lexer import (
     IDENTIFIER,
@@ -15,20 +16,18 @@ from omp_lsp.source.lexing.lexer import (
 )
 from omp_lsp.source.text import decode, encode
 
-_CHAIN = re.compile(rb"[\s(*&+-]*(%s(?:\s*(?:\.|->|::)\s*%s)*)" % (IDENTIFIER, IDENTIFIER))
-_AFTER_OPERAND = re.compile(rb"(?:<<|>>|[-+*/%&|^])?=|\+\+\s*[;),]|--\s*[;),]|\[")
-_LAST_WORD = re.compile(rb"%s\Z" % IDENTIFIER)
-_MEMBER_OF = re.compile(rb"(?:\.|->)\s*\Z")
-_LOOP_TO = re.compile(
-    rb"\s*\{?\s*for\s*\((?:[\w:\s]+\s)?(\w+)\s*=\s*0\s*;\s*\1\s*<\s*([^;<>&|=]+);"
-)
+_CHAIN = lazy(rb"[\s(*&+-]*(%s(?:\s*(?:\.|->|::)\s*%s)*)" % (IDENTIFIER, IDENTIFIER))
+_AFTER_OPERAND = lazy(rb"(?:<<|>>|[-+*/%&|^])?=|\+\+\s*[;),]|--\s*[;),]|\[")
+_LAST_WORD = lazy(rb"%s\Z" % IDENTIFIER)
+_MEMBER_OF = lazy(rb"(?:\.|->)\s*\Z")
+_LOOP_TO = lazy(rb"\s*\{?\s*for\s*\((?:[\w:\s]+\s)?(\w+)\s*=\s*0\s*;\s*\1\s*<\s*([^;<>&|=]+);")
 _START = rb"(?:(?<=[;{})])|(?<=\belse))\s*"
 _LOWER_THAN = {b"+": rb"[?<>&|^=,]", b"*": rb"[-+/%?<>&|^=,]", b"&": rb"[?|^=,]|&&"}
 _LOWER_THAN |= {b"-": _LOWER_THAN[b"+"], b"^": rb"[?|=,]|&&", b"|": rb"[?=,]|&&|\|\|"}
 _LOWER_THAN |= {b"&&": rb"[?,]|\|\|", b"||": rb"[?,]"}
 _LOOK_BACK = 200
-_PART = re.compile(rb"\s*(?:\[|\.\s*\w+)")
-ASSIGNMENT = re.compile(rb"\s*(?:(?:<<|>>|[-+*/%&|^])?=(?!=)|\+\+|--)")
+_PART = lazy(rb"\s*(?:\[|\.\s*\w+)")
+ASSIGNMENT = lazy(rb"\s*(?:(?:<<|>>|[-+*/%&|^])?=(?!=)|\+\+|--)")
 
 
 class Mention(NamedTuple):

@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.editing.rewrite import Change, splice
 from omp_lsp.source.lexing.lexer import IDENTIFIER, Directive, Range, closing, lex, line_end
 from omp_lsp.source.lexing.masking import Conditional, conditionals, mask
@@ -19,25 +20,25 @@ Values = dict[bytes, frozenset[int | None]]
 """For each macro, the values that its conditions can tell apart. None is undefined."""
 Configuration = Mapping[bytes, int | None]
 
-_TEST = re.compile(
+_TEST = lazy(
     rb"\bdefined\s*(?:\(\s*(?P<in_brackets>%(id)s)\s*\)|(?P<bare>%(id)s))"
     rb"|(?<![\w.])(?P<value>%(id)s(?:\s*\((?:[^()]|\([^()]*\))*\))?)" % {b"id": IDENTIFIER}
 )
 _OPERATORS = (b"true", b"false", b"and", b"or", b"not")
-_OF_THE_COMPILER = re.compile(
+_OF_THE_COMPILER = lazy(
     rb"_(OPENMP|OPENACC|MSC|WIN)"
     rb"|__(cplusplus|clang|GNUC|has_|STDC|cpp_|INTEL|NVC|PGI|CUDA|HIP|SYCL|APPLE)"
 )
-_ONLY_SPECIFIERS = re.compile(rb"(?:\s|inline|static|restrict|__attribute__\s*\(.*\)|__\w+)*+")
-_DEFINE = re.compile(rb"\s*(%s)(.*)" % IDENTIFIER, re.DOTALL)
-_DECLARED = re.compile(
+_ONLY_SPECIFIERS = lazy(rb"(?:\s|inline|static|restrict|__attribute__\s*\(.*\)|__\w+)*+")
+_DEFINE = lazy(rb"\s*(%s)(.*)" % IDENTIFIER, re.DOTALL)
+_DECLARED = lazy(
     rb"(?:\b(?!(?:return|else|case|do)\b)\w+[\s*&]+|>\s*|\}\s*)(%s)\s*(?:=(?!=)|[;,\[({):])"
     % IDENTIFIER
 )
-_ENUM = re.compile(rb"\benum\b[^{;]*\{([^}]*)")
-_CONSTANT = re.compile(rb"\b(?:const|constexpr|using)\b[^;(){}=]*?(%s)\s*=([^;]*)" % IDENTIFIER)
-_STATEMENT_PART = re.compile(rb"[(\[{;]")
-_CONTINUES = re.compile(rb"\s*(?:[,{]|else\b|catch\b)")
+_ENUM = lazy(rb"\benum\b[^{;]*\{([^}]*)")
+_CONSTANT = lazy(rb"\b(?:const|constexpr|using)\b[^;(){}=]*?(%s)\s*=([^;]*)" % IDENTIFIER)
+_STATEMENT_PART = lazy(rb"[(\[{;]")
+_CONTINUES = lazy(rb"\s*(?:[,{]|else\b|catch\b)")
 
 
 class Subject(NamedTuple):

@@ -1,8 +1,8 @@
 """Puts preprocessor lines around a declaration, and takes them out again without a trace."""
 
-import re
 from collections.abc import Sequence
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.editing.rewrite import Change
 from omp_lsp.source.lexing.lexer import (
     Range,
@@ -21,8 +21,8 @@ from omp_lsp.source.text import BOM
 # A directive needs a line of its own. This says that one line was cut in two to make room.
 _SPLIT = b" /* splits a line */"
 # These apply to the declaration right after them, and allow no other pragma in between.
-_ATTACHED = re.compile(rb"\s*(?:omp\s+declare\s+(?:simd|variant)|acc\s+routine)\b")
-_COMPILER_TEST = re.compile(rb"__clang|_OPENMP|__has_\w*attribute")
+_ATTACHED = lazy(rb"\s*(?:omp\s+declare\s+(?:simd|variant)|acc\s+routine)\b")
+_COMPILER_TEST = lazy(rb"__clang|_OPENMP|__has_\w*attribute")
 
 
 def is_first_on_line(data: bytes, offset: int) -> bool:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 
 from omp_lsp.model import NO_EXTERNAL_CALLER, NOESCAPE, Edit, Spelling
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.annotations.assumptions import Written, written_assumptions
 from omp_lsp.source.annotations.blocks import clause_for
 from omp_lsp.source.editing import insertion, removal
@@ -17,7 +18,7 @@ from omp_lsp.source.lexing.masking import mask
 from omp_lsp.source.parsing.declarations import Declaration, declarations
 from omp_lsp.source.text import Text, encode
 
-_ONLY_CXX = re.compile(rb"::|[&<=]|\b(?:operator|noexcept|constexpr|auto|class)\b")
+_ONLY_CXX = lazy(rb"::|[&<=]|\b(?:operator|noexcept|constexpr|auto|class)\b")
 
 
 def spellings_for(

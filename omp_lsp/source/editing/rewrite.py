@@ -7,14 +7,15 @@ from itertools import accumulate
 from pathlib import Path
 
 from omp_lsp.model import Edit
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.text import BOM, Text, decode, encode
 
 Change = tuple[int, int, bytes]
 """The bytes that replace those from one offset to another."""
 
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
+_LINE = lazy(rb"[^\r\n]*(?:\r\n|\n|\r)|[^\r\n]+")
 # No piece ends inside a CRLF or a UTF-8 character, since editors cannot address such places.
-_PIECE = re.compile(rb"\r\n|[\w\x80-\xff]+|.", re.DOTALL)
+_PIECE = lazy(rb"\r\n|[\w\x80-\xff]+|.", re.DOTALL)
 _MOST_PIECES_TO_COMPARE = 2000
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from omp_lsp.model import Edit
 from omp_lsp.model.codes import read_code
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import lex, skip_blanks_back
 from omp_lsp.source.text import Text, decode
 
-_IGNORE = re.compile(rb"omp-lsp:[ \t]*ignore[ \t]*\[([^\]\r\n]*)\]")
+_IGNORE = lazy(rb"omp-lsp:[ \t]*ignore[ \t]*\[([^\]\r\n]*)\]")
 
 
 def suppressed(text: Text, line: int) -> frozenset[str]:

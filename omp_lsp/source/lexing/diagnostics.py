@@ -1,11 +1,11 @@
 """Reads which warnings `#pragma clang diagnostic` and `#pragma GCC diagnostic` switch off."""
 
-import re
 from collections.abc import Collection
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import lex, pragmas
 
-_SWITCH = re.compile(rb'\s*(?:clang|GCC)\s+diagnostic\s+(\w+)[\s\\"]*(?:-W([\w-]+))?')
+_SWITCH = lazy(rb'\s*(?:clang|GCC)\s+diagnostic\s+(\w+)[\s\\"]*(?:-W([\w-]+))?')
 
 
 def is_ignored(data: bytes, offset: int, groups: Collection[bytes]) -> bool | None:

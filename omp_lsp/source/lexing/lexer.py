@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.text import BOM
 
 Range = tuple[int, int]
@@ -22,7 +23,7 @@ _LINE_END = rb"[ \t]*(?:\r\n|\n|\r)"
 SPLICE = rb"\\" + _LINE_END
 # A pattern that starts with a set of bytes skips to the next of them several times as fast, so
 # each branch looks back at its own first byte.
-_NOT_CODE = re.compile(
+_NOT_CODE = lazy(
     rb"[/\"'\\0-9](?:"
     rb"(?<=/)(?P<comment>/(?:[^\\\r\n]++|%(splice)s|\\)*+|\*.*?(?:\*/|\Z))"
     rb'|(?:(?<=\bR")|(?<=\b[uUL]R")|(?<=\bu8R"))'
@@ -34,11 +35,11 @@ _NOT_CODE = re.compile(
     rb")" % {b"splice": SPLICE, b"line_end": _LINE_END},
     re.DOTALL,
 )
-_DIRECTIVE = re.compile(rb"\n[ \t\f\v]*+((?:#|%:)[ \t]*(\w*)[^\n]*)")
-_HEADER = re.compile(rb'"([^"\0]+)"|<([^>\0]+)>')
-_PRAGMA_OPERATOR = re.compile(rb'\b_Pragma\s*\(\s*L?"( *)"\s*\)')
-_BRACKET = re.compile(rb"[][(){}]")
-_NESTING = re.compile(rb"\boperator\s*[-<=>]+|->|<<|<=|[<>(\[{]")
+_DIRECTIVE = lazy(rb"\n[ \t\f\v]*+((?:#|%:)[ \t]*(\w*)[^\n]*)")
+_HEADER = lazy(rb'"([^"\0]+)"|<([^>\0]+)>')
+_PRAGMA_OPERATOR = lazy(rb'\b_Pragma\s*\(\s*L?"( *)"\s*\)')
+_BRACKET = lazy(rb"[][(){}]")
+_NESTING = lazy(rb"\boperator\s*[-<=>]+|->|<<|<=|[<>(\[{]")
 _BLANKS = b" \t\r\n\f\v"
 
 

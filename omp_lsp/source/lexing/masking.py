@@ -5,9 +5,10 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import lru_cache
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import Directive, Range, blank, closing, lex, pragmas
 
-_ATTRIBUTE = re.compile(rb"\[\s*\[|\b(?:__attribute__|__attribute|__declspec)\s*\(")
+_ATTRIBUTE = lazy(rb"\[\s*\[|\b(?:__attribute__|__attribute|__declspec)\s*\(")
 NOESCAPE_MACRO = b"CLANG_NOESCAPE"
 """What a fix writes into a header, where other compilers must not see the attribute."""
 _OPENS = (b"if", b"ifdef", b"ifndef")

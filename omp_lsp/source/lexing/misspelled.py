@@ -2,9 +2,11 @@
 
 import re
 
+from omp_lsp.model.patterns import lazy
+
 _BLANKS = rb"(?:[ \t]|\\\r?\n)"
 # `#pragma target(...)` is a pragma of other compilers, which names a processor or a system.
-_WITHOUT_OMP = re.compile(
+_WITHOUT_OMP = lazy(
     rb'(?:\w+\s*\(\s*"?)?%(blanks)s*'
     rb"(?P<words>(?:(?!omp\b)(?i:omp|opm|openmp)%(blanks)s+)?"
     rb"(?P<name>(?:(?:begin|end)%(blanks)s+)?declare%(blanks)s+target\b|target\b(?![ \t]*\()))"

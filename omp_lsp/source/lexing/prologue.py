@@ -1,15 +1,15 @@
 """The directives that a file starts with, which a precompiled header can stand in for."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import Directive, included_header, lex, skip_blanks
 
 _OPENING = (b"if", b"ifdef", b"ifndef")
 _PLAIN = (b"define", b"undef", b"elif", b"elifdef", b"elifndef", b"else", b"error", b"warning")
-_OF_ITS_FILE = re.compile(rb"__(has_include|has_embed|LINE__|FILE__|FILE_NAME__|INCLUDE_LEVEL__)")
-_GUARD = re.compile(
+_OF_ITS_FILE = lazy(rb"__(has_include|has_embed|LINE__|FILE__|FILE_NAME__|INCLUDE_LEVEL__)")
+_GUARD = lazy(
     rb"#[ \t]*pragma[ \t]+once\b"
     rb"|#[ \t]*ifndef[ \t]+(\w+_(?:H|HH|HPP|HXX|INCLUDED)_*)\s+#[ \t]*define[ \t]+\1[ \t]*\r?\n"
 )

@@ -1,13 +1,13 @@
 """`#line` directives, which make the compiler speak of lines that are not the file's own."""
 
-import re
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import lex
 from omp_lsp.source.text import Text, decode
 
-_DIRECTIVE = re.compile(rb'\n[ \t]*#[ \t]*(?:line[ \t]+)?(\d+)[ \t]*(?:"([^"\n]*)")?')
+_DIRECTIVE = lazy(rb'\n[ \t]*#[ \t]*(?:line[ \t]+)?(\d+)[ \t]*(?:"([^"\n]*)")?')
 
 
 class NumberedLines(NamedTuple):

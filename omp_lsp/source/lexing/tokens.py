@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from omp_lsp.model import Span
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import (
     IDENTIFIER,
     WORD,
@@ -21,23 +22,21 @@ from omp_lsp.source.lexing.lexer import (
 )
 from omp_lsp.source.text import Text, encode
 
-_TOKEN = re.compile(
-    rb'%s+|"[ ]*"|<=>|->\*?|<<=?|>>=?|\+\+|--|&&|\|\||::|[-+*/%%&|^!=<>]=|\S' % WORD
-)
+_TOKEN = lazy(rb'%s+|"[ ]*"|<=>|->\*?|<<=?|>>=?|\+\+|--|&&|\|\||::|[-+*/%%&|^!=<>]=|\S' % WORD)
 _ARGUMENTS = rb"<(?:[^<>;{}]|<(?:[^<>;{}]|<[^<>;{}]*>)*+>)*+>"
-_QUALIFIERS = re.compile(
+_QUALIFIERS = lazy(
     rb"(?:::\s*)?(?:%s\s*(?:%s\s*)?::\s*(?:template\s+)?)*" % (IDENTIFIER, _ARGUMENTS)
 )
-_MACRO_CALL = re.compile(IDENTIFIER + rb"\s*\(")
+_MACRO_CALL = lazy(IDENTIFIER + rb"\s*\(")
 _TARGET = rb"\s*target\b(?![\s,]*(?:data|enter|exit|update)\b)"
-_TARGET_PRAGMA = re.compile(rb"\s*omp\s" + _TARGET)
-_TARGET_ATTRIBUTE = re.compile(rb"\b(?:__)?directive(?:__)?\s*\(" + _TARGET)
-_OPENMP_ATTRIBUTE = re.compile(rb"\[\[\s*(?:using\s+)?(?:__)?omp(?:__)?\s*:")
-_DIRECTIVE_START = re.compile(rb"#|\b_Pragma\b|\[\[")
+_TARGET_PRAGMA = lazy(rb"\s*omp\s" + _TARGET)
+_TARGET_ATTRIBUTE = lazy(rb"\b(?:__)?directive(?:__)?\s*\(" + _TARGET)
+_OPENMP_ATTRIBUTE = lazy(rb"\[\[\s*(?:using\s+)?(?:__)?omp(?:__)?\s*:")
+_DIRECTIVE_START = lazy(rb"#|\b_Pragma\b|\[\[")
 _NOT_TYPES = frozenset(
     b"return else do case goto sizeof throw new delete co_return co_yield and or not".split()
 )
-_TYPE_END = re.compile(rb"(%s|(?<!-)>)[\s*&(]*\Z" % IDENTIFIER)
+_TYPE_END = lazy(rb"(%s|(?<!-)>)[\s*&(]*\Z" % IDENTIFIER)
 _LINES_TO_A_NAME = 4
 
 

@@ -4,27 +4,27 @@ Nothing here traces where a macro leads, since it may reach code through a const
 template's argument. Every conditional counts, but for a few forms that hold no code.
 """
 
-import re
 from collections import Counter
 from collections.abc import Collection
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import IDENTIFIER, lex, pragmas
 from omp_lsp.source.lexing.masking import NOESCAPE_MACRO, Conditional, conditionals
 from omp_lsp.source.text import encode
 
-_WORD = re.compile(rb"(?<!\w)%s" % IDENTIFIER)
-_SWITCHED_ELSEWHERE = re.compile(
+_WORD = lazy(rb"(?<!\w)%s" % IDENTIFIER)
+_SWITCHED_ELSEWHERE = lazy(
     rb"\b(?:assert\b|assert_perror|declare\s+variant|device_type\s*\(|metadirective"
     rb"|omp_is_initial_device)"
 )
-_GUARD = re.compile(
+_GUARD = lazy(
     rb"\s*(?:#\s*pragma\s+once\s+)?#\s*(?:ifndef\s|if\s*!\s*defined\b)[\s(]*(?P<name>%s)[\s)]*"
     rb"#\s*define\s+(?P=name)(?:[ \t]+1)?[ \t]*[\r\n]" % IDENTIFIER
 )
-_OF_THE_COMPILER = re.compile(
+_OF_THE_COMPILER = lazy(
     rb"defined|__cplusplus|_OPENMP|__clang__|__clang_major__|__has_cpp_attribute|omp|assume"
 )
-_NO_CODE = re.compile(
+_NO_CODE = lazy(
     rb'(?:\s|extern\s*" "\s*\{?|\}'
     rb"|#\s*include\s*<omp\.h>"
     rb"|#\s*pragma\s+omp\s+(?:(?:begin\s+|end\s+)?declare\s+target|(?:begin|end)\s+assumes)\b.*"

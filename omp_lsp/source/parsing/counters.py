@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 
 from omp_lsp.model import Language
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import IDENTIFIER, flattened
 from omp_lsp.source.lexing.masking import mask
 from omp_lsp.source.parsing.grammar import syntax_tree
 from omp_lsp.source.text import encode
 
-_SIGNED = re.compile(rb"(?:(?:signed|int|long) )+|(?:std )?(?:ptrdiff|ssize|int32|int64)_t ")
-_UNSIGNED = re.compile(rb"(?:(?:unsigned|int|long) )+|(?:std )?(?:size|uint32|uint64)_t ")
+_SIGNED = lazy(rb"(?:(?:signed|int|long) )+|(?:std )?(?:ptrdiff|ssize|int32|int64)_t ")
+_UNSIGNED = lazy(rb"(?:(?:unsigned|int|long) )+|(?:std )?(?:size|uint32|uint64)_t ")
 _DECLARATIONS = ("declaration", "parameter_declaration")
-_TYPEDEF = re.compile(rb"\btypedef\b(?:[^;{}]|\{[^{}]*\})*")
+_TYPEDEF = lazy(rb"\btypedef\b(?:[^;{}]|\{[^{}]*\})*")
 
 
 def declared_types(code: bytes, offset: int, name: str, language: Language) -> Iterator[bytes]:

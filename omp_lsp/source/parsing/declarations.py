@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from omp_lsp.model import Language, Span
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import (
     IDENTIFIER,
     Range,
@@ -25,11 +26,11 @@ from omp_lsp.source.text import Text, decode
 __all__ = ["Declaration", "Parameter", "Signature", "declarations", "matching", "signature_of"]
 
 # In a function's body only `type name(` is worth a parse.
-_LOCAL_DECLARATION = re.compile(
+_LOCAL_DECLARATION = lazy(
     rb"\s*(?!(?:return|else|do|throw|new|delete|case|typedef)\b)[\w:<>,\s*&]+[\s*&]\w+\s*\("
 )
-_NO_FUNCTION = re.compile(rb"\s*(?:typedef|using|static_assert|_Static_assert)\b")
-_CONVERSION = re.compile(r"operator (?!new\b|delete\b)")
+_NO_FUNCTION = lazy(rb"\s*(?:typedef|using|static_assert|_Static_assert)\b")
+_CONVERSION = lazy(r"operator (?!new\b|delete\b)")
 
 
 @dataclass(frozen=True, slots=True)

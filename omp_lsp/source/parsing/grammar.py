@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING
 
 from omp_lsp.model import Language
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import IDENTIFIER, Range, blank, flattened, skip_blanks_back
 
 if TYPE_CHECKING:
@@ -23,8 +24,8 @@ _KEYWORDS = BUILTIN_TYPES | frozenset(
     b"typedef return sizeof decltype noexcept throw requires typename template operator "
     b"friend virtual catch if for while switch".split()
 )
-_MACRO_CANDIDATE = re.compile(rb"(?<![\w:~])(%s)(?!\s*(?:::|<))(\s*\( *\))?" % IDENTIFIER)
-_PARAMETER_LIST = re.compile(rb"(?<=\w)\s*\(( +)\)(?!\s*\()")
+_MACRO_CANDIDATE = lazy(rb"(?<![\w:~])(%s)(?!\s*(?:::|<))(\s*\( *\))?" % IDENTIFIER)
+_PARAMETER_LIST = lazy(rb"(?<=\w)\s*\(( +)\)(?!\s*\()")
 _WRAPPERS = ("template_declaration", "linkage_specification", "friend_declaration")
 _DECLARATIONS = ("declaration", "field_declaration", "function_definition")
 _MOST_MACROS = 6

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from omp_lsp.model import Language
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import IDENTIFIER, Range, closing
 from omp_lsp.source.parsing.grammar import syntax_tree
 from omp_lsp.source.text import decode
@@ -18,17 +19,17 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _NAME = {b"id": IDENTIFIER}
-_START = re.compile(rb"\s*(?P<type>[^=(\[{]*[\s*>])??(?P<counter>%(id)s)\s*=(?P<start>.+)" % _NAME)
-_COMPARISON = re.compile(rb"<=|>=|!=|<|>")
-_NO_COMPARISON = re.compile(rb"->|<<|>>|\b\w+_cast\s*<[^<>]*>")
-_BINDS_LOOSER = re.compile(rb"[<>=?&|^,]|\b(?:and|or|xor)\b")
-_SIDE_EFFECT = re.compile(rb"\+\+|--|(?<![<>=!])=(?!=)|<<=|>>=|\{")
-_CALL = re.compile(rb"\b(?!sizeof\b)%(id)s\s*\(" % _NAME)
-_ARITHMETIC = re.compile(rb"(?:[\w$.\s()+*/%:-]|[\x80-\xff]|<<|>>)*")
-_INDIRECTION = re.compile(rb"(?:^|[-+*/%(<>]|\([\w\s:]+\))\s*\*")
+_START = lazy(rb"\s*(?P<type>[^=(\[{]*[\s*>])??(?P<counter>%(id)s)\s*=(?P<start>.+)" % _NAME)
+_COMPARISON = lazy(rb"<=|>=|!=|<|>")
+_NO_COMPARISON = lazy(rb"->|<<|>>|\b\w+_cast\s*<[^<>]*>")
+_BINDS_LOOSER = lazy(rb"[<>=?&|^,]|\b(?:and|or|xor)\b")
+_SIDE_EFFECT = lazy(rb"\+\+|--|(?<![<>=!])=(?!=)|<<=|>>=|\{")
+_CALL = lazy(rb"\b(?!sizeof\b)%(id)s\s*\(" % _NAME)
+_ARITHMETIC = lazy(rb"(?:[\w$.\s()+*/%:-]|[\x80-\xff]|<<|>>)*")
+_INDIRECTION = lazy(rb"(?:^|[-+*/%(<>]|\([\w\s:]+\))\s*\*")
 """After a name in parentheses, which may be a cast, a star is taken for one too."""
-_BY_VARIABLE = re.compile(rb"[/%](?!\s*\d)")
-_NEXT_LOOP = re.compile(rb"[\s{]*(?=for\s*\()")
+_BY_VARIABLE = lazy(rb"[/%](?!\s*\d)")
+_NEXT_LOOP = lazy(rb"[\s{]*(?=for\s*\()")
 _DECLARATIONS = ("declaration", "parameter_declaration", "for_range_loop")
 _SCOPES = {"compound_statement", "for_statement", "for_range_loop", "lambda_expression"}
 _SCOPES |= {"if_statement", "while_statement", "switch_statement"}

@@ -9,31 +9,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import IDENTIFIER, Range, closing, flattened, skip_blanks
 from omp_lsp.source.lexing.masking import mask
 from omp_lsp.source.parsing.signatures import ANONYMOUS
 from omp_lsp.source.text import decode
 
-_STRUCTURE = re.compile(rb"[;{}(]")
-_LABEL = re.compile(rb"\s*(?:public|protected|private)\s*(?:\w+\s*)?:(?!:)")
-_NAMESPACE = re.compile(
-    rb"\bnamespace\b\s*((?:inline\s+|::|[\w$\x80-\xff]+|\s+(?=::)|(?<=::)\s+)*)"
-)
-_LINKAGE = re.compile(rb'\bextern\s*"( *)"\s*\Z')
-_CLASS = re.compile(
+_STRUCTURE = lazy(rb"[;{}(]")
+_LABEL = lazy(rb"\s*(?:public|protected|private)\s*(?:\w+\s*)?:(?!:)")
+_NAMESPACE = lazy(rb"\bnamespace\b\s*((?:inline\s+|::|[\w$\x80-\xff]+|\s+(?=::)|(?<=::)\s+)*)")
+_LINKAGE = lazy(rb'\bextern\s*"( *)"\s*\Z')
+_CLASS = lazy(
     rb"\b(?:class|struct|union)\b(?:"
     rb"(?:\s*(?:(?:[A-Z0-9_]+|alignas)\s*\( *\)|%(name)s))*?\s*"
     rb"((?:%(name)s\s*(?:< *>\s*)?::\s*)*%(name)s)\s*(?:< *>\s*)?(?:final)?"
     rb")?\s*(?::(?!:).*)?\Z" % {b"name": IDENTIFIER},
     re.DOTALL,
 )
-_ASSIGNMENT = re.compile(rb"\boperator\s*[^\s\w(]+|(=)")
-_MEMBER_INITIALIZER = re.compile(rb"\)[^:]*:(?!:).*[\w>]\s*\Z", re.DOTALL)
-_MACRO = re.compile(rb"_*[A-Z][A-Z0-9_]+\b")
-_SCOPE_MACRO = re.compile(
-    rb"(?<![A-Z])(?:BEGIN|END|PUSH|POP|NAMESPACE|DECLS|PRAGMA|Q_OBJECT)(?![A-Z])"
-)
-_LINE_BREAK = re.compile(rb"[ \t]*(?:\r\n|\n|\r)(?P<gap>[ \t]*[\r\n])?")
+_ASSIGNMENT = lazy(rb"\boperator\s*[^\s\w(]+|(=)")
+_MEMBER_INITIALIZER = lazy(rb"\)[^:]*:(?!:).*[\w>]\s*\Z", re.DOTALL)
+_MACRO = lazy(rb"_*[A-Z][A-Z0-9_]+\b")
+_SCOPE_MACRO = lazy(rb"(?<![A-Z])(?:BEGIN|END|PUSH|POP|NAMESPACE|DECLS|PRAGMA|Q_OBJECT)(?![A-Z])")
+_LINE_BREAK = lazy(rb"[ \t]*(?:\r\n|\n|\r)(?P<gap>[ \t]*[\r\n])?")
 _DEEPEST = 100
 
 

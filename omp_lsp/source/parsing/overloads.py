@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import IDENTIFIER, flattened
 from omp_lsp.source.parsing.grammar import BUILTIN_TYPES
 from omp_lsp.source.text import encode
 
-_TOKEN = re.compile(IDENTIFIER + rb"|&&|[*&(\[]")
+_TOKEN = lazy(IDENTIFIER + rb"|&&|[*&(\[]")
 _NOISE = frozenset(
     b"struct class union enum typename register volatile restrict __restrict __restrict__".split()
 )

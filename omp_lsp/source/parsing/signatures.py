@@ -3,17 +3,18 @@
 import re
 from dataclasses import dataclass
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import comma_separated, flattened
 from omp_lsp.source.text import decode, encode
 
 ANONYMOUS = "(anonymous namespace)"
-_DECORATION = re.compile(r"\[abi:[^\]]*\]| \[(?:clone|enable_if).*| \(\.[\w.]*\)$")
-_OPERATOR = re.compile(
+_DECORATION = lazy(r"\[abi:[^\]]*\]| \[(?:clone|enable_if).*| \(\.[\w.]*\)$")
+_OPERATOR = lazy(
     rb"\boperator(?:\(\)|\[\]| (?:new|delete)\b(?: ?\[\])?|\"\" ?\w+"
     rb"|<=>|<<=|<<(?=[<( \[])|<=|<|>>=?|>=?|->\*?|[-+*/%^&|~!=,]+"
     rb"| .+(?=\(\)(?: const| volatile| &&?)*$))"
 )
-_QUALIFIED_CALL = re.compile(rb"\)(?: const| volatile| &&?)+::")
+_QUALIFIED_CALL = lazy(rb"\)(?: const| volatile| &&?)+::")
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.lexer import WORD, Range, closing, flattened, skip_blanks
 from omp_lsp.source.lexing.masking import mask
 from omp_lsp.source.text import Text, encode
 
-_STRUCTURE = re.compile(rb"[;{}(]")
-_OPENS_A_SCOPE = re.compile(rb'\bnamespace\b[^=]*\Z|\bextern\s*"[ ]*"\s*\Z')
-_OPENS_A_BODY = re.compile(rb"[^=]*\)[^=]*\Z")
-_NO_DEFINITION = re.compile(rb"\s*(?:typedef|using)\b|[^={]*\bextern\b[^={]*\Z")
+_STRUCTURE = lazy(rb"[;{}(]")
+_OPENS_A_SCOPE = lazy(rb'\bnamespace\b[^=]*\Z|\bextern\s*"[ ]*"\s*\Z')
+_OPENS_A_BODY = lazy(rb"[^=]*\)[^=]*\Z")
+_NO_DEFINITION = lazy(rb"\s*(?:typedef|using)\b|[^={]*\bextern\b[^={]*\Z")
 
 
 def variable_definitions(text: Text, name: str) -> Iterator[Range]:

@@ -3,7 +3,6 @@
 A flaw is kept only while it is certain. Whatever may mend it removes it, on all paths that meet.
 """
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -14,8 +13,9 @@ from omp_lsp.analysis.data.results import MapItem
 from omp_lsp.analysis.data.tracing.trace import DirectiveRun, MapEntry, MapType, TracedAccess
 from omp_lsp.analysis.data.values.pointers import Buffer, Conditions
 from omp_lsp.analysis.polynomial import Number
+from omp_lsp.model.patterns import lazy
 
-_SECTIONS = re.compile(r"\[(?:[^][]|\[[^][]*\])*?:.*")
+_SECTIONS = lazy(r"\[(?:[^][]|\[[^][]*\])*?:.*")
 FOR_EVER = 1 << 30
 """The reference count of a `declare target` variable."""
 

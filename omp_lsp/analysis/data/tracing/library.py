@@ -1,7 +1,5 @@
 """What calls into the C and C++ libraries do to memory, and what any other call may do."""
 
-import re
-
 from omp_lsp.analysis.data.tracing.machine import CallContext, Machine, Route
 from omp_lsp.analysis.data.tracing.memory import Contents, any_value, zero_words
 from omp_lsp.analysis.data.tracing.trace import Spot
@@ -20,10 +18,9 @@ from omp_lsp.analysis.data.values.pointers import (
 from omp_lsp.analysis.polynomial import FROM_DATA, Number, note_size, tick, unknown
 from omp_lsp.ir import names
 from omp_lsp.ir.listing.instructions import HostInstruction, Leaf, Scalar
+from omp_lsp.model.patterns import lazy
 
-_OTHER_SPELLING = re.compile(
-    r"^__isoc\d+_|^__(?=\w+_chk(_warn)?$)|(_unlocked)?(_chk(_warn)?|\.inline)?$"
-)
+_OTHER_SPELLING = lazy(r"^__isoc\d+_|^__(?=\w+_chk(_warn)?$)|(_unlocked)?(_chk(_warn)?|\.inline)?$")
 _SIZE_FACTORS = {
     "malloc": (0,),
     "valloc": (0,),
@@ -32,26 +29,26 @@ _SIZE_FACTORS = {
     "memalign": (1,),
     "__cxa_allocate_exception": (0,),
 }
-_NEW = re.compile(r"_Zn[wa]m(St11align_val_t)?(RKSt9nothrow_t)?$")
-_NO_EFFECT = re.compile(
+_NEW = lazy(r"_Zn[wa]m(St11align_val_t)?(RKSt9nothrow_t)?$")
+_NO_EFFECT = lazy(
     r"llvm\.(assume|prefetch|stack|dbg|lifetime|invariant|experimental|trap|debugtrap|objectsize)"
     r"|__cxa_(throw|rethrow|guard_abort|begin_catch|end_catch)$|(posix_)?madvise$|m(un)?lock$"
 )
-_RELEASE = re.compile(r"free$|_Zd[la]Pv")
-_ONLY_READS = re.compile(
+_RELEASE = lazy(r"free$|_Zd[la]Pv")
+_ONLY_READS = lazy(
     r"([fd]?printf|f?puts|perror|strn?(len|cmp|casecmp)|ato(f|i|ll?)|fopen(64)?|getenv|p?write(64)?"
     r"|__assert_fail)$|_ZNSolsEPKv$|_ZSt16__ostream_insert|_ZStlsISt11char_traits"
 )
-_KEEPS_NOTHING = re.compile(
+_KEEPS_NOTHING = lazy(
     r"([fs]?scanf|sn?printf|gettimeofday|clock_gettime|time|rand_r|[ejn]rand48|sincos[fl]?"
     r"|frexp[fl]?|modf[fl]?|remquo[fl]?|lgamma[fl]?_r|p?read(64)?|recv|getrandom"
     r"|MPI_(Send|Recv|Sendrecv|Bcast|Reduce|Allreduce|(Gather|Scatter|Allgather|Alltoall)v?"
     r"|Comm_rank|Comm_size))$"
 )
-_EXTREME = re.compile(r"_Z(?:St|NSt3__1)3(min|max)(?:B\w+?)?I([ijlmxy])E+RKT_S\d_S\d_$")
-_STRING_METHOD = re.compile(r"_ZNK?St7__cxx1112basic_stringI")
+_EXTREME = lazy(r"_Z(?:St|NSt3__1)3(min|max)(?:B\w+?)?I([ijlmxy])E+RKT_S\d_S\d_$")
+_STRING_METHOD = lazy(r"_ZNK?St7__cxx1112basic_stringI")
 _STRING_BYTES = 32
-_UNREAD = re.compile(r"_ZNK?St(7__cxx11\d+basic_|\d+(basic_[io]?f?stream|_Rb_tree|_Hashtable))")
+_UNREAD = lazy(r"_ZNK?St(7__cxx11\d+basic_|\d+(basic_[io]?f?stream|_Rb_tree|_Hashtable))")
 """The library's templates that are long, and hold nothing that a kernel could use."""
 
 

@@ -1,6 +1,5 @@
 """The offloading runtime: turns its calls into the steps of a trace."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -21,13 +20,14 @@ from omp_lsp.analysis.data.values.bounds import note_small_sizes, upper_bounds
 from omp_lsp.analysis.data.values.pointers import Buffer, BufferPointer, Cell, Storage, Value
 from omp_lsp.analysis.polynomial import HOST_DEVICE, Number, note_size, tick, unknown
 from omp_lsp.ir.listing.instructions import BY_VALUE_MARK, CAPTURE_MARK, Scalar
+from omp_lsp.model.patterns import lazy
 
 _BLIND_LAUNCHES = 2
 _LOST_DIRECTIVE = "a directive in a parallel region, or behind a function pointer"
 _DEFAULT_DEVICE = -1
 _KERNEL_ARRAYS = (8, 16, 24, 32, 40, 48)
 """Where `__tgt_kernel_arguments` has the bases, starts, sizes, types, names and mappers."""
-_STRIDED = re.compile(r":[^][?]*:(?<!::)(?!:)[^][]*\]")
+_STRIDED = lazy(r":[^][?]*:(?<!::)(?!:)[^][]*\]")
 _UNFOLLOWED = MapType.HOLD | MapType.NON_CONTIGUOUS
 
 

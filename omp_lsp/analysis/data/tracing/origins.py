@@ -3,7 +3,6 @@
 A struct that is read, changed in one member and stored whole keeps its other members.
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,10 +17,11 @@ from omp_lsp.analysis.data.values.pointers import (
     Value,
 )
 from omp_lsp.analysis.polynomial import Number, constant_of
+from omp_lsp.model.patterns import lazy
 
 Address = tuple[Buffer, Number]
 
-PACKS_MEMBERS = re.compile(r"%bf\.(?:clear|set)|.*\.(?:extract|insert)\b")
+PACKS_MEMBERS = lazy(r"%bf\.(?:clear|set)|.*\.(?:extract|insert)\b")
 """The names that clang and SROA give to the steps of packing members into one register."""
 
 

@@ -4,7 +4,6 @@ A region is executed once, by a thread that gets every iteration. A task is exec
 is one of the orders that the standard allows.
 """
 
-import re
 from collections.abc import Sequence
 
 from omp_lsp.analysis.data.tracing import library
@@ -14,24 +13,25 @@ from omp_lsp.analysis.data.values.pointers import BufferPointer, Cell, Value
 from omp_lsp.analysis.polynomial import FROM_THREAD, tick, unknown
 from omp_lsp.ir.listing.instructions import Leaf, Scalar
 from omp_lsp.ir.summary import Frame
+from omp_lsp.model.patterns import lazy
 
 _POINTER = Leaf(0, 8, Scalar.POINTER)
 _LOCATION_TEXT = 16
 _SCHEDULE_KIND = 0xFFFF
 _DISTRIBUTE = (91, 92)
 _WITHOUT_CHUNK = (34, 92)
-_ASKS_WHO = re.compile(
+_ASKS_WHO = lazy(
     r"__kmpc_(single|master|masked|cancel|cancellationpoint|cancel_barrier)$"
     r"|omp_get_(thread_num|team_num|ancestor_thread_num|num_threads|num_teams)$"
 )
-_NO_EFFECT = re.compile(
+_NO_EFFECT = lazy(
     r"__kmpc_(global_thread_num|end_(single|master|masked)|push_proc_bind|dispatch_\w*fini"
     r"|dispatch_deinit|omp_task_(begin|complete)_if0|omp_task(wait|yield)|omp_wait_deps"
     r"|(end_)?taskgroup|set_thread_limit)|omp_(init|destroy)_(nest_)?lock|__tgt_register_"
 )
-_ORDERS_THREADS = re.compile(r"__kmpc_(doacross|copyprivate)|omp_test_|ompx_|__atomic_")
-_TAKES_LOCK = re.compile(r"__kmpc_(critical|ordered)|omp_set_(nest_)?lock")
-_DROPS_LOCK = re.compile(r"__kmpc_end_(critical|ordered)|omp_unset_(nest_)?lock")
+_ORDERS_THREADS = lazy(r"__kmpc_(doacross|copyprivate)|omp_test_|ompx_|__atomic_")
+_TAKES_LOCK = lazy(r"__kmpc_(critical|ordered)|omp_set_(nest_)?lock")
+_DROPS_LOCK = lazy(r"__kmpc_end_(critical|ordered)|omp_unset_(nest_)?lock")
 
 
 def source_location(machine: Machine, context: CallContext) -> Frame | None:

@@ -1,6 +1,6 @@
 """Regular expressions that are compiled when first used.
 
-Compiling them all would be a fifth of the start-up, and most projects need few of them.
+Compiling them all would be a fifth of the start-up, and most runs need few of them.
 """
 
 import re
