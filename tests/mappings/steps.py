@@ -152,4 +152,5 @@ def _mismapped(chance):
     name = chance.choice("uuv")
     items[name] = wrong.format(name)
     kernel = _kernel(" ".join(items.values()), body)
-    return kernel + kernel if chance.random() < 0.3 else kernel
+    # With no read between them, the first kernel's result would be needless.
+    return [*kernel, "{name}_show(u, n);", *kernel] if chance.random() < 0.3 else kernel

@@ -12,6 +12,8 @@ import re
 import pytest
 
 from omp_lsp.engine import Engine
+from omp_lsp.engine.run import Run
+from omp_lsp.engine.supply import data
 from omp_lsp.model import Settings, Snapshot
 from tests.support.tools import need, write
 
@@ -62,3 +64,18 @@ def check(engine, tmp_path):
         return analysis
 
     return run
+
+
+@pytest.fixture
+def reports(monkeypatch):
+    """Collects each report of the data checks, which then run in this process."""
+    collected = []
+
+    def in_process(run, function, *arguments):
+        result = function(*arguments)
+        if function is data.check_data:
+            collected.append(result)
+        return result
+
+    monkeypatch.setattr(Run, "in_worker_long", in_process)
+    return collected

@@ -1,0 +1,16 @@
+"""What the tests of the data checks' reach share."""
+
+CODES = ("lost-result", "stale-data", "section-bounds", "data-race")
+START = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #define NEW(n) ((double *)calloc(n, sizeof(double)))
+    #define EACH(n) for (int i = 0; i < (n); i++)
+"""
+
+
+def gaps(report):
+    """The reasons of each kernel, in the order of the source."""
+    launches = sorted(report.launches, key=lambda launch: launch.directive.line)
+    return [(launch.unfollowed, launch.untried) for launch in launches]
