@@ -20,7 +20,7 @@ from omp_lsp.source.directives.host_statements import HostStatement, statement_h
 from omp_lsp.source.directives.other_builds import VaryingMacros, varies, varying_macros
 from omp_lsp.source.directives.statements import region_of
 from omp_lsp.source.directives.variables import mention_at
-from omp_lsp.source.editing.configurations import statement_at
+from omp_lsp.source.editing.configurations import expansions, statement_at
 from omp_lsp.source.lexing.tokens import token_span
 
 _MOST_CALLS = 4
@@ -82,13 +82,18 @@ class DataPlaces:
         return (path, found) if found else None
 
     def macros(self, path: Path) -> VaryingMacros:
-        """Those that a file may see, in any unit that has it."""
         if path not in self._macros:
-            seen = {
-                each for unit in self.sources.units if path in unit.files for each in unit.files
-            }
-            self._macros[path] = varying_macros(self.sources.text(each).data for each in seen)
+            self._macros[path] = varying_macros(self._seen_by(path))
         return self._macros[path]
+
+    def expansions(self, path: Path, code: bytes) -> list[bytes]:
+        """The text that macros hide behind some code of a file."""
+        return expansions(self._seen_by(path), code)
+
+    def _seen_by(self, path: Path) -> Iterator[bytes]:
+        """The files whose macros a file may see, in any unit that has it."""
+        seen = {each for unit in self.sources.units if path in unit.files for each in unit.files}
+        return (self.sources.text(each).data for each in sorted(seen))
 
     def region_varies(self, directive: Frame) -> bool:
         """Whether another build may have other code under a directive."""

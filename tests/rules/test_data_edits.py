@@ -125,6 +125,23 @@ LEFT_ALONE = {
         f"long t[2] = {{1, 5}};\n{TARGET} map(u[0 : n])\n{EACH} {{ t[0] = i; u[i] += t[0]; }}\n"
         "sum += t[0] + t[1];"
     ),
+    "a macro in a bound is a bare sum": (
+        f"#define FIRST n / 100 + 8\n{REGION}\n{{\n{PRESENT_STEP}\n"
+        f"for (int k = FIRST; k < 90; k++) u[k] = 0;\n{PRESENT_STEP}\n}}"
+    ),
+    "a macro moves the counter": (
+        f"#define SKIP k++\n{REGION}\n{{\n{PRESENT_STEP}\n"
+        f"for (int k = 0; k < 90; k++) {{ u[k] = 0; SKIP; }}\n{PRESENT_STEP}\n}}"
+    ),
+    "a macro reads a running sum": (
+        f"#define STORE(k) u[k] += t\nlong t = 0;\n{TARGET} map(u[0 : n], t)\n"
+        f"{EACH} {{ t += i; STORE(i); }}\nsum += t;"
+    ),
+    "one run has no step and no array": (
+        "for (int run = 0; run < 2; run++) {\nlong *w = run ? u : 0;\n"
+        f"for (int step = 0; step < 4 * run; step++) {{\n{TARGET} map(w[0 : n])\n"
+        f"{EACH} w[i] += i;\n}}\nshow(u, n);\n}}"
+    ),
     "the loop returns": f"{STEPS} {{\n{STEP}\nif (step == n) return;\n}}",
     "another device reads it": (
         f"{STEPS} {{\n{STEP}\n{TARGET} device(1) map(to : u[0 : n]) reduction(+ : sum)\n"
@@ -135,7 +152,7 @@ LEFT_ALONE = {
         f"{EACH} {{ t[0] = i; u[i] += t[1]; t[1] = t[0]; }}"
     ),
 }
-WITHOUT_A_FINDING = ("another device reads it",)
+WITHOUT_A_FINDING = ("another device reads it", "one run has no step and no array")
 
 
 def analyze(engine, folder, body):

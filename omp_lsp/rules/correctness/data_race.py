@@ -12,7 +12,9 @@ from omp_lsp.rules.remedies.data_sharing import names_variable, privatize, reduc
 from omp_lsp.rules.remedies.remedy import Remedy
 from omp_lsp.rules.rule import Rule
 from omp_lsp.source.directives.clauses import OmpDirective
-from omp_lsp.source.directives.statements import directives_in, region_of
+from omp_lsp.source.directives.statements import directives_in, plain_code, region_of
+from omp_lsp.source.directives.variables import names_in
+from omp_lsp.source.text import decode
 
 _OWN_COPY = ("private", "firstprivate", "lastprivate", "linear", "reduction")
 
@@ -92,9 +94,12 @@ def _remedies(places: DataPlaces, race: KernelRace, write: AccessPlace) -> tuple
     is_variable = name.isidentifier() and (not write.is_indexed or name == race.variable)
     if not is_variable or not all(each.shows_all_clauses for each in around):
         return ()
-    if places.region_varies(race.kernel):
-        return ()
     data = places.sources.text(path).data
+    if not around or places.region_varies(race.kernel):
+        return ()
+    hidden = places.expansions(path, plain_code(data)[slice(*region_of(data, around[0]))])
+    if any(name in names_in(decode(each)) for each in hidden):
+        return ()
     if race.kind is RaceKind.SCRATCH and not race.other_is_write:
         title, changes = privatize(data, around, name, race.scratch)
     elif race.kind not in (RaceKind.SCRATCH, RaceKind.ELEMENTS):

@@ -45,7 +45,8 @@ def keep_on_device(places: DataPlaces, copy: NeedlessCopy) -> tuple[Remedy, ...]
         f"Put `{words}` around the loop, so that it is copied once and not in every step",
         clauses.draft(places, path, [line]),
         copy.memory,
-        "no other build or caller uses it on the host while the loop runs",
+        "no other build or caller uses it on the host during the loop, and it exists even if "
+        "the loop runs no step",
     )
 
 

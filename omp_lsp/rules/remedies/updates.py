@@ -8,10 +8,11 @@ from omp_lsp.model.wording import MOST_NAMED, listed
 from omp_lsp.rules.remedies import clauses
 from omp_lsp.rules.remedies.remedy import Draft, Remedy
 from omp_lsp.source.directives.host_statements import directive_beside, end_of_sibling
-from omp_lsp.source.directives.sections import WrittenSection, written_section
-from omp_lsp.source.directives.statements import directives_in
+from omp_lsp.source.directives.sections import WrittenSection, is_one_operand, written_section
+from omp_lsp.source.directives.statements import directives_in, plain_code
 from omp_lsp.source.directives.variables import may_change, names_in
-from omp_lsp.source.text import encode
+from omp_lsp.source.parsing.loops import has_side_effect
+from omp_lsp.source.text import decode, encode
 
 _EFFECTS = {
     frozenset({True}): "kernels see what the host wrote",
@@ -68,7 +69,11 @@ def _written_part(places: DataPlaces, update: MissingUpdate) -> tuple[WrittenSec
         return None
     data = places.sources.text(path).data
     section = written_section(data, offset, statement if update.loops else None)
-    return (section, frame) if section else None
+    hidden = places.expansions(path, plain_code(data)[statement.start : statement.end])
+    if not section or any(map(has_side_effect, hidden)):
+        return None
+    operands = places.expansions(path, encode(" ".join(section)))
+    return (section, frame) if all(map(is_one_operand, operands)) else None
 
 
 def _whole_section(places: DataPlaces, fault: MappingFault, frame: Frame) -> str | None:
@@ -81,6 +86,9 @@ def _whole_section(places: DataPlaces, fault: MappingFault, frame: Frame) -> str
     data, start = places.sources.text(path).data, written.directive.end
     between = min(start, offset), end_of_sibling(data, start, offset)
     bounds = names_in(written.item.text.partition("[")[2])
+    hidden = filter(has_side_effect, places.expansions(path, plain_code(data)[slice(*between)]))
+    if any(set(bounds).intersection(names_in(decode(each))) for each in hidden):
+        return None
     return None if any(may_change(data, between, name) for name in bounds) else written.item.text
 
 

@@ -61,6 +61,14 @@ def written_section(data: bytes, offset: int, loop: HostStatement | None) -> Wri
     return WrittenSection(f"{mention.text}{outer}[{bounds[0]} : {bounds[1]}]", bounds[2])
 
 
+def is_one_operand(definition: bytes) -> bool:
+    """Whether a macro keeps its meaning when it is subtracted, as `h + 8` does not."""
+    text = definition.strip()
+    return bool(_CHAIN.fullmatch(decode(text))) or (
+        text.startswith(b"(") and closing(text, 0) == len(text)
+    )
+
+
 def _over_loop(
     data: bytes, loop: HostStatement, statement: HostStatement, indexes: list[str]
 ) -> tuple[str, str, str] | None:

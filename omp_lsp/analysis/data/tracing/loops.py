@@ -15,6 +15,7 @@ from omp_lsp.analysis.data.tracing.trace import (
     LoopVisit,
     Spot,
     Team,
+    TraceStep,
 )
 from omp_lsp.analysis.data.tracing.variation import Variation, trip_count
 from omp_lsp.analysis.data.values.pointers import Cell, Slot
@@ -75,7 +76,10 @@ class LoopExecutor:
         steps = _FIRST_STEPS[len(outer)] if is_exact else 0
         machine.visits = (*outer, visit)
         exits: Edges = {}
-        back: Edge | None = Edge(entry.route.fork(), entry.values)
+        start = entry.route.fork()
+        # So the replay also learns of a visit that runs no iteration, where nothing is copied.
+        machine.append(start, TraceStep())
+        back: Edge | None = Edge(start, entry.values)
         try:
             for _ in range(steps):
                 if back and self._has_time():
