@@ -31,6 +31,10 @@ class Home:
     """In another build, or on the device, that code may be other than what was read."""
     weak: tuple[str, ...] = ()
     """The weak symbols that it is or leads to. Host and device may each link another definition."""
+    exposed: tuple[str, ...] = ()
+    """The constants that it is or leads to, and whose addresses may matter."""
+    entangled: tuple[str, ...] = ()
+    """The constants that it is or leads to, and that are not declared each by itself."""
 
     @property
     def takes_directive(self) -> bool:

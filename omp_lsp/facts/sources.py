@@ -33,8 +33,8 @@ class SourceFile:
     """Those that start with `-fopenmp-assume`, as the driver hands them to the device's compile."""
     warns_of_exceptions: bool = True
     """False if its flags silence the warning on a `throw` in device code."""
-    macros: frozenset[str] = frozenset()
-    """The names that its flags define."""
+    flags: tuple[str, ...] = ()
+    """Those of its own command."""
 
     @property
     def ignored_attributes(self) -> frozenset[Span]:

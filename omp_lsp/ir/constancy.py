@@ -1,4 +1,4 @@
-"""Finds the global variables that a function may change, now or through a pointer that it keeps."""
+"""Finds the global variables that a function may change, or whose addresses may matter to it."""
 
 from collections.abc import Iterator, Set
 
@@ -8,6 +8,23 @@ from omp_lsp.model.patterns import lazy
 _RESULT = lazy(rf"  (%{NAME}) = (?:getelementptr|select|phi|addrspacecast) ")
 _LOAD = lazy(rf"  %{NAME} = (?:load|icmp) ")
 _COPY_TO = lazy(r"  (?:tail )?call void @llvm\.mem(?:cpy|move)[\w.]*\(ptr [^,(]*,")
+_ELEMENT = lazy(rf"  (%{NAME}) = (?:getelementptr|addrspacecast) ")
+_READ = lazy(rf"  (?:%{NAME} = )?(?:load |call [^@]*@(?:llvm\.mem(?:cpy|move)[\w.]*|printf)\()")
+
+
+def exposed_in(body: str, variables: Set[str]) -> Iterator[str]:
+    """Those of the variables whose address is compared, stored or passed on. Before any pass."""
+    if variables.isdisjoint(map(unquote, SYMBOL.findall(body))):
+        return
+    derived: dict[str, set[str]] = {}
+    for line in body.splitlines():
+        if ("@" in line or derived) and not _READ.match(line):
+            held = {each for each in map(unquote, SYMBOL.findall(line)) if each in variables}
+            held.update(*(derived.get(value, ()) for value in VALUE.findall(line)))
+            if held and (element := _ELEMENT.match(line)):
+                derived[element[1]] = held
+            else:
+                yield from held
 
 
 def changed_in(body: str, variables: Set[str]) -> Iterator[str]:

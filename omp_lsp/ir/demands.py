@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from omp_lsp.ir import names
-from omp_lsp.ir.constancy import changed_in
+from omp_lsp.ir.constancy import changed_in, exposed_in
 from omp_lsp.ir.constructs import constructs_in
 from omp_lsp.ir.summary import Construct, Demands, Frames, Use
 from omp_lsp.ir.syntax import SYMBOL, Locations, unquote
@@ -47,6 +47,7 @@ class _DemandReader:
         }
         leading = undefined | {f.symbol for f in self._functions if self._is_followed(f.symbol)}
         writable = frozenset(s for s, _, kind, _ in self._variables if kind == "global")
+        constants = frozenset(s for s, _, kind, _ in self._variables if kind == "constant")
         # On the host, a constant that points to a variable tells what `declare target` would copy.
         uses = self._in_initializers(leading if gpu else leading | writable)
         leading |= uses.keys()
@@ -64,6 +65,8 @@ class _DemandReader:
             frozenset(self._kept()) - {*declared},
             writable,
             frozenset(() if gpu else self._changed(writable)),
+            frozenset(() if gpu else constants),
+            frozenset(self._exposed((writable | constants) & undefined if gpu else constants)),
         )
 
     def _kept(self) -> Iterator[str]:
@@ -81,6 +84,17 @@ class _DemandReader:
         for symbol, *_, value in self._variables:
             if "offloading.entry" not in symbol:
                 yield from writable.intersection(map(unquote, SYMBOL.findall(value)))
+
+    def _exposed(self, variables: frozenset[str]) -> Iterator[str]:
+        # Clang's own tables for the runtime have a number for a name, or one with "offload".
+        variables = frozenset(s for s in variables if not s.isdigit() and ".offload" not in s)
+        if self._finished or not variables:
+            return
+        for function in self._functions:
+            yield from exposed_in(function.body, variables)
+        for symbol, *_, value in self._variables:
+            if " @" in value and "offloading.entry" not in symbol:
+                yield from variables & {symbol, *map(unquote, SYMBOL.findall(value))}
 
     def _is_followed(self, symbol: str) -> bool:
         if symbol.startswith("llvm."):

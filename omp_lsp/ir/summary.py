@@ -251,6 +251,13 @@ class Demands(NamedTuple):
     """The variables that are not constant."""
     changed: frozenset[str] = frozenset()
     """Those of `writable` that the module may write to. Only of the host's IR."""
+    constants: frozenset[str] = frozenset()
+    """The other variables. Only of the host's IR."""
+    exposed: frozenset[str] = frozenset()
+    """The variables that hold an address, or whose own is used for more than a read.
+
+    Of the host's IR, those among `constants`. Of the device's, those among `undefined`.
+    """
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """What to analyze, and how the user's build compiles it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -84,11 +83,6 @@ class Unit:
     """False only for one of `Program.host_units` that the build compiles without OpenMP."""
     has_database: bool = False
     """Its flags are those of a build's own command."""
-
-    @property
-    def macros(self) -> frozenset[str]:
-        """The names that its flags define."""
-        return frozenset(n for flag in self.flags for n in re.findall(r"(?:^|,)-D(\w+)", flag))
 
     own_clang: str | None = None
     """The clang of that command, if the command offloads, and in this mode of device LTO."""

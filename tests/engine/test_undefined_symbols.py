@@ -12,6 +12,8 @@ from tests.support.tools import check_json, need, write
 
 GAIN = "double gain(int n) { return n + 1; }\n"
 CALLS_GAIN = main("a[i] = gain(i);", "double gain(int);")
+WEIGHTS = "const double w[] = {2, 1}"
+WEIGHTED = "double gain(int n) { return w[n % 2]; }\n"
 SHAPE = "struct Shape { virtual double area(int); virtual double side(); void show(); };\n"
 OPAQUE_USE = on_device("__attribute__((optnone)) double use(Shape &s) { return s.area(1); }")
 
@@ -54,6 +56,7 @@ DEFINED_FOR_THE_HOST = {
         ),
         "w.c": "const double w[2] = {1,\n  2};\ndouble first(void) { return w[0]; }\n",
     },
+    "a static constant": {"main.c": CALLS_GAIN, "gain.c": f"static {WEIGHTS};\n{WEIGHTED}"},
     "a static member": {
         "law.h": "struct Law { static const double k[2]; double at(int i) { return k[i]; } };\n",
         "main.cpp": main("a[i] = Law().at(i & 1);", '#include "law.h"'),
@@ -117,6 +120,29 @@ def test_a_global_under_another_if_is_unsafe(engine, analyze, gain):
     analysis = analyze({"main.c": CALLS_GAIN, "gain.c": f"int k;\n{gain}"})
     (fix,) = engine.fixes(analysis, *analysis.report.findings)
     assert (fix.safety, "under any `#if`" in fix.title) == (Safety.UNSAFE, True)
+
+
+COMPARES = "double gain(int n) { return n == (long)w; }\n"
+
+
+@pytest.mark.parametrize(
+    ("caller", "home", "promise"),
+    [
+        (CALLS_GAIN, f"{WEIGHTS};\n{COMPARES}", "the address"),
+        (CALLS_GAIN, f'const char *const w = "wall";\n{COMPARES}', "the address"),
+        (
+            main("a[i] = gain(i);", f"extern const double w[2];\n{COMPARES}"),
+            f"{WEIGHTS};",
+            "the address",
+        ),
+        (CALLS_GAIN, f"static {WEIGHTS}, v = 1;\n{WEIGHTED}", "declared with `w`"),
+    ],
+    ids=["compared", "a string", "compared by the kernel", "with a neighbour"],
+)
+def test_a_constant_that_is_more_than_its_value_is_unsafe(engine, analyze, caller, home, promise):
+    analysis = analyze({"main.c": caller, "gain.c": home})
+    (fix,) = engine.fixes(analysis, *analysis.report.findings)
+    assert (fix.safety, promise in fix.title) == (Safety.UNSAFE, True)
 
 
 RATE = "double rate(void) { return 2; }\n"

@@ -26,14 +26,20 @@ SAFE, NONE = "safe", "no fix"
 # The directive, its loop, and the outcome or some words of an unsafe fix's title.
 LOOPS = [
     ("target", f"{EACH} y[i] *= 2;", SAFE),
-    ("target", "for (i = n - 1; i >= 0; i -= 2) y[i] = i;", SAFE),
+    ("target", "for (i = n - 1; i >= 0; i -= 2) y[i] = i;", COUNTER),
+    ("target", "for (i = 9999; i >= 1; i -= 2) y[i] = i;", SAFE),
+    ("target", "for (int i = 1; i < n; i++) y[i] = 1;", COUNTER),
+    ("target", "for (int i = 0; i < n; i += 1000000) y[i] = 1;", COUNTER),
+    ("target", "for (int i = 0; i < 2147000000; i += 1000000) y[i] = 1;", COUNTER),
+    ("target", "for (u = 0; u < n; u += 1000000) y[u] = 1;", COUNTER),
+    ("target has_device_addr(pair)", "for (i = 0; i < pair.a; i++) y[i] = 1;", NONE),
     ("target", "for (int i = 0; i != n; ++i) { int t = i * m; y[i] = t; }", SAFE),
     ("target", "for (int i = 0; i < n / 2; i++) y[i] = 1;", SAFE),
     ("target", "for (long i = 0; i < n; i++) y[2 * i + 1] = 1;", SAFE),
     ("target", "for (size_t i = 0; i < n; i++) y[i] = 1;", SAFE),
     ("target", "for (u = 1; u < n; u++) y[u] = 1;", SAFE),
     ("target parallel for", "for (unsigned long i = 1; i < n; i++) y[i] = 1;", SAFE),
-    ("target simd", f"{EACH} y[i] = 1;", SAFE),
+    ("target simd", "for (int i = 1; i < n; i++) y[i] = 1;", COUNTER),
     ("target parallel for", "for (int i = 1; i < n - 1; i++) y[i] = 1;", SAFE),
     ("target", "for (unsigned i = 0; i < wide - 1; i++) y[i] = 1;", COUNTER),
     ("target", "for (u = 0; u < wide; u++) y[u] = 1;", COUNTER),
@@ -125,9 +131,10 @@ WEAK = "__attribute__((weak)) int one(void) { return 1; }\n#define LAST one()\n"
         (f"#define LAG 0\n{BY_ENUM}", ("-DUNUSED",), ""),
         (f"#ifndef LAG\n#define LAG 0\n#endif\n{BY_ENUM}", (), "under every `#if`"),
         (BY_ENUM, ("-DLAG=0",), "and `-D`"),
+        (f"#define LAG 0\n{BY_ENUM}", ("-isystem", "inc"), "under every `#if`"),
         (WEAK, (), "you promise"),
     ],
-    ids=["one build", "a default", "a flag", "a weak callee"],
+    ids=["one build", "a default", "a flag", "a system folder", "a weak callee"],
 )
 def test_a_loop_that_another_build_may_change_is_unsafe(engine, analyze, head, flags, promise):
     analysis = analyze(head + LAGGING, (*QUICK, *flags))

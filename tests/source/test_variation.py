@@ -48,4 +48,9 @@ def test_a_guard_whose_macro_another_file_names_is_a_switch():
 
 
 def test_a_macro_of_the_command_line_counts_if_the_text_names_it():
-    assert [may_vary([b"int lag = LAG;"], [name]) for name in ("LAG", "N")] == [True, False]
+    assert [may_vary([b"int lag = LAG;"], [flag]) for flag in ("-DLAG", "-DN")] == [True, False]
+
+
+def test_pasting_may_name_any_macro_of_the_command_line():
+    text = [b"#define OPT(x) CFG_##x\nint lag = OPT(LAG);"]
+    assert [may_vary(text, [flag]) for flag in ("-DCFG_LAG=0", "-O2")] == [True, False]

@@ -62,8 +62,8 @@ class Independence(NamedTuple):
     """An index may wrap around, which the proof of `Dependence.NONE` takes none to do."""
     test: str = ""
     """The predicate that ends it, such as `slt`. Empty if the counter is converted for it."""
-    has_constant_end: bool = False
-    """Its start or its bound is a constant."""
+    constants: tuple[int | None, ...] = (None, None, None)
+    """Its start, its bound and its step, where they are constants."""
 
     @property
     def most_trips(self) -> int | None:
@@ -137,7 +137,7 @@ def _examine(values: SymbolicValues, terms: Terms, loop: NaturalLoop) -> Indepen
         sweeps_of(iteration, terms) if dependence < Dependence.SEEN else frozenset(),
         may_wrap=dependence is Dependence.NONE and index_may_wrap(iteration),
         test=_test(iteration),
-        has_constant_end=any(constant_of(e) is not None for e in (counter.start, counter.bound)),
+        constants=tuple(map(constant_of, (counter.start, counter.bound, counter.step))),
     )
 
 

@@ -33,7 +33,7 @@ class Trial:
     foreign: frozenset[Kernel]
     """The kernels that `others` act on, before and after."""
     harm: str
-    """Why it must not be offered, if its own edit brings a warning. It completes "because"."""
+    """Why it must not be offered, if its own edit brings a fault. It completes "because"."""
 
 
 def try_batch(context: FixContext, batch: Sequence[Attempt]) -> Iterator[Trial]:
@@ -85,10 +85,12 @@ def harm_done(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> 
     if failed_units(before) != failed_units(after):
         return ""  # A file that compiles at last shows all that was wrong with it anyway.
     brought = _identities(after) - _identities(before)
+    errors = _errors(after) - _errors(before)
     for diagnosis in after.diagnoses.values():
         finding = diagnosis.finding
         is_warning = finding.severity is Severity.WARNING and RULES[finding.code] in CORRECTNESS
-        if is_warning and identity(finding) in brought and not _is_next_step(diagnosis):
+        is_new = identity(finding) in (brought if is_warning else errors)
+        if is_new and not _is_next_step(diagnosis):
             return f"the edit brings `{finding.code}` ({diagnosis.rendered.message})"
     if any(remedy.changes_data for remedy in remedies) and _gaps(after) - _gaps(before):
         return "the data of the edited program could not be followed"
@@ -102,8 +104,6 @@ def is_sound(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> b
         return False
     # A file that fails for a new reason takes its findings with it, unfixed.
     if _compile_errors(after) > _compile_errors(before):
-        return False
-    if now == was and _errors(after) - _errors(before):
         return False
     promises = [promise for remedy in remedies for promise in remedy.promises]
     marks = marks_by_unit(after)

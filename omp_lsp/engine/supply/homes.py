@@ -19,7 +19,8 @@ from omp_lsp.model import Unit, UserError
 from omp_lsp.model.patterns import lazy
 from omp_lsp.source.lexing.variation import may_vary
 from omp_lsp.source.parsing.declarations import declarations
-from omp_lsp.source.text import encode
+from omp_lsp.source.parsing.variables import has_neighbours, variable_definitions
+from omp_lsp.source.text import Text, encode
 
 _MARK = lazy(rb"\bdeclare\s+target\b")
 
@@ -80,7 +81,8 @@ def _defines(module: Module, symbol: str, is_user: bool) -> bool:
     """`is_user` says that the same file's device code needs the symbol, which may be `static`."""
     if is_user or symbol.startswith("_ZT"):
         # Any file may hold a copy of an inline function or a vtable, which the link never sees.
-        is_static = is_user and symbol in module.demands.writable - module.needed
+        variables = module.demands.writable | module.demands.constants
+        is_static = is_user and symbol in variables - module.needed
         return symbol in module.strong or is_static
     return symbol in module.defined
 
@@ -89,6 +91,7 @@ def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> H
     """Follows the symbol into each file that defines something which it leads to."""
     unit, functions = definition.unit, _functions(definition.code.module, symbol)
     state, unseen, weak, may_differ = set[str](), set[str](), set[str](), False
+    exposed, entangled = set[str](), set[str]()
     work, sought = [(definition, functions or (symbol,))], {symbol}
     for holder, roots in work:
         module = holder.code.module
@@ -96,8 +99,11 @@ def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> H
         state |= {s for s in reached & module.demands.writable if not names.is_generated(s)}
         for each in (module, *(member.compiled.module for member in image.members)):
             weak |= {s for s in reached & each.weak if not _is_compilers(s)}
-        texts = [run.texts.text(path).data for path in holder.code.files]
-        may_differ |= may_vary(texts, holder.unit.macros)
+            exposed |= reached & each.demands.exposed
+        texts = [run.texts.text(path) for path in holder.code.files]
+        may_differ |= may_vary([text.data for text in texts], holder.unit.flags)
+        constants = (reached & module.demands.constants) - module.needed
+        entangled |= {each for each in constants if not _stands_alone(texts, each)}
         foreign = {
             s for s in (reached & module.needed) - sought - state if not _is_standard(image, s)
         }
@@ -115,7 +121,18 @@ def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> H
         tuple(sorted(unseen)),
         may_differ,
         tuple(sorted(weak)),
+        tuple(sorted(exposed)),
+        tuple(sorted(entangled)),
     )
+
+
+def _stands_alone(texts: Collection[Text], constant: str) -> bool:
+    """Whether a directive can take it and no other. Clang gives a function's own to the device."""
+    if "." in constant or constant.isdigit() or constant.startswith("_ZZ"):
+        return True
+    name = names.unqualified(names.demangle(constant))
+    shared = [has_neighbours(text, at) for text in texts for at in variable_definitions(text, name)]
+    return bool(shared) and not any(shared)
 
 
 def _is_compilers(symbol: str) -> bool:

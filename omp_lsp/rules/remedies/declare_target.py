@@ -57,8 +57,13 @@ class DeclareTarget(Remedy):
             return "what it calls through a pointer needs no host variable"
         if home.may_differ:
             return "it needs no variable that the host changes, under any `#if` or `-D`"
-        if any(has_neighbours(sources.text(file), at) for file, at in self._variables(sources)):
-            return "the device needs none of the variables that are declared with it"
+        if home.entangled:
+            return (
+                "the device needs none of the variables that are declared with "
+                f"{_spoken(home.entangled)}"
+            )
+        if home.exposed:
+            return "no result depends on the address of a constant, as the device has its own copy"
         return ""
 
     def _unit(self, sources: Sources) -> SourceFile:

@@ -30,6 +30,8 @@ from omp_lsp.source.parsing.loops import (
 from omp_lsp.source.text import encode
 
 _DIRECT = (Stored.WHOLE, Stored.UPDATED, Stored.MEMBER)
+_SMALL = 1 << 29
+"""The sum of a start, a bound and a step below this fits an `int`."""
 
 
 class SharedLoop(NamedTuple):
@@ -65,8 +67,9 @@ def shared_loop(
         operands=(*operands, *macros), may_wrap=any(each.may_wrap for each in heads)
     )
     is_plain = all(map(is_arithmetic, head.operands))
-    on_device = head.names & nest.items("is_device_ptr", "has_device_addr")
-    if any(map(has_side_effect, macros)) or (on_device and not is_plain):
+    # The host evaluates the operands too, and must load nothing from the device's memory.
+    on_device = nest.items("has_device_addr") | (set() if is_plain else nest.items("is_device_ptr"))
+    if any(map(has_side_effect, macros)) or head.names & on_device:
         return None
     parsed = outer_assignments(plain_code(data), nest.loop, unit.language)
     assignments = _unordered(data, nest, parsed or ())
@@ -108,10 +111,15 @@ def _is_plain_counter(types: Collection[bytes], nest: DirectiveNest, found: Inde
     if signs not in ({True}, {False}):
         return False
     if nest.has_loop_directive:
-        return True  # It is counted in that way already.
-    if signs == {True}:
-        return found.test.startswith(("s", "ne")) and found.has_constant_end
-    return found.test.startswith(("u", "ne"))
+        # Then it is counted in that way already, which it is not under `simd` alone.
+        return any(map(nest.directives[-1].has, ("for", "distribute")))
+    start, _, step = found.constants
+    if not found.test.startswith(("s" if True in signs else "u", "ne")):
+        return False
+    if all(each is not None and abs(each) < _SMALL for each in found.constants):
+        return True
+    # gcc tests an unsigned loop for being empty before it subtracts.
+    return step == 1 and (start == 0 or signs == {False})
 
 
 def _unordered(

@@ -140,7 +140,7 @@ def _beyond_this_build(sources: Sources, kernel: Node, path: Path) -> str:
         return f"{SIDE_BY_SIDE} in each file that includes `{path.name}`"
     nodes = closure([kernel], lambda node: node.successors)
     for unit in (sources.units[module] for module in {node.module for node in nodes}):
-        if may_vary([sources.text(each).data for each in unit.files], unit.macros):
+        if may_vary([sources.text(each).data for each in unit.files], unit.flags):
             return f"{SIDE_BY_SIDE} on the host too, and under every `#if` and `-D`"
     weak = (node.function for node in nodes if node.function.linkage is Linkage.WEAK)
     if name := next((each.name for each in weak if not names.is_generated(each.symbol)), ""):

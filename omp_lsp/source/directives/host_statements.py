@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from omp_lsp.model.patterns import lazy
 from omp_lsp.source.directives.clauses import omp_directives
+from omp_lsp.source.directives.nests import LOOP_PRAGMA
 from omp_lsp.source.directives.statements import (
     bodies_of,
     directives_in,
@@ -27,10 +28,6 @@ from omp_lsp.source.lexing.lexer import (
 from omp_lsp.source.lexing.masking import mask
 
 _KEYWORD = lazy(rb"(?:for|while|do|if|switch)\b")
-_LOOP_PRAGMA = lazy(
-    rb"\s*(?:(?:GCC|nv)\s+)?(?:(?:no)?unroll|ivdep|(?:no)?vector|simd|loop_count|clang\s+loop"
-    rb"|acc\s+(?:loop|parallel|kernels))"
-)
 _LEAVING = lazy(rb"\b(?:break|return|goto|throw|_?[eE]xit|abort|longjmp|MPI_Abort)\b")
 
 
@@ -72,7 +69,7 @@ def _above_pragmas(data: bytes, start: int) -> int:
         construct = constructs.get(pragma.start)
         if construct and region_of(data, construct)[1] <= start:
             break
-        if (construct or _LOOP_PRAGMA.match(pragma.words)) and not pragma.in_macro:
+        if (construct or LOOP_PRAGMA.match(pragma.words)) and not pragma.in_macro:
             guards = (each for each in around(pragma.start) if each not in around(start))
             top = min((each.lines[0].start for each, _ in guards), default=pragma.start)
     return top if top >= gap else start

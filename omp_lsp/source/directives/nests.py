@@ -15,7 +15,10 @@ from omp_lsp.source.lexing.lexer import (
 )
 
 _FOR = lazy(rb"for\s*\(")
-_HINT = lazy(rb"\s*(?:(?:no)?unroll|ivdep|GCC\s+(?:ivdep|unroll)|clang\s+loop)")
+LOOP_PRAGMA = lazy(
+    rb"\s*(?:(?:GCC|nv)\s+)?(?:(?:no)?unroll|ivdep|(?:no)?vector|simd|loop_count|clang\s+loop"
+    rb"|acc\s+(?:loop|parallel|kernels))"
+)
 _WITHOUT_OMP = lazy(rb"\s*((?:teams|distribute|parallel|for)\b.*)")
 
 
@@ -49,7 +52,9 @@ def nest_from(data: bytes, first: OmpDirective) -> DirectiveNest | None:
     code = lex(data).code
     by_start = {each.start: each for each in omp_directives(data)}
     directives, closings = [first], list[int]()
-    hints = {pragma.start: pragma.end for pragma in pragmas(data) if _HINT.match(pragma.words)}
+    hints = {
+        pragma.start: pragma.end for pragma in pragmas(data) if LOOP_PRAGMA.match(pragma.words)
+    }
     offset, in_braces, has_hint = skip_blanks(code, first.end), False, False
     while not _FOR.match(code, offset):
         if offset in hints:

@@ -17,7 +17,10 @@ _SWITCHED_ELSEWHERE = lazy(
     rb"\b(?:assert\b|assert_perror|declare\s+variant|device_type\s*\(|metadirective"
     rb"|omp_is_initial_device)"
 )
-_GUARD = lazy(
+_DEFINED = lazy(r"(?:^|,)-D(\w+)")
+_SYSTEM_FOLDER = lazy(r"-(?:isystem|idirafter|iwithprefix)")
+_PASTING = lazy(rb"##|%:%:|__CONCAT")
+INCLUDE_GUARD = lazy(
     rb"\s*(?:#\s*pragma\s+once\s+)?#\s*(?:ifndef\s|if\s*!\s*defined\b)[\s(]*(?P<name>%s)[\s)]*"
     rb"#\s*define\s+(?P=name)(?:[ \t]+1)?[ \t]*[\r\n]" % IDENTIFIER
 )
@@ -34,8 +37,13 @@ _NO_CODE = lazy(
 """What stands around C's declarations in C++, and what omp-lsp's own fixes write."""
 
 
-def may_vary(files: Collection[bytes], given: Collection[str]) -> bool:
-    """`files` are a source and the user's headers, and `given` the macros of its command line."""
+def may_vary(files: Collection[bytes], flags: Collection[str]) -> bool:
+    """`files` are a source and the user's headers, which leaves out those behind `-isystem`."""
+    if any(map(_SYSTEM_FOLDER.search, flags)):
+        return True
+    given = [name for flag in flags for name in _DEFINED.findall(flag)]
+    if given and any(_PASTING.search(lex(data).code) for data in files):
+        return True
     words = Counter(word for data in files for code in _code(data) for word in _WORD.findall(code))
     return any(encode(macro) in words for macro in given) or any(
         any(map(_SWITCHED_ELSEWHERE.search, _code(data)))
@@ -62,7 +70,7 @@ def _is_harmless(data: bytes, conditional: Conditional, words: Counter[bytes]) -
 
 def _is_include_guard(code: bytes, conditional: Conditional, words: Counter[bytes]) -> bool:
     """It holds a whole file, and only its first two lines name its macro."""
-    guard, (opening, *rest) = _GUARD.match(code), conditional.lines
+    guard, (opening, *rest) = INCLUDE_GUARD.match(code), conditional.lines
     return bool(
         guard
         and opening.start < guard.end()
