@@ -347,3 +347,9 @@ def test_with_no_runtime_the_error_is_a_prediction(analyze):
         {"main.c": CALLS_GAIN, "gain.c": GAIN}, "-foffload-lto", compiler="clang-22"
     ).report
     assert [(each.code, each.predicted) for each in report.findings] == [("undefined-symbol", True)]
+
+
+def test_a_fix_that_brings_an_error_is_refused_with_its_reason(engine, analyze):
+    gain = "double drand48(void);\ndouble gain(int n) { return drand48(); }\n"
+    plan = engine.fix_all(analyze({"main.c": CALLS_GAIN, "gain.c": gain}), True)
+    assert "the edit brings `undefined-symbol` (`drand48`" in str(plan.refused)
