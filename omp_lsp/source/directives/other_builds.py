@@ -8,7 +8,7 @@ from omp_lsp.source.directives.statements import plain_code
 from omp_lsp.source.directives.variables import mentions_of, names_in
 from omp_lsp.source.lexing.lexer import IDENTIFIER, Range, closing, lex, skip_blanks
 from omp_lsp.source.lexing.masking import mask
-from omp_lsp.source.lexing.variation import INCLUDE_GUARD
+from omp_lsp.source.lexing.variation import GUARD
 from omp_lsp.source.text import decode
 
 _DEFINITION = lazy(rb"\s*(%s)(.*)" % IDENTIFIER, re.DOTALL)
@@ -31,9 +31,7 @@ def varying_macros(files: Iterable[bytes]) -> VaryingMacros:
                 name = decode(found[1])
                 uses.setdefault(name, set()).update(names_in(decode(found[2])))
                 openings = (each.lines for each, _ in mask(data).around(line.start))
-                is_fixed = all(
-                    len(ls) == 2 and INCLUDE_GUARD.match(code, ls[0].start) for ls in openings
-                )
+                is_fixed = all(len(ls) == 2 and GUARD.match(code, ls[0].start) for ls in openings)
                 decided.update([name] * bool(not is_fixed and _ACTS.search(found[2])))
     for name in uses:
         reached = [name]

@@ -20,10 +20,11 @@ _SWITCHED_ELSEWHERE = lazy(
 _DEFINED = lazy(r"(?:^|,)-D(\w+)")
 _SYSTEM_FOLDER = lazy(r"-(?:isystem|idirafter|iwithprefix)")
 _PASTING = lazy(rb"##|%:%:|__CONCAT")
-INCLUDE_GUARD = lazy(
+GUARD = lazy(
     rb"\s*(?:#\s*pragma\s+once\s+)?#\s*(?:ifndef\s|if\s*!\s*defined\b)[\s(]*(?P<name>%s)[\s)]*"
-    rb"#\s*define\s+(?P=name)(?:[ \t]+1)?[ \t]*[\r\n]" % IDENTIFIER
+    rb"#\s*define\s+(?P=name)\b(?P<is_flag>(?:[ \t]+1)?[ \t]*[\r\n])?" % IDENTIFIER
 )
+"""A macro that is defined unless it is already. That of an include guard `is_flag`."""
 _OF_THE_COMPILER = lazy(
     rb"defined|__cplusplus|_OPENMP|__clang__|__clang_major__|__has_cpp_attribute|omp|assume"
 )
@@ -70,9 +71,10 @@ def _is_harmless(data: bytes, conditional: Conditional, words: Counter[bytes]) -
 
 def _is_include_guard(code: bytes, conditional: Conditional, words: Counter[bytes]) -> bool:
     """It holds a whole file, and only its first two lines name its macro."""
-    guard, (opening, *rest) = INCLUDE_GUARD.match(code), conditional.lines
+    guard, (opening, *rest) = GUARD.match(code), conditional.lines
     return bool(
         guard
+        and guard["is_flag"]
         and opening.start < guard.end()
         and len(rest) == 1
         and not code[rest[0].end :].strip()
