@@ -73,18 +73,11 @@ def test_the_amenable_assumption_is_false_of_malloc(program):
 
 
 def test_a_lambda_is_audited(program):
-    use = kernel(f"auto next = [] {AMENABLE} () {{ return issued = 2; }}; w = next();")
+    use = kernel(f"auto next = [] {AMENABLE} () {{ return ++issued; }}; w = next();")
     work = program({"main.cpp": device("int issued;") + use})
     (fix,) = work.fixes("false-assumption")
     assert "assume" not in work.apply(fix)["main.cpp"]
-
-
-def test_no_fix_trades_one_wrong_program_for_another(program):
-    use = kernel(f"auto next = [] {AMENABLE} () {{ return ++issued; }}; w = next();")
-    work = program({"main.cpp": device("int issued;") + use})
-    assert work.fixes("false-assumption") == ()
-    (refusal,) = work.plan(unsafe=True).refused
-    assert "the edit brings `unsafe-conversion`" in refusal
+    assert work.codes == ["unsafe-conversion"], "which the false promise had hidden"
 
 
 def test_a_fix_is_audited_once_the_definition_changes(program):

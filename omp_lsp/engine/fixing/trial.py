@@ -85,6 +85,8 @@ def harm_done(before: Analysis, after: Analysis, remedies: Sequence[Remedy]) -> 
     if failed_units(before) != failed_units(after):
         return ""  # A file that compiles at last shows all that was wrong with it anyway.
     brought = _identities(after) - _identities(before)
+    if all(remedy.only_withdraws for remedy in remedies):
+        brought.clear()
     errors = _errors(after) - _errors(before)
     for diagnosis in after.diagnoses.values():
         finding = diagnosis.finding

@@ -191,6 +191,7 @@ def _is_unconditional(sources: Sources, declaration: Declaration) -> bool:
 
 @dataclass(frozen=True)
 class Remove(Remedy):
+    only_withdraws = True
     places: tuple[tuple[Written, Declaration | None], ...]
     """Where it is written. `noescape` must go from every declaration at once."""
     subject: str

@@ -65,6 +65,8 @@ class Remedy(ABC):
     """Its edits may open and close a block, which acts on all that stands between them."""
     rewrites_kernel: ClassVar[bool] = False
     """It changes a `target` directive, so each kernel of that directive must have the finding."""
+    only_withdraws: ClassVar[bool] = False
+    """It takes back a false promise. What is then reported was hidden by that, and is not new."""
     changes_data: ClassVar[bool] = False
     """It changes what is copied or shared. No such fix is safe, whether it has a doubt or not."""
 
