@@ -35,6 +35,8 @@ class Home:
     """The constants that it is or leads to, and whose addresses may matter."""
     entangled: tuple[str, ...] = ()
     """The constants that it is or leads to, and that are not declared each by itself."""
+    lacks_requires: bool = False
+    """Other files have a `requires`, which every file with device code must have."""
 
     @property
     def takes_directive(self) -> bool:

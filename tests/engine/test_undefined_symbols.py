@@ -58,8 +58,10 @@ DEFINED_FOR_THE_HOST = {
     },
     "a static constant": {"main.c": CALLS_GAIN, "gain.c": f"static {WEIGHTS};\n{WEIGHTED}"},
     "a static member": {
-        "law.h": "struct Law { static const double k[2]; double at(int i) { return k[i]; } };\n",
-        "main.cpp": main("a[i] = Law().at(i & 1);", '#include "law.h"'),
+        "law.h": "struct Law { static const double k[2]; };\n",
+        "main.cpp": main(
+            "a[i] = at(i & 1);", '#include "law.h"\ndouble at(int i) { return Law::k[i]; }'
+        ),
         "law.cpp": '#include "law.h"\nconst double Law::k[2] = {1, 2};\n',
     },
     "a vtable": {
@@ -136,8 +138,22 @@ COMPARES = "double gain(int n) { return n == (long)w; }\n"
             "the address",
         ),
         (CALLS_GAIN, f"static {WEIGHTS}, v = 1;\n{WEIGHTED}", "declared with `w`"),
+        (
+            CALLS_GAIN + "extern const double w[2];\nvoid f(void) {\n"
+            "#pragma omp target enter data map(always, to : w)\n}\n",
+            f"{WEIGHTS};\n{WEIGHTED}",
+            "the address",
+        ),
+        (f"#pragma omp requires unified_address\n{CALLS_GAIN}", GAIN, "`requires`"),
     ],
-    ids=["compared", "a string", "compared by the kernel", "with a neighbour"],
+    ids=[
+        "compared",
+        "a string",
+        "compared by the kernel",
+        "with a neighbour",
+        "mapped",
+        "requires",
+    ],
 )
 def test_a_constant_that_is_more_than_its_value_is_unsafe(engine, analyze, caller, home, promise):
     analysis = analyze({"main.c": caller, "gain.c": home})
@@ -353,3 +369,22 @@ def test_a_fix_that_brings_an_error_is_refused_with_its_reason(engine, analyze):
     gain = "double drand48(void);\ndouble gain(int n) { return drand48(); }\n"
     plan = engine.fix_all(analyze({"main.c": CALLS_GAIN, "gain.c": gain}), True)
     assert "the edit brings `undefined-symbol` (`drand48`" in str(plan.refused)
+
+
+def test_a_static_member_is_never_enclosed_since_gcc_rejects_that(engine, analyze):
+    law = "struct Law { static const double k[2]; double at(int i) { return k[i]; } };\n"
+    files = {
+        "main.cpp": main("a[i] = Law().at(i & 1);", law),
+        "law.cpp": law + "const double Law::k[2] = {1, 2};\n",
+    }
+    plan = engine.fix_all(analyze(files), unsafe=True)
+    assert not plan.applied
+    assert "the edit brings `compile-warning`" in str(plan.refused)
+
+
+def test_a_namesake_of_a_library_function_is_followed(engine, analyze):
+    files = {
+        "gain.c": "long random(void);\ndouble gain(int n) { return random(); }\n",
+        "random.c": "long k;\nlong random(void) { return ++k; }\n",
+    }
+    assert not engine.fix_all(analyze({"main.c": CALLS_GAIN, **files}), unsafe=False).applied

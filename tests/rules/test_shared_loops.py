@@ -32,6 +32,7 @@ LOOPS = [
     ("target", "for (int i = 0; i < n; i += 1000000) y[i] = 1;", COUNTER),
     ("target", "for (int i = 0; i < 2147000000; i += 1000000) y[i] = 1;", COUNTER),
     ("target", "for (u = 0; u < n; u += 1000000) y[u] = 1;", COUNTER),
+    ("target if(m)", f"{EACH} y[i] *= 2;", SAFE),
     ("target has_device_addr(pair)", "for (i = 0; i < pair.a; i++) y[i] = 1;", NONE),
     ("target", "for (int i = 0; i != n; ++i) { int t = i * m; y[i] = t; }", SAFE),
     ("target", "for (int i = 0; i < n / 2; i++) y[i] = 1;", SAFE),
@@ -267,3 +268,23 @@ int main(void) {{
 
 def test_two_pointers_into_one_array_count_where_their_elements_meet(analyze):
     assert reported(analyze(POINTERS)) == {"same", "halves", "two_rows", "interleaved"}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (unsigned long k = 7; k < 8; k--) y[4 * i + k] += k;",
+        "for (long k = 0; k < 4 || (k < 8 && n); k++) y[4 * i + k] += k;",
+        "{ long k = 0; do { if (k < 4) y[4 * i + k]++; else y[4 * i + k]--; } while (++k < 8); }",
+        "y[i + ((i * 0x1234567891 & 0xFFFFFFFF00000000UL) >> 32)] += 1;",
+    ],
+)
+def test_no_proof_rests_on_a_misread_count_or_mask(engine, analyze, body):
+    analysis = analyze(f"void f(int *y, int n) {{\n#pragma omp target\n{ROWS} {body}\n}}\n")
+    assert not engine.fix_all(analysis, unsafe=False).applied
+
+
+def test_a_condition_stays_that_of_the_target_alone(engine, analyze):
+    source = f"void f(int *y, int n) {{\n#pragma omp target if(n > 9)\n{EACH} y[i] = 1;\n}}\n"
+    (fixed,) = engine.fix_all(analyze(source), unsafe=False).texts.values()
+    assert b"parallel for if(target : n > 9)\n" in fixed

@@ -158,7 +158,7 @@ class SymbolicValues:
             return left * right
         if name in ("or", "and") and not (left and right):
             return left + right if name == "or" else 0
-        if name == "and" and right == -(2**32):
+        if name == "and" and right == -(2**32) and ".insert.mask" in operation.result:
             return 0  # the same upper half, as clang packs a scalar for a region
         if name in ("sdiv", "udiv") and right == 1:
             return left
@@ -170,7 +170,8 @@ class SymbolicValues:
     def _counter(self, loop: NaturalLoop) -> Induction | None:
         branch = self.kernel.code.blocks[loop.header][-1]
         test = self.flow.definition(branch.operands[0]) if branch.operands else None
-        if test is None or not test.name.startswith("icmp") or branch.labels[0] not in loop.blocks:
+        stays = [label in loop.blocks for label in branch.labels]
+        if test is None or not test.name.startswith("icmp") or stays != [True, False]:
             return None
         gap = self.of(test.operands[1]) - self.of(test.operands[0])
         for phi in self.kernel.code.blocks[loop.header]:
@@ -191,6 +192,8 @@ class SymbolicValues:
             if loop.workshare:
                 return Induction(unknown, 0, step, 0, self._handed_out(loop))
             closing = constant_of(step * factor * -1)
+            if not _leads_to_the_end(test.name, closing or 0):
+                return None
             distance = _distance(test.name, replaced(gap, unknown, start), closing or 0)
             return Induction(unknown, start, step, bound, _trips(distance, closing or 0), distance)
         return None
@@ -223,6 +226,13 @@ class SymbolicValues:
                 last = stored.get(given) if found[1] == "static" else given
                 trips = None if last is None else last + 1
         return trips
+
+
+def _leads_to_the_end(test: str, closing: int) -> bool:
+    """A counter that moves away from its bound ends its loop only by wrapping around."""
+    if test.endswith(("lt", "le")):
+        return closing >= 0
+    return closing <= 0 if test.endswith(("gt", "ge")) else test.endswith("ne")
 
 
 def _distance(test: str, gap: Number, closing: int) -> Number | None:

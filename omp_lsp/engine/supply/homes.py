@@ -1,8 +1,9 @@
 """Finds the file of a program that defines a symbol for the host, when none does for the device."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from omp_lsp.engine.compiling import host_code
@@ -17,6 +18,8 @@ from omp_lsp.ir.graph import closure
 from omp_lsp.ir.summary import Linkage, Module
 from omp_lsp.model import Unit, UserError
 from omp_lsp.model.patterns import lazy
+from omp_lsp.source.directives.clauses import OmpDirective, omp_directives
+from omp_lsp.source.directives.variables import names_in
 from omp_lsp.source.lexing.variation import may_vary
 from omp_lsp.source.parsing.declarations import declarations
 from omp_lsp.source.parsing.variables import has_neighbours, variable_definitions
@@ -91,7 +94,10 @@ def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> H
     """Follows the symbol into each file that defines something which it leads to."""
     unit, functions = definition.unit, _functions(definition.code.module, symbol)
     state, unseen, weak, may_differ = set[str](), set[str](), set[str](), False
-    exposed, entangled = set[str](), set[str]()
+    exposed, entangled, lacks_requires = set[str](), set[str](), False
+    directives = _directives(run, (path for each in image.members for path in each.compiled.files))
+    clauses = (clause for each in directives for clause in each.named("map", "to", "from"))
+    copied = {name for clause in clauses for item in clause.items for name in names_in(item.text)}
     work, sought = [(definition, functions or (symbol,))], {symbol}
     for holder, roots in work:
         module = holder.code.module
@@ -104,12 +110,17 @@ def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> H
         may_differ |= may_vary([text.data for text in texts], holder.unit.flags)
         constants = (reached & module.demands.constants) - module.needed
         entangled |= {each for each in constants if not _stands_alone(texts, each)}
-        foreign = {
-            s for s in (reached & module.needed) - sought - state if not _is_standard(image, s)
-        }
+        exposed |= {s for s in constants if names.unqualified(names.demangle(s)) in copied}
+        if any(each.has("requires") for each in directives):
+            own = _directives(run, holder.code.files)
+            lacks_requires |= not any(each.has("requires") for each in own)
+        # A user's function may have the name of one in a library.
+        needed = (reached & module.needed) - sought - state
+        foreign = {each for each in needed if not each.startswith(("llvm.", "__", "_ZSt", "_ZNSt"))}
         sought |= foreign
         others = _definitions(run, image, foreign) if foreign else {}
-        unseen |= (foreign - others.keys()) | (reached & {""})
+        unseen |= {s for s in needed - others.keys() if not _is_standard(image, s)}
+        unseen |= reached & {""}
         work += ((other, (name,)) for name, other in others.items())
     return Home(
         unit.source,
@@ -123,7 +134,12 @@ def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> H
         tuple(sorted(weak)),
         tuple(sorted(exposed)),
         tuple(sorted(entangled)),
+        lacks_requires,
     )
+
+
+def _directives(run: Run, paths: Iterable[Path]) -> list[OmpDirective]:
+    return [each for path in set(paths) for each in omp_directives(run.texts.text(path).data)]
 
 
 def _stands_alone(texts: Collection[Text], constant: str) -> bool:

@@ -55,6 +55,8 @@ class DeclareTarget(Remedy):
             return f"{_spoken(filter(None, home.unseen))} on the device needs no host variable"
         if home.unseen:
             return "what it calls through a pointer needs no host variable"
+        if home.lacks_requires:
+            return f"`{home.path.name}` gets the `requires` directive of the other files too"
         if home.may_differ:
             return "it needs no variable that the host changes, under any `#if` or `-D`"
         if home.entangled:
@@ -81,7 +83,7 @@ class DeclareTarget(Remedy):
     def drafts(self, sources: Sources) -> Iterator[Draft]:
         for file, definition in self._variables(sources):
             text = sources.text(file)
-            if has_neighbours(text, definition):
+            if has_neighbours(text, definition) or _is_qualified(text, definition, self.symbol):
                 yield as_edits(text, file, _named_after(text, definition, self.symbol))
             else:
                 yield as_edits(text, file, _surrounded(text, [definition]))
@@ -94,6 +96,12 @@ class DeclareTarget(Remedy):
                 text = sources.text(file)
                 ranges = {text.offsets(each.span) for each in chosen if each.path == file}
                 yield as_edits(text, file, _surrounded(text, sorted(ranges)))
+
+
+def _is_qualified(text: Text, definition: Range, symbol: str) -> bool:
+    """gcc rejects the definition of a static member inside a block."""
+    name = re.escape(encode(names.unqualified(names.demangle(symbol))))
+    return re.search(rb"::\s*%s\b" % name, text.data[slice(*definition)]) is not None
 
 
 def _spoken(symbols: Iterable[str]) -> str:

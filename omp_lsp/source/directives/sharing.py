@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from omp_lsp.model.patterns import lazy
 from omp_lsp.source.directives.clauses import OmpDirective, listed_in
 from omp_lsp.source.directives.edits import add_clause, remove_clause, rename_directive
 from omp_lsp.source.directives.nests import DirectiveNest
@@ -20,6 +21,7 @@ _KEPT_CLAUSE_WORDS = """
 """
 _KEPT_CLAUSES = frozenset((*_KEPT_CLAUSE_WORDS.split(), *PRIVATIZING))
 """They mean the same once the loop is shared further, as `safelen` and `linear` do not."""
+_NAMES_A_CONSTRUCT = lazy(rb"[\s\\]*(?:target|teams|simd)[\s\\]*:(?!:)")
 
 
 class DataClause(NamedTuple):
@@ -66,6 +68,8 @@ def share_loop(
     if own:
         changes = rename_directive(data, own, name)
         changes += add_clause(data, own, clauses, len(name) - len(own.name)) if clauses else ()
+        if own.has("target") and not own.has("parallel"):
+            changes += _conditions_for_target(data, own)
         changes += (
             change for each in own.named("bind") for change in remove_clause(data, own, each)
         )
@@ -77,6 +81,14 @@ def share_loop(
         if more := spelled(reductions, list(_written(teams))):
             changes += add_clause(data, teams, more)
     return Rewriting(f"{name} {clauses}".strip(), tuple(changes))
+
+
+def _conditions_for_target(data: bytes, directive: OmpDirective) -> Iterator[Change]:
+    """A bare `if` would also apply to a new `parallel`, and gcc evaluates that on the device."""
+    for clause in directive.named("if"):
+        start = data.index(b"(", clause.start) + 1
+        if not _NAMES_A_CONSTRUCT.match(data, start):
+            yield start, start, b"target : "
 
 
 def _is_understood(directive: OmpDirective) -> bool:
