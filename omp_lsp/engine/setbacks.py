@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 
 from omp_lsp.ir.bitcode import Unreadable
 from omp_lsp.model import Cancelled, Span, UserError
-from omp_lsp.model.wording import listed
+from omp_lsp.model.wording import MOST_NAMED, listed
 from omp_lsp.toolchain.unexpected import internal_error, machine_limit
-
-_MOST_NAMES = 3
 
 
 def as_user_error(error: Exception) -> UserError:
@@ -24,7 +22,7 @@ def _raise_if_final(error: Exception) -> None:
 
 
 def kernels_in(functions: Iterable[str]) -> str:
-    return f"the kernels in {listed((f'`{name}`' for name in functions), _MOST_NAMES)}"
+    return f"the kernels in {listed((f'`{name}`' for name in functions), MOST_NAMED)}"
 
 
 @dataclass(slots=True)
@@ -37,7 +35,7 @@ class _Loss:
     rules: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        rules = listed((f"`{code}`" for code in self.rules), _MOST_NAMES, "more rules")
+        rules = listed((f"`{code}`" for code in self.rules), MOST_NAMED, "more rules")
         return f"{self.work} for {rules}" if rules else self.work
 
 
@@ -94,5 +92,5 @@ class Setbacks:
         if skipped := [str(loss) for cause, loss in losses if isinstance(cause, Unreadable)]:
             yield (
                 "llvmlite cannot read some of this compiler's IR, so omp-lsp could not "
-                f"{listed(skipped, _MOST_NAMES, 'more such things')}."
+                f"{listed(skipped, MOST_NAMED, 'more such things')}."
             )

@@ -20,9 +20,9 @@ _GLOBAL = lazy(
 )
 _CASTS = {"addrspacecast", "bitcast", "ptrtoint", "inttoptr", "sext", "zext", "trunc", "freeze"}
 _WRAPPING = {
-    **dict.fromkeys(("add", "sub", "mul", "shl"), re.compile(r"^i(8|16|32) ")),
-    **dict.fromkeys(("sext", "zext"), re.compile(r"^i(8|16) ")),
-    "trunc": re.compile(r" to i(8|16|32)$"),
+    **dict.fromkeys(("add", "sub", "mul", "shl"), lazy(r"^i(8|16|32) ")),
+    **dict.fromkeys(("sext", "zext"), lazy(r"^i(8|16) ")),
+    "trunc": lazy(r" to i(8|16|32)$"),
 }
 _ENDS = {"br", "switch", "ret", "unreachable", "resume", "indirectbr"}
 _IDLE = ("llvm.lifetime.", "llvm.dbg.", "llvm.assume", "llvm.experimental.", "llvm.invariant")

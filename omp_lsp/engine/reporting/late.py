@@ -10,7 +10,7 @@ from omp_lsp.engine.run import Run
 from omp_lsp.engine.supply.programs import ProgramStore
 from omp_lsp.facts.data import DATA
 from omp_lsp.model import Direction, Finding, MappedVariable, Report, Span, Transfers
-from omp_lsp.model.wording import listed
+from omp_lsp.model.wording import MOST_NAMED, listed
 from omp_lsp.rules.catalog import RULES
 from omp_lsp.source.editing.line_map import LineMap
 
@@ -20,8 +20,9 @@ def data_notes(programs: Sequence[ProgramStore]) -> tuple[str, ...]:
     functions = [f"`{name}`" for data in checked for name in data.report.too_long]
     if not functions:
         return ()
+    named = listed(functions, MOST_NAMED, "more functions")
     return (
-        f"The data checks gave up on {listed(functions, 3, 'more functions')} at their limit of "
+        f"The data checks gave up on {named} at their limit of "
         "instructions, so mistakes in mappings may go unreported.",
     )
 

@@ -35,7 +35,9 @@ class _HostDefinition(NamedTuple):
 
 def find_homes(run: Run, image: Image, symbols: Collection[str]) -> dict[str, Home]:
     definitions = _definitions(run, image, symbols)
-    return {symbol: _home(run, image, symbol, found) for symbol, found in definitions.items()}
+    files = (path for member in image.members for path in member.compiled.files)
+    directives = _directives(run, files) if definitions else []
+    return {s: _home(run, image, s, found, directives) for s, found in definitions.items()}
 
 
 def _definitions(run: Run, image: Image, symbols: Collection[str]) -> dict[str, _HostDefinition]:
@@ -90,12 +92,14 @@ def _defines(module: Module, symbol: str, is_user: bool) -> bool:
     return symbol in module.defined
 
 
-def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> Home:
-    """Follows the symbol into each file that defines something which it leads to."""
+def _home(
+    run: Run, image: Image, symbol: str, definition: _HostDefinition, directives: list[OmpDirective]
+) -> Home:
+    """Follows the symbol into each file that it leads to. `directives` are the whole program's."""
     unit, functions = definition.unit, _functions(definition.code.module, symbol)
     state, unseen, weak, may_differ = set[str](), set[str](), set[str](), False
     exposed, entangled, lacks_requires = set[str](), set[str](), False
-    directives = _directives(run, (path for each in image.members for path in each.compiled.files))
+    has_requires = any(each.has("requires") for each in directives)
     clauses = (clause for each in directives for clause in each.named("map", "to", "from"))
     copied = {name for clause in clauses for item in clause.items for name in names_in(item.text)}
     work, sought = [(definition, functions or (symbol,))], {symbol}
@@ -111,7 +115,7 @@ def _home(run: Run, image: Image, symbol: str, definition: _HostDefinition) -> H
         constants = (reached & module.demands.constants) - module.needed
         entangled |= {each for each in constants if not _stands_alone(texts, each)}
         exposed |= {s for s in constants if names.unqualified(names.demangle(s)) in copied}
-        if any(each.has("requires") for each in directives):
+        if has_requires:
             own = _directives(run, holder.code.files)
             lacks_requires |= not any(each.has("requires") for each in own)
         # A user's function may have the name of one in a library.

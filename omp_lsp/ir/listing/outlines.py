@@ -35,12 +35,12 @@ _NO_OPERAND = lazy(rf"label %{NAME}|[%@]{NAME}\(|, %{NAME} \]")
 """A block, or a callee."""
 _MOST_SOURCES = 8
 _CONSTRUCTS = {
-    "parallel": re.compile(r"@__kmpc_(?:fork_call|parallel_\d+)\("),
-    "distribute": re.compile(r"@__kmpc_\w+_static_init\w+\([^,]*, [^,]*, i32 9[12],"),
-    "for": re.compile(r"@__kmpc_(?:for_static|dispatch)_init\w+\([^,]*, [^,]*, i32 (?!9[12],)"),
-    "exclusive": re.compile(r"@__kmpc_(?:critical|single|master|masked|ordered)"),
-    "reduction": re.compile(r"@__kmpc_\w*reduce"),
-    "shared memory": re.compile(r"addrspace\(3\) @|@__kmpc_(?:aligned_)?alloc\("),
+    "parallel": lazy(r"@__kmpc_(?:fork_call|parallel_\d+)\("),
+    "distribute": lazy(r"@__kmpc_\w+_static_init\w+\([^,]*, [^,]*, i32 9[12],"),
+    "for": lazy(r"@__kmpc_(?:for_static|dispatch)_init\w+\([^,]*, [^,]*, i32 (?!9[12],)"),
+    "exclusive": lazy(r"@__kmpc_(?:critical|single|master|masked|ordered)"),
+    "reduction": lazy(r"@__kmpc_\w*reduce"),
+    "shared memory": lazy(r"addrspace\(3\) @|@__kmpc_(?:aligned_)?alloc\("),
 }
 
 

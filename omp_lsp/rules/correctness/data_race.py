@@ -92,11 +92,10 @@ def _has_own_copies(
 def _remedies(places: DataPlaces, race: KernelRace, write: AccessPlace) -> tuple[Remedy, ...]:
     around, name, path = _around(places, race, write), write.name, write.span.path
     is_variable = name.isidentifier() and (not write.is_indexed or name == race.variable)
-    if not is_variable or not all(each.shows_all_clauses for each in around):
+    is_in_sight = around and all(each.shows_all_clauses for each in around)
+    if not (is_variable and is_in_sight) or places.region_varies(race.kernel):
         return ()
     data = places.sources.text(path).data
-    if not around or places.region_varies(race.kernel):
-        return ()
     hidden = places.expansions(path, plain_code(data)[slice(*region_of(data, around[0]))])
     if any(name in names_in(decode(each)) for each in hidden):
         return ()

@@ -105,9 +105,10 @@ class Calculator:
             is_evaluable = operation in EVALUATED and len(numbers) == 2
             if is_evaluable and depth_of(numbers) > _DEEPEST_FORMULA:
                 is_evaluable, taint = False, taint | FROM_DATA
-            symbol = Symbol(taint, born, operation if operation in ROUNDING else "")
             if is_evaluable:
                 symbol = Symbol(taint, born, operation, numbers)
+            else:
+                symbol = Symbol(taint, born, operation if operation in ROUNDING else "")
             self._known[key] = number_of(symbol)
         return self._known[key]
 
